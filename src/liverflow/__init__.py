@@ -1,0 +1,41 @@
+"""Automatic liver segmentation and volumetry for MRI. Research software, not a medical device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from liverflow.errors import InputError, LiverflowError, OutputError
+from liverflow.version import __version__
+
+if TYPE_CHECKING:
+    from liverflow.pipeline import Result, Segmenter, measure, segment
+    from liverflow.readers import read
+    from liverflow.volume import Volume
+
+__all__ = [
+    "InputError",
+    "LiverflowError",
+    "OutputError",
+    "Result",
+    "Segmenter",
+    "Volume",
+    "__version__",
+    "measure",
+    "read",
+    "segment",
+]
+
+# Imported on first use, so that `liverflow --help` does not wait for numpy.
+_MODULE_OF = {
+    "Result": "pipeline",
+    "Segmenter": "pipeline",
+    "measure": "pipeline",
+    "segment": "pipeline",
+    "read": "readers",
+    "Volume": "volume",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'liverflow' has no attribute {name!r}")
+    return getattr(import_module(f"liverflow.{_MODULE_OF[name]}"), name)

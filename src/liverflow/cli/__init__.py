@@ -1,0 +1,56 @@
+"""The command line. Only this package prints or exits.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments) -> exit code`. It imports
+the rest of liverflow inside `run`, so that help comes at once.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from liverflow.errors import LiverflowError
+from liverflow.version import __version__
+
+COMMANDS = {
+    "segment": "segment the liver in one scan",
+    "measure": "make every output from a mask that you corrected",
+    "inspect": "list the stacks in a study, and the one that would be taken",
+    "evaluate": "score masks against references",
+    "train": "train or fine-tune a model on your own scans",
+    "batch": "segment every scan under a folder",
+    "listen": "run a DICOM node",
+    "demo": "segment a built-in synthetic abdomen",
+}
+EXIT_REFUSED = 2
+EXIT_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_REFUSED, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = _Parser(
+        prog="liverflow",
+        description="Liver segmentation and volumetry for MRI. Research software, not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=f"liverflow {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = import_module(f"liverflow.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    try:
+        return int(arguments.run(arguments))
+    except LiverflowError as error:
+        print("liverflow:", *str(error).splitlines(), file=sys.stderr)
+        return EXIT_REFUSED
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED

@@ -1,0 +1,1 @@
+"""Fitting models. Nothing outside this package and the command line imports it."""

@@ -1,0 +1,92 @@
+"""A scan in memory: voxels, geometry, and where they came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+DixonType = Literal["water", "fat", "in_phase", "opposed_phase"]
+
+
+@dataclass(frozen=True)
+class DicomFrame:
+    """The DICOM image behind one slice."""
+
+    header: Dataset  # pixel data may be absent; frames of one enhanced file share the object
+    frame_number: int | None = None  # from 1, in a multi-frame file
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """What the header says of the sequence; None where it is silent."""
+
+    echo_time_ms: float | None = None
+    field_strength_t: float | None = None
+    dixon_type: DixonType | None = None
+    after_contrast: bool | None = None
+
+
+@dataclass(frozen=True)
+class Patient:
+    """The identifiers reach a non-DICOM output only when the user asks."""
+
+    patient_id: str | None = field(default=None, repr=False)
+    study_date: str | None = field(default=None, repr=False)
+    height_cm: float | None = None
+    weight_kg: float | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a volume came from."""
+
+    path: Path | None = None  # as the user gave it
+    stack_id: str | None = None  # what `--series` takes
+    series_number: int | None = None
+    series_uid: str | None = None
+    description: str | None = None
+    acquisition: Acquisition = Acquisition()
+    patient: Patient = Patient()
+    # One for each index k. The voxel array[i, j, k] is column i and row j of frame k.
+    dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
+    synthetic: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A read-only 3D array and the affine from its indices to RAS+ patient millimetres."""
+
+    array: Array
+    affine: Array
+    source: Source = Source()
+
+    def __post_init__(self) -> None:
+        for name, dtype in (("array", None), ("affine", np.float64)):
+            view = np.asarray(getattr(self, name), dtype=dtype).view()
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    def with_array(self, array: Array) -> Volume:
+        """Other voxels on the same grid."""
+        return Volume(array, self.affine, self.source)
