@@ -1,0 +1,116 @@
+"""Reading a training set: scans and their labels, all checked before any training starts."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.grid import Orientation, to_ras
+from liverflow.readers import image_stem, is_image_file, read, read_image
+from liverflow.volume import Array, Mask, Volume
+
+GRID_TOLERANCE_VOXELS = 0.1
+_NNUNET_CHANNEL = re.compile(r"(?P<case>.+)_(?P<channel>\d{4})")
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A scan with its reference."""
+
+    name: str
+    scan: Volume
+    mask: Mask  # the liver, on the scan's grid
+    labels: Array  # every label of the reference, on the scan's grid
+
+
+def read_pairs(data: Path, *, label: int) -> list[Pair]:
+    """All pairs under `data`, by name. One error names every bad pair.
+
+    The layout is `images/X` with `labels/X`, or nnU-Net's `imagesTr/X_0000` with `labelsTr/X`, of which
+    the first channel is taken. A scan is an image file or a DICOM folder.
+    """
+    scans, references = _find_files(data)
+    names = sorted(scans.keys() | references.keys())
+    pairs, faults = [], []
+    for name in names:
+        try:
+            scan, reference = _only(scans[name], "scan"), _only(references[name], "label file")
+            pairs.append(_read_pair(name, scan, reference, label))
+        except InputError as error:
+            faults.append(f"{name}: {error}")
+    if faults:
+        raise InputError(f"{data}: {len(faults)} of {len(names)} pairs cannot be used: " + "; ".join(faults))
+    if not pairs:
+        raise InputError(f"{data}: holds no scans")
+    return pairs
+
+
+def _find_files(data: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+    if (data / "images").is_dir() and (data / "labels").is_dir():
+        return _by_name(data / "images"), _by_name(data / "labels")
+    if (data / "imagesTr").is_dir() and (data / "labelsTr").is_dir():
+        scans, references = _by_name(data / "imagesTr"), _by_name(data / "labelsTr")
+        # The Decathlon's sets have the same folders but no channel in their names.
+        for name in scans.keys() - references.keys():
+            if match := _NNUNET_CHANNEL.fullmatch(name):
+                paths = scans.pop(name)
+                if match["channel"] == "0000":
+                    scans[match["case"]] += paths
+        return scans, references
+    if not data.is_dir():
+        raise InputError(f"{data}: no such folder")
+    raise InputError(f"{data}: needs the folders images and labels, or imagesTr and labelsTr")
+
+
+def _by_name(folder: Path) -> dict[str, list[Path]]:
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from error
+    found = defaultdict(list)
+    for path in paths:
+        if path.is_dir():
+            found[path.name].append(path)
+        elif is_image_file(path):
+            found[image_stem(path)].append(path)
+    return found
+
+
+def _only(paths: list[Path], kind: str) -> Path:
+    if not paths:
+        raise InputError(f"no {kind}")
+    if len(paths) > 1:
+        raise InputError(f"more than one {kind} ({', '.join(path.name for path in paths)})")
+    return paths[0]
+
+
+def _read_pair(name: str, scan_path: Path, reference_path: Path, label: int) -> Pair:
+    scan = read(scan_path)
+    labels = _on_grid_of(scan, read_image(reference_path))
+    if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
+        raise InputError("the labels are not whole numbers")
+    mask = labels == label
+    if not mask.any():
+        present = ", ".join(f"{value:g}" for value in np.unique(labels)[:12])
+        raise InputError(f"no voxel has label {label} (found {present})")
+    if np.ptp(scan.array[mask]) == 0:
+        raise InputError("the scan has one grey level throughout the liver")
+    return Pair(name, scan, mask, labels)
+
+
+def _on_grid_of(scan: Volume, reference: Volume) -> Array:
+    """The reference's voxels in the scan's axis order. Both must sample the same points."""
+    ours, theirs = to_ras(scan), to_ras(reference)
+    if ours.shape != theirs.shape:
+        raise InputError(f"the scan has shape {scan.shape} and the labels {reference.shape}")
+    corners = np.array([(*corner, 1) for corner in product(*((0, size - 1) for size in ours.shape))]).T
+    offset_voxels = np.linalg.solve(ours.affine, theirs.affine @ corners) - corners
+    if np.abs(offset_voxels).max() > GRID_TOLERANCE_VOXELS:
+        raise InputError("the scan and the labels lie at different positions in the patient")
+    return Orientation.of(scan.affine).undo(theirs.array)
