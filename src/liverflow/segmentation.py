@@ -57,6 +57,7 @@ class Segmentation:
     supplied: Volume | None = None  # the user's labels on the scan's grid; its source names the file
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
+    fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid
 
     @property
     def imaged_volume_ml(self) -> float | None:

@@ -46,6 +46,15 @@ class Patient:
 
 
 @dataclass(frozen=True)
+class Segment:
+    """One label of a mask that the user supplied."""
+
+    label: int
+    name: str | None
+    voxel_count: int  # with the voxels that a smaller, overlapping segment hides in the label array
+
+
+@dataclass(frozen=True)
 class Source:
     """Where a volume came from."""
 
@@ -59,6 +68,7 @@ class Source:
     # One for each index k. The voxel array[i, j, k] is column i and row j of frame k.
     dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
     synthetic: bool = False
+    segments: tuple[Segment, ...] = ()  # of a mask
 
 
 @dataclass(frozen=True, eq=False)
