@@ -1,0 +1,149 @@
+"""Signal fat fraction from two images. It is confounded by T1, T2* and the fat spectrum: it is not PDFF."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from liverflow.grid import bounding_box, crop
+from liverflow.measurements.signal import percentiles
+from liverflow.segmentation import Finding
+from liverflow.volume import Acquisition, Array, Mask, Volume
+
+PairKind = Literal["in_opposed", "water_fat"]
+
+FAT_SHIFT_KHZ_PER_T = 3.4e-6 * 42_577  # the main fat peak lies 3.4 ppm from water
+PHASE_TOLERANCE_CYCLES = 0.15
+EROSION_MM = 8.0
+LEAST_COVERAGE = 0.9
+LEAST_CORE_ML = 1.0
+# T2* decay between the echoes alone makes a liver without fat read down to about -4 %.
+CLEARLY_NEGATIVE_PERCENT = -5.0
+SWAPPED_ABOVE_PERCENT = 60.0
+
+
+@dataclass(frozen=True)
+class FatFraction:
+    median_percent: float
+    lower_quartile_percent: float
+    upper_quartile_percent: float
+    measured_volume_ml: float  # of the eroded mask
+    pair: PairKind
+    images: tuple[str | None, str | None]  # stack IDs or file names; in-phase or water first
+    echo_times_ms: tuple[float | None, float | None]
+
+
+class NoFatFraction(Exception):
+    """Why no figure can be given. The run goes on, with this as a finding."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.finding = Finding(f"fat_{code}", f"No fat fraction: {reason}.")
+
+
+def role_of(acquisition: Acquisition) -> str | None:
+    """The Dixon type by the header's own word, or else by the phase of fat at the echo time.
+
+    Only the first opposed and the first in-phase echo count. In any later pair the opposed echo may come
+    second, and iron would read as fat.
+    """
+    if acquisition.dixon_type or not (acquisition.echo_time_ms and acquisition.field_strength_t):
+        return acquisition.dixon_type
+    cycles = acquisition.echo_time_ms * acquisition.field_strength_t * FAT_SHIFT_KHZ_PER_T
+    for role, ideal in (("opposed_phase", 0.5), ("in_phase", 1.0)):
+        if abs(cycles - ideal) <= PHASE_TOLERANCE_CYCLES:
+            return role
+    return "unsuitable"
+
+
+def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) -> tuple[FatFraction, Volume]:
+    """The fraction inside the eroded `liver` mask, and its map in percent on the pair's grid.
+
+    `first` is the in-phase or the water image. The map is 0 outside the liver.
+    """
+    _check_pair(kind, first, second)
+    box, inside = _carry(liver, first)
+    one, other = (image.array[box].astype(np.float32) for image in (first, second))
+    fat, total = (one - other, 2 * one) if kind == "in_opposed" else (other, one + other)
+    inside &= total > 0
+    if np.count_nonzero(inside) * first.voxel_ml < LEAST_COVERAGE * liver.array.sum() * liver.voxel_ml:
+        raise NoFatFraction("pair_misses_liver", "the two images do not cover the whole liver")
+    core = _eroded(inside, first.spacing_mm)
+    core_ml = int(np.count_nonzero(core)) * first.voxel_ml
+    if core_ml < LEAST_CORE_ML:
+        raise NoFatFraction("mask_too_thin", f"nothing is left of the mask {EROSION_MM:g} mm inside its edge")
+    if max(np.mean(one[core] < 0), np.mean(other[core] < 0)) > 0.5 or not other[core].any():
+        raise NoFatFraction("not_magnitude", "one of the two images is blank or not a magnitude image")
+    percent = np.clip(100 * np.divide(fat, total, out=np.zeros_like(fat), where=inside), -100, 100)
+    median, lower, upper = percentiles(percent[core], 50, 25, 75)
+    _check_figure(median)
+    whole_map = np.zeros(first.shape, np.float32)
+    whole_map[box] = percent
+    echo_times_ms = (first.source.acquisition.echo_time_ms, second.source.acquisition.echo_time_ms)
+    figure = FatFraction(median, lower, upper, core_ml, kind, (_name(first), _name(second)), echo_times_ms)
+    return figure, first.with_array(whole_map)
+
+
+def same_grid(one: Volume, other: Volume) -> bool:
+    return one.shape == other.shape and np.allclose(one.affine, other.affine, rtol=1e-4, atol=0.01)
+
+
+def _check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
+    roles = ("in_phase", "opposed_phase") if kind == "in_opposed" else ("water", "fat")
+    for image, wanted in zip((first, second), roles, strict=True):
+        acquisition = image.source.acquisition
+        if acquisition.after_contrast:
+            raise NoFatFraction("after_contrast", f"{_name(image)} was acquired after contrast")
+        role = role_of(acquisition) if kind == "in_opposed" else acquisition.dixon_type
+        if role == "unsuitable":
+            raise NoFatFraction(
+                "echo_times",
+                f"an echo time of {acquisition.echo_time_ms:g} ms at {acquisition.field_strength_t:g} T "
+                f"is not the first {wanted.replace('_', '-')} echo",
+            )
+        if role and role != wanted:
+            found, asked = role.replace("_", "-"), wanted.replace("_", "-")
+            reason = f"{_name(image)} is the {found} image, not the {asked} one; the pair may be swapped"
+            raise NoFatFraction("pair_swapped", reason)
+    if not same_grid(first, second):
+        raise NoFatFraction("different_grids", "the two images lie on different grids")
+    if np.array_equal(first.array, second.array) and _name(first) == _name(second) is not None:
+        raise NoFatFraction("same_image", "the same image was given twice")
+
+
+def _check_figure(percent: float) -> None:
+    if percent < CLEARLY_NEGATIVE_PERCENT:
+        reason = f"the result is clearly negative ({percent:.0f} %), a sign of iron or of a swapped pair"
+        raise NoFatFraction("negative", reason)
+    if percent > SWAPPED_ABOVE_PERCENT:
+        reason = f"the result of {percent:.0f} % is more than a liver holds, a sign of a swapped pair"
+        raise NoFatFraction("pair_swapped", reason)
+
+
+def _name(image: Volume) -> str | None:
+    return image.source.stack_id or (image.source.path.name if image.source.path else None)
+
+
+def _carry(liver: Volume, onto: Volume) -> tuple[tuple[slice, ...], Mask]:
+    """The mask at the same patient positions on another grid: a box there, and the mask inside that box."""
+    from scipy.ndimage import affine_transform
+
+    liver = crop(liver, bounding_box(liver.array))
+    corners = np.array([[*(np.array(corner) * liver.shape - 0.5), 1] for corner in np.ndindex(2, 2, 2)])
+    there = (corners @ np.linalg.solve(onto.affine, liver.affine).T)[:, :3]
+    starts = np.clip(np.floor(there.min(axis=0)), 0, np.subtract(onto.shape, 1)).astype(int)
+    stops = np.clip(np.ceil(there.max(axis=0)) + 1, starts + 1, onto.shape).astype(int)
+    box = tuple(map(slice, starts, stops))
+    target = crop(onto, box)
+    back = np.linalg.solve(liver.affine, target.affine)
+    return box, affine_transform(liver.array, back, output_shape=target.shape, order=0, mode="grid-constant")
+
+
+def _eroded(mask: Mask, spacing_mm: Array) -> Mask:
+    """Less a rim of `EROSION_MM` along each axis, and of one voxel at least."""
+    from scipy.ndimage import minimum_filter
+
+    radii = np.maximum(np.rint(EROSION_MM / spacing_mm), 1).astype(int)
+    return np.asarray(minimum_filter(mask, size=2 * radii + 1, mode="constant"))

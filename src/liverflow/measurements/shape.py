@@ -1,0 +1,59 @@
+"""Lengths and areas of a mask, in patient space."""
+
+import numpy as np
+
+from liverflow.volume import Array, Mask
+
+SHORTEST_STEP_VOXELS = 2.0  # of the finest axis; shorter steps cannot point in enough directions
+DIRECTIONS = 48
+
+
+def craniocaudal_span_mm(mask: Mask, affine: Array) -> float:
+    """From the lowest to the highest voxel along the patient's long axis, both ends included."""
+    rise_mm = affine[2, :3]
+    steepest = int(np.abs(rise_mm).argmax())
+    columns = np.moveaxis(mask, steepest, -1)
+    used = columns.any(axis=-1)
+    foot_mm = np.argwhere(used) @ np.delete(rise_mm, steepest)
+    first = columns.argmax(axis=-1)[used]
+    last = columns.shape[-1] - 1 - columns[..., ::-1].argmax(axis=-1)[used]
+    heights_mm = foot_mm + np.stack([first, last]) * rise_mm[steepest]
+    return float(np.ptp(heights_mm) + abs(rise_mm[steepest]))
+
+
+def surface_area_cm2(mask: Mask, affine: Array) -> float:
+    """The area by the Cauchy-Crofton formula, which the steps between slices do not inflate.
+
+    A body moved by a short step uncovers the step's length times its shadow in that direction, and the
+    surface is four times the mean shadow. Only whole-voxel steps are taken, so nothing is interpolated.
+    """
+    to_mm = affine[:3, :3]
+    steps, weights = _lattice_steps(to_mm)
+    padded = np.ascontiguousarray(np.pad(mask, [(0, reach) for reach in np.abs(steps).max(axis=0)]))
+    flat = padded.ravel()
+    kept = [np.count_nonzero(flat[shift:] & flat[:-shift]) for shift in np.abs(steps @ padded.strides)]
+    uncovered_mm3 = (np.count_nonzero(flat) - np.array(kept)) * abs(np.linalg.det(to_mm))
+    shadows_mm2 = uncovered_mm3 / np.linalg.norm(steps @ to_mm.T, axis=1)
+    return float(4 * shadows_mm2 @ weights / 100)
+
+
+def _lattice_steps(to_mm: Array) -> tuple[Array, Array]:
+    """Short steps in voxels towards all sides, and the share of all directions that is nearest to each."""
+    spacing_mm = np.linalg.norm(to_mm, axis=0)
+    length_mm = max(spacing_mm.max(), SHORTEST_STEP_VOXELS * spacing_mm.min())
+    # Directions are laid out along the grid's own axes, so that turning the scan changes nothing.
+    rounded = np.rint(_half_sphere(DIRECTIONS) * length_mm / spacing_mm).astype(int)
+    rounded //= np.gcd.reduce(rounded, axis=1, keepdims=True)
+    steps = np.array(sorted(set(map(tuple, rounded))))
+    directions = steps @ to_mm.T
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    nearest = np.abs(_half_sphere(2000) @ directions.T).argmax(axis=1)
+    return steps, np.bincount(nearest, minlength=len(steps)) / len(nearest)
+
+
+def _half_sphere(count: int) -> Array:
+    """Evenly spread unit vectors, on a Fibonacci spiral."""
+    height = (np.arange(count) + 0.5) / count
+    angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
+    radius = np.sqrt(1 - height**2)
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle), height], axis=1)

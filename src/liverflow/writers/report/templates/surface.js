@@ -1,0 +1,113 @@
+// The shaded surface, drawn without WebGL, which hospital desktops often lack.
+
+const LIGHT = [-0.36, 0.48, 0.8]; // towards the screen's right, its top, and the reader
+
+function vertexNormals({ vertices, faces }) {
+  const normals = new Float32Array(vertices.length);
+  for (let face = 0; face < faces.length; face += 3) {
+    const [a, b, c] = [3 * faces[face], 3 * faces[face + 1], 3 * faces[face + 2]];
+    for (let axis = 0; axis < 3; axis++) {
+      const [u, v] = [(axis + 1) % 3, (axis + 2) % 3];
+      const area =
+        (vertices[b + u] - vertices[a + u]) * (vertices[c + v] - vertices[a + v]) -
+        (vertices[b + v] - vertices[a + v]) * (vertices[c + u] - vertices[a + u]);
+      normals[a + axis] += area;
+      normals[b + axis] += area;
+      normals[c + axis] += area;
+    }
+  }
+  return normals;
+}
+
+// The screen's right, its top and the reader, as directions in the patient. Unturned, this is the front view.
+function viewAxes(turn, tilt) {
+  const [sinTurn, cosTurn, sinTilt, cosTilt] = [Math.sin(turn), Math.cos(turn), Math.sin(tilt), Math.cos(tilt)];
+  return [
+    [-cosTurn, sinTurn, 0],
+    [-sinTurn * sinTilt, -cosTurn * sinTilt, cosTilt],
+    [sinTurn * cosTilt, cosTurn * cosTilt, sinTilt],
+  ];
+}
+
+function turned(vectors, axes) {
+  return axes.map(([x, y, z]) => {
+    const along = new Float32Array(vectors.length / 3);
+    for (let i = 0; i < along.length; i++) along[i] = x * vectors[3 * i] + y * vectors[3 * i + 1] + z * vectors[3 * i + 2];
+    return along;
+  });
+}
+
+function paintMesh(mesh, axes, scale, pixels, nearest) {
+  const { width, height } = pixels;
+  const [rights, ups, depths] = turned(mesh.vertices, axes);
+  const xs = rights.map((right) => width / 2 + scale * right);
+  const ys = ups.map((up) => height / 2 - scale * up);
+  const [nx, ny, nz] = turned(mesh.normals, axes);
+  const lit = nx.map((x, i) => (x * LIGHT[0] + ny[i] * LIGHT[1] + nz[i] * LIGHT[2]) / Math.hypot(x, ny[i], nz[i]));
+  const rgb = [1, 3, 5].map((start) => parseInt(mesh.colour.slice(start, start + 2), 16));
+  for (let face = 0; face < mesh.faces.length; face += 3) {
+    const [a, b, c] = [mesh.faces[face], mesh.faces[face + 1], mesh.faces[face + 2]];
+    const area = (xs[b] - xs[a]) * (ys[c] - ys[a]) - (ys[b] - ys[a]) * (xs[c] - xs[a]);
+    if (area >= 0) continue; // faces away
+    const right = Math.min(Math.max(xs[a], xs[b], xs[c]), width - 1);
+    const bottom = Math.min(Math.max(ys[a], ys[b], ys[c]), height - 1);
+    for (let y = Math.max(Math.ceil(Math.min(ys[a], ys[b], ys[c])), 0); y <= bottom; y++) {
+      for (let x = Math.max(Math.ceil(Math.min(xs[a], xs[b], xs[c])), 0); x <= right; x++) {
+        const onA = ((xs[b] - x) * (ys[c] - y) - (ys[b] - y) * (xs[c] - x)) / area;
+        const onB = ((xs[c] - x) * (ys[a] - y) - (ys[c] - y) * (xs[a] - x)) / area;
+        const onC = 1 - onA - onB;
+        const depth = onA * depths[a] + onB * depths[b] + onC * depths[c];
+        const index = y * width + x;
+        if (Math.min(onA, onB, onC) < -1e-5 || depth <= nearest[index]) continue;
+        nearest[index] = depth;
+        const light = Math.max(onA * lit[a] + onB * lit[b] + onC * lit[c], 0);
+        const gloss = 32 * light ** 24;
+        for (let channel = 0; channel < 3; channel++) pixels.data[4 * index + channel] = rgb[channel] * (0.24 + 0.76 * light) + gloss;
+        pixels.data[4 * index + 3] = 255;
+      }
+    }
+  }
+}
+
+function showSurface(element, meshes) {
+  const canvas = element.querySelector("canvas");
+  const { width, height } = canvas;
+  let [turn, tilt, acrossReach, upReach] = [0, 0, 0, 0];
+  for (const mesh of meshes) {
+    mesh.normals = vertexNormals(mesh);
+    for (let i = 0; i < mesh.vertices.length; i += 3) {
+      acrossReach = Math.max(acrossReach, Math.hypot(mesh.vertices[i], mesh.vertices[i + 1]));
+      upReach = Math.max(upReach, Math.abs(mesh.vertices[i + 2]));
+    }
+  }
+  const scale = Math.min((0.48 * width) / acrossReach, (0.41 * height) / upReach);
+
+  function nameSide(side, direction) {
+    const axis = direction.map(Math.abs).indexOf(Math.max(...direction.map(Math.abs)));
+    element.querySelector(side).textContent = (direction[axis] > 0 ? "RAS" : "LPI")[axis];
+  }
+
+  function draw() {
+    const axes = viewAxes(turn, tilt);
+    const pixels = new ImageData(width, height);
+    const nearest = new Float32Array(width * height).fill(-Infinity);
+    for (const mesh of meshes) paintMesh(mesh, axes, scale, pixels, nearest);
+    canvas.getContext("2d").putImageData(pixels, 0, 0);
+    nameSide(".left", axes[0].map((part) => -part));
+    nameSide(".right", axes[0]);
+    nameSide(".top", axes[1]);
+  }
+
+  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+  canvas.onpointermove = (event) => {
+    if (!event.buttons) return;
+    turn += event.movementX / 80;
+    tilt = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, tilt + event.movementY / 80));
+    draw();
+  };
+  document.getElementById("reset").addEventListener("click", () => {
+    turn = tilt = 0;
+    draw();
+  });
+  draw();
+}
