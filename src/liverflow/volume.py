@@ -67,6 +67,8 @@ class Source:
     patient: Patient = Patient()
     # One for each index k. The voxel array[i, j, k] is column i and row j of frame k.
     dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
+    # Of a NIfTI scan, as stored: a mask copies its forms and units (layouts in readers.images.nifti).
+    nifti_header: bytes | None = field(default=None, repr=False)
     synthetic: bool = False
     segments: tuple[Segment, ...] = ()  # of a mask
 
