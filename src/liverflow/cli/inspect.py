@@ -1,0 +1,96 @@
+"""`liverflow inspect`"""
+
+from __future__ import annotations
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from liverflow.cli.common import progress_bar
+from liverflow.errors import InputError
+
+if TYPE_CHECKING:
+    from liverflow.readers import Stack
+
+FORMAT_VERSION = 1
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, metavar="PATH", help="an image file, or a DICOM folder or zip")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--identify", action="store_true", help="add the patient ID and study date")
+
+
+def run(arguments: Namespace) -> int:
+    from liverflow.readers import choose, list_stacks
+
+    with progress_bar("Reading headers") as progress:
+        stacks = list_stacks(arguments.path, progress=progress)
+    try:
+        best = choose(stacks)
+        taken, refusal = (None, best.refusal) if best.refusal else (best, None)
+    except InputError as error:
+        taken, refusal = None, str(error)
+    # Numbered, so that JSON tells studies apart without naming a patient.
+    visits = sorted({(stack.patient_key, stack.study_uid) for stack in stacks}, key=str)
+    numbers = {visit: number for number, visit in enumerate(visits, 1)}
+    if arguments.json:
+        listed = [
+            _as_json(stack, stack is taken, numbers[stack.patient_key, stack.study_uid], arguments.identify)
+            for stack in stacks
+        ]
+        print(json.dumps({"format_version": FORMAT_VERSION, "stacks": listed}, indent=2))
+    else:
+        _print_table(stacks, taken, identify=arguments.identify or len(visits) > 1)
+        print(
+            "* the stack that `liverflow segment` takes" if taken else f"No stack would be taken: {refusal}"
+        )
+    return 0
+
+
+def _as_json(stack: Stack, taken: bool, study: int, identify: bool) -> dict[str, object]:
+    source = stack.source
+    identity = {"patient_id": source.patient.patient_id, "study_date": source.patient.study_date}
+    return {
+        "stack_id": source.stack_id,
+        "taken": taken,
+        "study": study,
+        "series_number": source.series_number,
+        "series_uid": source.series_uid,
+        "description": source.description,
+        "modality": stack.modality,
+        "shape": stack.shape,
+        "spacing_mm": [round(step, 4) for step in stack.spacing_mm],
+        "plane": stack.plane,
+        "traits": stack.traits,
+        **asdict(source.acquisition),
+        "refusal": stack.refusal,
+        **(identity if identify else {}),
+    }
+
+
+def _print_table(stacks: list[Stack], taken: Stack | None, *, identify: bool) -> None:
+    """One line a stack and never wrapped, so that it can be searched."""
+    from liverflow.readers.refusals import printable
+
+    rows = [["", "Stack", "Description", "Size", "Voxel (mm)", "Plane", "Patient", "Date", "Notes"]]
+    rows += [
+        [
+            "*" if stack is taken else "",
+            stack.source.stack_id or "-",
+            printable(stack.source.description or "-"),
+            " x ".join(map(str, stack.shape)),
+            " x ".join(f"{step:.3g}" for step in stack.spacing_mm),
+            stack.plane,
+            printable(stack.patient_key or "-"),
+            printable(stack.source.patient.study_date or "-"),
+            ", ".join([*stack.traits, *([f"refused: {stack.refusal}"] if stack.refusal else [])]),
+        ]
+        for stack in stacks
+    ]
+    shown = [column for column in zip(*rows, strict=True) if identify or column[0] not in ("Patient", "Date")]
+    widths = [max(map(len, column)) for column in shown]
+    for row in zip(*shown, strict=True):
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

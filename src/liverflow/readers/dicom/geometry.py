@@ -1,0 +1,86 @@
+"""A stack's order and affine, from its frames' positions alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liverflow.readers.dicom.frames import Frame
+from liverflow.readers.space import LPS_TO_RAS, affine_of
+from liverflow.readers.voxels import ONE_SLICE
+from liverflow.volume import Array
+
+_SAME_POSITION_MM = 0.2
+# How far a slice may lie from the even grid: positions are rounded, by some scanners to 0.1 mm.
+_JITTER_MM, _JITTER_IN_STEPS = 0.15, 0.1
+
+
+@dataclass(frozen=True)
+class Geometry:
+    frames: list[Frame]  # one for each position, along the normal of their plane
+    affine: Array
+    fault: str | None  # why the frames are not one evenly spaced volume
+
+
+def by_position(frames: list[Frame]) -> list[list[Frame]]:
+    """Parallel frames gathered by their position along the normal, in its order."""
+    heights = np.array([frame.position for frame in frames]) @ _normal(frames[0])
+    order = np.argsort(heights, kind="stable")
+    tolerance = min(_SAME_POSITION_MM, min(frames[0].pixel_spacing) / 2)
+    starts = np.flatnonzero(np.diff(heights[order]) > tolerance) + 1
+    return [[frames[index] for index in place] for place in np.split(order, starts)]
+
+
+def geometry_of(frames: list[Frame]) -> Geometry:
+    places = by_position(frames)
+    ordered = [place[0] for place in places]
+    first, positions = ordered[0], np.array([frame.position for frame in ordered])
+    directions = np.reshape(first.orientation, (2, 3))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    # From the ends, which averages out the rounding. A tilted stack keeps its shear.
+    step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else _normal(first)
+    axes = np.array([directions[0] * first.pixel_spacing[1], directions[1] * first.pixel_spacing[0], step])
+    fault = (
+        ONE_SLICE if len(places) == 1 else _repeats(places) or _unevenness(positions, step, _normal(first))
+    )
+    return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), fault)
+
+
+def _normal(frame: Frame) -> Array:
+    normal = np.cross(frame.orientation[:3], frame.orientation[3:])
+    return np.asarray(normal / np.linalg.norm(normal))
+
+
+def _repeats(places: list[list[Frame]]) -> str | None:
+    fewest, most = min(places, key=len), max(places, key=len)
+    if len(most) == 1:
+        return None
+    if len(fewest) < len(most):
+        return (
+            f"has {len(most)} images at {_point(most[0].position)} but {len(fewest)} at "
+            f"{_point(fewest[0].position)}: a slice is missing or does not belong"
+        )
+    return f"has {len(most)} images at each position, and nothing in the headers tells them apart"
+
+
+def _unevenness(positions: Array, step: Array, normal: Array) -> str | None:
+    gaps_mm = np.diff(positions @ normal)
+    usual_mm = float(np.percentile(gaps_mm, 50, method="lower"))
+    widest = int(gaps_mm.argmax())
+    if gaps_mm[widest] > 1.5 * usual_mm:
+        expected = positions[widest] + np.diff(positions, axis=0)[widest] * usual_mm / gaps_mm[widest]
+        return (
+            f"has a slice missing at {_point(expected)}: the gap after slice {widest + 1} is "
+            f"{gaps_mm[widest]:.3g} mm, where the usual step is {usual_mm:.3g} mm"
+        )
+    errors_mm = np.linalg.norm(positions - positions[0] - np.outer(range(len(positions)), step), axis=1)
+    worst = int(errors_mm.argmax())
+    if errors_mm[worst] > max(_JITTER_MM, _JITTER_IN_STEPS * usual_mm):
+        return (
+            f"is not evenly spaced: the slice at {_point(positions[worst])} lies {errors_mm[worst]:.2g} mm "
+            "from its place"
+        )
+    return None
+
+
+def _point(position: Array | tuple[float, ...]) -> str:
+    return "position ({:.1f}, {:.1f}, {:.1f}) mm".format(*position)

@@ -1,0 +1,107 @@
+"""The voxels of one stack."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom.encaps import generate_frames, parse_fragments
+from pydicom.pixels import get_decoder
+from pydicom.uid import UID
+
+from liverflow.errors import InputError
+from liverflow.readers.dicom.decoding import Job, decode_apart
+from liverflow.readers.dicom.files import Opener
+from liverflow.readers.dicom.frames import Frame, Instance
+from liverflow.readers.dicom.grouping import grouped
+from liverflow.readers.dicom.header import read_pixel_bytes
+from liverflow.readers.refusals import printable, refusing
+from liverflow.volume import Array
+
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
+
+
+def missing_decoder(syntax: str) -> str | None:
+    """The name of the transfer syntax, if nothing installed decodes it."""
+    try:
+        return None if get_decoder(syntax).is_available else UID(syntax).name
+    except NotImplementedError:
+        return printable(UID(syntax).name)
+
+
+def read_voxels(frames: list[Frame], root: Path, opener: Opener) -> Array:
+    """Rescaled values by column, row and frame, with high signal bright."""
+    layouts = {frame.instance.layout for frame in frames}
+    types = [f"{'ui'[bool(each.pixel_representation)]}{each.bits_allocated // 8}" for each in layouts]
+    rescaled = any((frame.slope, frame.intercept) != (1, 0) or frame.instance.inverted for frame in frames)
+    layout = frames[0].instance.layout
+    volume = np.empty(
+        (len(frames), layout.rows, layout.columns), "f4" if rescaled else np.result_type(*types)
+    )
+    with np.errstate(all="ignore"):
+        for k, plane in _planes(frames, root, opener):
+            volume[k] = plane
+            if rescaled:
+                volume[k] *= frames[k].slope
+                volume[k] += frames[k].intercept
+        inverted = [k for k, frame in enumerate(frames) if frame.instance.inverted]
+        darkest = max((volume[k].max() for k in inverted), default=0)
+        for k in inverted:
+            np.subtract(darkest, volume[k], out=volume[k])
+    return volume.T
+
+
+def same_pixels(frames: list[Frame], root: Path, opener: Opener) -> bool:
+    """Whether single-frame files store the same bytes."""
+    if any(frame.instance.layout.number_of_frames > 1 for frame in frames):
+        return False
+    try:
+        first = _stored(frames[0].instance, root, opener)
+        return all(_stored(frame.instance, root, opener) == first for frame in frames[1:])
+    except InputError:
+        return False
+
+
+def _planes(frames: list[Frame], root: Path, opener: Opener) -> Iterator[tuple[int, Array]]:
+    compressed: dict[int, Job] = {}
+    for instance, indices in grouped(range(len(frames)), lambda k: frames[k].instance).items():
+        name, syntax = _name(instance, root), UID(instance.place.syntax)
+        stored = _stored(instance, root, opener)
+        options: dict[str, Any] = instance.layout._asdict()
+        options |= {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2"}
+        with refusing(name, "DICOM"):
+            if syntax.is_encapsulated:
+                streams = _code_streams(bytes(stored), instance, name)
+                options["number_of_frames"] = 1
+                compressed |= {k: Job(name, str(syntax), options, streams[frames[k].index]) for k in indices}
+                continue
+            if len(stored) < instance.layout.byte_count:
+                raise InputError(f"{name}: is cut short")
+            options |= {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
+            stored = stored[: instance.layout.byte_count]
+            for k in indices:
+                plane, _ = get_decoder(syntax).as_array(stored, index=frames[k].index, raw=True, **options)
+                yield k, plane
+    yield from zip(compressed, decode_apart(list(compressed.values())), strict=True)
+
+
+def _stored(instance: Instance, root: Path, opener: Opener) -> memoryview:
+    with refusing(_name(instance, root), "DICOM"):
+        # Noise can grow a little when it is compressed.
+        return read_pixel_bytes(instance.file, instance.place, 2 * instance.layout.byte_count, opener)
+
+
+def _code_streams(stored: bytes, instance: Instance, name: str) -> list[bytes]:
+    _, offsets = parse_fragments(stored)
+    last = offsets[-1] + 8
+    end = last + int.from_bytes(stored[last - 4 : last], "little")
+    if stored[end : end + 4] != _END_OF_FRAGMENTS:
+        raise InputError(f"{name}: is cut short")
+    streams = list(generate_frames(stored[:end], number_of_frames=instance.layout.number_of_frames))
+    if len(streams) != instance.layout.number_of_frames:
+        raise InputError(f"{name}: holds {len(streams)} of its {instance.layout.number_of_frames} frames")
+    return streams
+
+
+def _name(instance: Instance, root: Path) -> str:
+    return str(root) if instance.file.location == root else f"{root}: {instance.file.name_under(root)}"

@@ -1,0 +1,218 @@
+"""The stacks in a folder, a zip, a study or around one file, best first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset
+
+from liverflow.errors import InputError
+from liverflow.readers.dicom.files import Opener, files_in_folder, files_in_zip, is_zip, one_file
+from liverflow.readers.dicom.frames import Frame, Instance
+from liverflow.readers.dicom.geometry import Geometry, geometry_of
+from liverflow.readers.dicom.grouping import grouped, split_series
+from liverflow.readers.dicom.header import read_header
+from liverflow.readers.dicom.pixels import missing_decoder, read_voxels, same_pixels
+from liverflow.readers.dicom.ranking import MRI_MODALITIES, demerits
+from liverflow.readers.dicom.survey import Damage, name_pattern, quietly, survey
+from liverflow.readers.refusals import check_affine, check_size, printable, refusing
+from liverflow.readers.space import plane_of
+from liverflow.readers.stack import Progress, Stack, Study
+from liverflow.volume import DicomFrame, Source, Volume
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    geometry: Geometry
+    traits: tuple[str, ...]
+    damage: Damage | None
+    rank: tuple[object, ...]
+
+    @property
+    def first(self) -> Frame:
+        return self.geometry.frames[0]
+
+
+def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
+    root = scan.folder if isinstance(scan, Study) else scan
+    frames, damages = _gather(scan, progress)
+    if not frames:
+        _refuse_empty(root, damages)
+    all_series = grouped(frames, lambda frame: frame.series)
+    candidates = []
+    with quietly(), Opener() as opener:
+        for series in sorted(all_series, key=lambda series: (series.number or 0, str(series))):
+            candidates += _candidates(all_series[series], damages, root, opener)
+        stacks = [
+            (candidate.rank, _stack(candidate, f"{number}.{place}" if len(alike) > 1 else str(number), root))
+            for number, alike in grouped(candidates, lambda each: each.first.series.number or 0).items()
+            for place, candidate in enumerate(alike, 1)
+        ]
+    return [stack for _, stack in sorted(stacks, key=lambda ranked: ranked[0])]
+
+
+def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame], list[Damage]]:
+    if isinstance(scan, Study):
+        files = [
+            file for path in scan.files for file in (files_in_zip(path) if is_zip(path) else [one_file(path)])
+        ]
+        frames, damages = _sorted_out(survey(files, progress))
+        wanted = (scan.patient_key, scan.study_uid)
+        return [frame for frame in frames if frame.series[:2] == wanted or not is_zip(scan.folder)], damages
+    if is_zip(scan):
+        return _sorted_out(survey(files_in_zip(scan), progress))
+    if scan.is_dir() or scan.name.upper() == "DICOMDIR":
+        return _sorted_out(survey(list(files_in_folder(scan if scan.is_dir() else scan.parent)), progress))
+    own, damages = _sorted_out(survey([one_file(scan)], None))
+    if not own or (len(own) > 1 and "ConcatenationUID" not in (own[0].instance.dataset or ())):
+        return own, damages
+    beside = [file for file in files_in_folder(scan.parent, nested=False) if file.path != scan]
+    frames, damages = _sorted_out(survey(beside, progress))
+    return own + [frame for frame in frames if frame.series == own[0].series], damages
+
+
+def _sorted_out(found: Iterator[list[Frame] | Damage]) -> tuple[list[Frame], list[Damage]]:
+    frames, damages = [], []
+    for item in found:
+        if isinstance(item, Damage):
+            damages.append(item)
+        else:
+            frames += item
+    intact = {frame.instance.uid for frame in frames} - {""} if damages else set()
+    return frames, [damage for damage in damages if damage.instance_uid not in intact]
+
+
+def _refuse_empty(root: Path, damages: list[Damage]) -> None:
+    for damage in damages:
+        if damage.file.location == root and (damage.is_dicom or damage.reason.startswith("cannot")):
+            raise InputError(f"{root}: {damage.reason}")
+        if damage.is_dicom:
+            raise InputError(f"{root}: {damage.file.name_under(root)} {damage.reason}")
+    if root.is_dir() or is_zip(root):
+        raise InputError(f"{root}: holds no DICOM slices; give an image file or a zip by its own name")
+    raise InputError(f"{root}: is not a DICOM slice, a zip, or a NIfTI, NRRD or MetaImage file")
+
+
+def _candidates(frames: list[Frame], damages: list[Damage], root: Path, opener: Opener) -> list[_Candidate]:
+    parts = split_series(frames, partial(same_pixels, root=root, opener=opener))
+    geometries = [geometry_of(part) for part in parts]
+    is_diffusion = any(frame.labels.is_diffusion for frame in frames)
+    damage = _damage_among(frames, damages)
+    candidates = []
+    for alike in grouped(geometries, lambda geometry: _traits(geometry.frames[0], is_diffusion)).items():
+        for repeats in grouped(alike[1], lambda geometry: plane_of(geometry.affine)).values():
+            for index, geometry in enumerate(repeats):
+                traits = alike[0] + ((f"{index + 1} of {len(repeats)}",) if len(repeats) > 1 else ())
+                # Of plain, arterial, portal venous and later phases, the third.
+                rank = (*demerits(geometry, is_diffusion), abs(index - 2))
+                candidates.append(_Candidate(geometry, traits, damage, rank))
+    return candidates
+
+
+def _damage_among(frames: list[Frame], damages: list[Damage]) -> Damage | None:
+    """A damaged file that belongs to this series, or may: a lost end slice leaves no gap to show it."""
+    if not damages:
+        return None
+    files = {frame.instance.file for frame in frames}
+    folders, patterns = {file.location.parent for file in files}, set(map(name_pattern, files))
+    for damage in damages:
+        if damage.series and damage.series.uid:
+            if frames[0].series.uid.startswith(damage.series.uid):
+                return damage
+        elif damage.file.location.parent in folders if damage.is_dicom else damage.name_pattern in patterns:
+            return damage
+    return None
+
+
+def _traits(frame: Frame, is_diffusion: bool) -> tuple[str, ...]:
+    kind, contrast = frame.kind, frame.contrast
+    traits = [
+        frame.series.modality != "MR" and printable(frame.series.modality),
+        kind.component != "magnitude" and kind.component,
+        kind.dixon_type and kind.dixon_type.replace("_", "-"),
+        kind.is_map and "map",
+        kind.is_localiser and "localiser",
+        frame.labels.acquisition.after_contrast and "after contrast",
+        contrast.echo_time_ms and f"TE {contrast.echo_time_ms:.3g} ms",
+        is_diffusion and contrast.b_value is not None and f"b {contrast.b_value:g}",
+    ]
+    return tuple(trait for trait in traits if isinstance(trait, str))
+
+
+def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
+    geometry, first = candidate.geometry, candidate.first
+    source = Source(
+        path=root,
+        stack_id=stack_id,
+        series_number=first.series.number,
+        series_uid=first.series.uid or None,
+        description=first.labels.description or None,
+        acquisition=first.labels.acquisition,
+        patient=first.labels.patient,
+    )
+    shape = (first.instance.layout.columns, first.instance.layout.rows, len(geometry.frames))
+    return Stack(
+        source=source,
+        shape=shape,
+        spacing_mm=tuple(np.linalg.norm(geometry.affine[:3, :3], axis=0).tolist()),
+        plane=plane_of(geometry.affine),
+        read_voxels=partial(_load, geometry, source, root),
+        traits=candidate.traits,
+        refusal=_refusal(candidate, f"stack {stack_id}", shape, root),
+        modality=first.series.modality,
+        study_uid=first.series.study_uid,
+        patient_key=first.series.patient_key,
+    )
+
+
+def _refusal(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path) -> str | None:
+    first, geometry = candidate.first, candidate.geometry
+    if first.series.modality not in MRI_MODALITIES:
+        return f"{name} is not MRI: its modality is {printable(first.series.modality)}"
+    if first.kind.is_mosaic:
+        return f"{name} is a Siemens mosaic, which is not supported; convert it with dcm2niix"
+    try:
+        check_size(name, shape)
+        check_size(
+            name, (*shape[:2], max(frame.instance.layout.number_of_frames for frame in geometry.frames))
+        )
+        if not geometry.fault:
+            check_affine(name, geometry.affine)
+    except InputError as error:
+        return str(error)
+    for instance in dict.fromkeys(frame.instance for frame in geometry.frames):
+        if instance.layout.bits_allocated not in (8, 16, 32):
+            return (
+                f"{name}: {instance.file.name_under(root)} has {instance.layout.bits_allocated} bits a pixel"
+            )
+        if instance.cut_short:
+            return f"{name}: {instance.file.name_under(root)} is cut short"
+    for syntax in {frame.instance.place.syntax for frame in geometry.frames}:
+        if syntax_name := missing_decoder(syntax):
+            return f"{name}: there is no decoder for its transfer syntax, {syntax_name}"
+    if candidate.damage:
+        return f"{name}: {candidate.damage.file.name_under(root)} {candidate.damage.reason}"
+    return geometry.fault and f"{name} {geometry.fault}"
+
+
+def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
+    with quietly(), refusing(root, "DICOM"), Opener() as opener:
+        array = read_voxels(geometry.frames, root, opener)
+        instances = dict.fromkeys(frame.instance for frame in geometry.frames)
+        datasets = {instance: _dataset(instance, opener) for instance in instances}
+    dicom_frames = tuple(
+        DicomFrame(datasets[frame.instance], frame.index + 1 if frame.instance.multi_frame else None)
+        for frame in geometry.frames
+    )
+    return Volume(array, geometry.affine, replace(source, dicom_frames=dicom_frames))
+
+
+def _dataset(instance: Instance, opener: Opener) -> Dataset:
+    if instance.dataset is not None:
+        return instance.dataset
+    header = read_header(instance.file, opener)
+    if header is None or header.pixels != instance.place:
+        raise InputError(f"{instance.file.location}: changed while it was being read")
+    return header.dataset

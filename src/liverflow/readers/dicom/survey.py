@@ -1,0 +1,90 @@
+"""One pass over the headers of many files."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydicom.uid import EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage, MRImageStorage
+
+from liverflow.readers.dicom.attributes import Attributes
+from liverflow.readers.dicom.files import File, Opener
+from liverflow.readers.dicom.frames import Frame, Series, UnusableError, frames_of, series_of
+from liverflow.readers.dicom.header import PREAMBLE_BYTES, read_header
+from liverflow.readers.refusals import printable
+from liverflow.readers.stack import Progress
+
+_MR_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
+# Keeping every parsed header saves parsing the chosen ones again, but not at any cost in memory.
+_MAX_KEPT_HEADERS = 1000
+_MIN_FILES_FOR_PROGRESS = 200
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A file that may have been a slice."""
+
+    file: File
+    reason: str
+    is_dicom: bool
+    series: Series | None = None  # as far as it could be read
+    instance_uid: str = ""
+
+    @property
+    def name_pattern(self) -> str:
+        return name_pattern(self.file)
+
+
+def name_pattern(file: File) -> str:
+    """The file's folder, and its name with each number blanked."""
+    return f"{file.location.parent}/{re.sub(r'[0-9]+', '#', file.location.name)}"
+
+
+def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Frame] | Damage]:
+    """Each image's frames, or its damage. Other files are passed over."""
+    with Opener() as opener:
+        for done, file in enumerate(files, 1):
+            with quietly():
+                found = _examine(file, opener, keep_dataset=len(files) <= _MAX_KEPT_HEADERS)
+            if found:
+                yield found
+            if progress and len(files) >= _MIN_FILES_FOR_PROGRESS:
+                progress(done, len(files))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """pydicom warns of every breach of the standard, and real files are full of harmless ones."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom")
+        yield
+
+
+def _examine(file: File, opener: Opener, keep_dataset: bool) -> list[Frame] | Damage:
+    if file.size < PREAMBLE_BYTES:
+        return Damage(file, "is cut short" if file.size else "is empty", is_dicom=False)
+    try:
+        header = read_header(file, opener)
+    except Exception as error:  # whatever the file system, zipfile or pydicom found wrong
+        if isinstance(error, OSError) and error.strerror:
+            return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False)
+        return Damage(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file, opener))
+    if header is None:
+        return []
+    top = Attributes.of(header.dataset)
+    try:
+        return frames_of(file, header, top, keep_dataset)
+    except Exception as error:  # pydicom parses sequences on first use
+        # A class UID that is cut short still counts. Screenshots and vendors' own objects do not.
+        if not any(uid.startswith(header.sop_class) for uid in _MR_CLASSES):
+            return []
+        reason = str(error) if isinstance(error, UnusableError) else f"is damaged: {printable(str(error))}"
+        return Damage(file, reason, header.has_preamble, series_of(top), top.text("SOPInstanceUID"))
+
+
+def _has_preamble(file: File, opener: Opener) -> bool:
+    try:
+        return opener.read(file, PREAMBLE_BYTES).endswith(b"DICM")
+    except Exception:  # a damaged zip entry
+        return False

@@ -1,0 +1,69 @@
+"""Images that nibabel or SimpleITK has already loaded. Neither is imported: the caller did that."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.readers.images import nifti
+from liverflow.readers.images.image import Image
+from liverflow.readers.refusals import name_of, printable, refusing
+from liverflow.readers.space import LPS_TO_RAS, affine_of
+from liverflow.volume import Array, Source
+
+
+def adopt_image(image: object) -> Image:
+    if "nibabel" in sys.modules and isinstance(image, sys.modules["nibabel"].spatialimages.SpatialImage):
+        return _from_nibabel(image)
+    if "SimpleITK" in sys.modules and isinstance(image, sys.modules["SimpleITK"].Image):
+        return _from_simpleitk(image)
+    raise InputError(
+        f"cannot read a {type(image).__name__}: give a path, a Volume(array, affine), "
+        "or a nibabel or SimpleITK image"
+    )
+
+
+def _from_nibabel(image: Any) -> Image:
+    path = Path(image.get_filename()) if image.get_filename() else None
+    name = name_of(path)
+    is_nifti = isinstance(image, sys.modules["nibabel"].Nifti1Pair)
+    if image.affine is None or (isinstance(image, sys.modules["nibabel"].AnalyzeImage) and not is_nifti):
+        raise InputError(f"{name}: has no affine of its own, so left and right are unknown")
+    affine, block = np.asarray(image.affine, float), None
+    if is_nifti:
+        header = nifti.parse_header(image.header.binaryblock)
+        affine = nifti.in_mm(affine, header)
+        # nibabel invents an affine when neither form is set, which `affine_mm` refuses.
+        with refusing(name, "NIfTI"):
+            if np.allclose(nifti.affine_mm(name, header), affine, atol=1e-4):
+                block = image.header.binaryblock
+
+    def read_array() -> Array:
+        with refusing(name, "an image"):
+            array = np.asarray(image.dataobj)
+        if array.dtype.names:
+            raise InputError(f"{name}: its voxels are not grey values")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    shape = tuple(map(int, image.shape)) + (1,) * (3 - len(image.shape))
+    return Image(shape, affine, Source(path=path, nifti_header=block), read_array)
+
+
+def _from_simpleitk(image: Any) -> Image:
+    count = image.GetDimension()
+    if count < 3:
+        raise InputError(f"the image: has {count} dimensions, but a volume of 3 is needed")
+    modality = image.GetMetaData("0008|0060").strip() if image.HasMetaDataKey("0008|0060") else ""
+    if modality not in ("", "MR", "OT"):
+        raise InputError(f"the image: is not MRI: its modality is {printable(modality)}")
+    axes = (np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing())[:3, :3].T
+    channels = image.GetNumberOfComponentsPerPixel()
+
+    def read_array() -> Array:
+        array: Array = sys.modules["SimpleITK"].GetArrayFromImage(image).T
+        return np.moveaxis(array, 0, -1) if channels > 1 else array
+
+    affine = LPS_TO_RAS @ affine_of(axes, np.array(image.GetOrigin()[:3]))
+    return Image((*image.GetSize(), channels), affine, Source(), read_array)

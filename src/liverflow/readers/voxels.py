@@ -1,0 +1,58 @@
+"""What a volume must be before a method sees it: three-dimensional, finite, and not CT."""
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.readers.refusals import check_affine, check_size, name_of
+from liverflow.volume import Array, Volume
+
+ONE_SLICE = "has one slice, but a volume is needed"
+_SAMPLES_PER_AXIS = 48
+# Edges in Hounsfield units of air and lung, of the near-empty range above them, and of fat and organs.
+_AIR_BELOW_HU, _GAP_BELOW_HU, _TISSUE_BELOW_HU = -700, -250, 300
+
+
+def as_mri(volume: Volume) -> Volume:
+    """The volume with NaN and infinity set to background; the same object if nothing had to change."""
+    name = name_of(volume.source.path)
+    if volume.array.ndim != 3:
+        raise InputError(f"{name}: has {volume.array.ndim} dimensions, but a volume of 3 is needed")
+    check_size(name, volume.shape)
+    if min(volume.shape) == 1:
+        raise InputError(f"{name}: {ONE_SLICE}")
+    check_affine(name, volume.affine)
+    array = _finite(name, volume.array)
+    if _in_hounsfield_units(sample(array)):
+        raise InputError(f"{name}: is not MRI: its values are the Hounsfield units of a CT scan")
+    return volume if array is volume.array else volume.with_array(array)
+
+
+def sample(array: Array) -> Array:
+    """A view of evenly spread voxels, enough for a histogram."""
+    return array[tuple(slice(None, None, max(size // _SAMPLES_PER_AXIS, 1)) for size in array.shape)]
+
+
+def _finite(name: str, array: Array) -> Array:
+    if array.dtype.kind in "iu":
+        return array
+    if array.dtype.kind not in "bfc":
+        raise InputError(f"{name}: its voxels are {array.dtype}, not numbers")
+    with np.errstate(all="ignore"):
+        array = (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float32, copy=False)
+    if np.isfinite(array.min()) and np.isfinite(array.max()):
+        return array
+    some = sample(array)
+    some = some[np.isfinite(some)]
+    if not some.size:
+        raise InputError(f"{name}: its voxels are NaN or infinite")
+    background = np.percentile(some, 1, method="lower")
+    return np.nan_to_num(array, nan=background, posinf=background, neginf=background)
+
+
+def _in_hounsfield_units(values: Array) -> bool:
+    """CT has air near -1000, tissue near 0 and little between. MRI with a negative offset has no such gap."""
+    edges = [-np.inf, _AIR_BELOW_HU, _GAP_BELOW_HU, _TISSUE_BELOW_HU, np.inf]
+    air, gap, tissue, dense = np.histogram(values, edges)[0] / values.size
+    if air < 0.005 or air < gap / 2 or tissue <= 0.7 * (gap + tissue + dense):
+        return False
+    return bool(np.median(values[values < _AIR_BELOW_HU]) > -3100)  # scanners pad with -2048 or -3024
