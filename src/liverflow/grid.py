@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
@@ -62,3 +62,42 @@ def crop(volume: Volume, box: Box) -> Volume:
     affine = volume.affine.copy()
     affine[:3, 3] += affine[:3, :3] @ [part.start for part in box]
     return Volume(volume.array[box], affine)
+
+
+def imaged_box(array: Array) -> Box:
+    """The box left after removing blank (constant) slices from each end; empty for a constant array."""
+    box = []
+    for axis, size in enumerate(array.shape):
+        planes = np.moveaxis(array, axis, 0)
+        start = next((n for n in range(size) if planes[n].min() != planes[n].max()), size)
+        stop = next(
+            (n + 1 for n in range(size - 1, start - 1, -1) if planes[n].min() != planes[n].max()), size
+        )
+        box.append(slice(start, stop))
+    return tuple(box)
+
+
+def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: float = 0.0) -> Volume:
+    """The volume on any other grid, by linear interpolation."""
+    from scipy import ndimage
+
+    to_source = np.linalg.solve(volume.affine, affine)
+    array = ndimage.affine_transform(
+        volume.array,
+        to_source,
+        output_shape=shape,
+        output=np.float32,
+        order=1,
+        mode="grid-constant",
+        cval=outside,
+    )
+    return Volume(array, affine)
+
+
+def upright(volume: Volume, spacing_mm: float) -> Volume:
+    """The volume resampled to cubic voxels along right, anterior and superior."""
+    corners = np.array(list(product(*((0, size - 1) for size in volume.shape)))) @ volume.affine[:3, :3].T
+    affine = np.diag([spacing_mm, spacing_mm, spacing_mm, 1.0])
+    affine[:3, 3] = corners.min(axis=0) + volume.affine[:3, 3]
+    shape = tuple(int(extent_mm / spacing_mm) + 1 for extent_mm in np.ptp(corners, axis=0))
+    return resample(volume, shape, affine, outside=float(volume.array.min()))
