@@ -3,8 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from liverflow.checks.coverage import find_cuts
+from liverflow.checks.plausibility import implausibilities
 from liverflow.segmentation import Finding, Prediction, Status
 from liverflow.volume import Mask, Volume
+
+PARTIAL_SHARE = 0.03
+_LEAST_ML = 30
+_LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
 
 
 @dataclass(frozen=True)
@@ -15,9 +23,34 @@ class Verdict:
 
 def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
     """The status of a method's mask."""
-    return judge_coverage(scan, prediction.mask) if prediction.mask.any() else Verdict("no_liver")
+    failed = [name for name, limit in limits.items() if not prediction.evidence.get(name, np.inf) <= limit]
+    volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
+    if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
+        return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
+    coverage = judge_coverage(scan, prediction.mask)
+    doubts = (
+        *prediction.doubts,
+        *(
+            Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
+            for name in failed
+        ),
+        *implausibilities(scan.with_array(prediction.mask), whole=coverage.status == "ok"),
+    )
+    return Verdict("doubtful", doubts + coverage.findings) if doubts else coverage
 
 
 def judge_coverage(scan: Volume, mask: Mask) -> Verdict:
     """`ok` or `partial`, for a mask that is taken as right."""
-    return Verdict("ok")
+    cuts = list(find_cuts(scan, mask))
+    if not cuts:
+        return Verdict("ok")
+    missing_mm3 = sum(cut.missing_mm3 for cut in cuts)
+    partial = missing_mm3 / (missing_mm3 + cuts[0].imaged_mm3) >= PARTIAL_SHARE
+    named = [cut.side for cut in cuts if not partial or cut.missing_mm3 >= 0.1 * missing_mm3]
+    sides = " and ".join(named) + (" sides" if len(named) > 1 else " side")
+    if partial:
+        return Verdict("partial", (Finding("cut_off", f"The field of view cuts off the liver's {sides}."),))
+    message = (
+        f"The liver touches the edge of the field of view on its {sides}; under 3 % seems to be outside."
+    )
+    return Verdict("ok", (Finding("touches_edge", message),))
