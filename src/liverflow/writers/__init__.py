@@ -39,13 +39,20 @@ def check_formats(formats: Iterable[str]) -> tuple[str, ...]:
 
 
 def check_writable(
-    scan: Volume, directory: Path, *, formats: Iterable[str] = DEFAULT_FORMATS, supplied: Path | None = None
+    scan: Volume,
+    directory: Path,
+    *,
+    formats: Iterable[str] = DEFAULT_FORMATS,
+    supplied: Path | None = None,
+    fat_fraction: bool = False,
 ) -> None:
     """Refuse, before any work is done, what `save` would refuse.
 
     `supplied` is the file of a mask given to `measure`, which may lie in `directory`.
+    `fat_fraction` says that a fat fraction map may be written too.
     """
-    check_folder(directory, [FILE_NAMES[name] for name in _plan(scan, directory, formats, supplied)])
+    planned = _plan(scan, directory, formats, supplied) + (["fat_fraction"] if fat_fraction else [])
+    check_folder(directory, [FILE_NAMES[name] for name in planned])
 
 
 def save(
@@ -104,10 +111,15 @@ def _render(
     segmentation: Segmentation, formats: list[str], supplied: Path | None, identify: bool
 ) -> Iterator[tuple[str, bytes]]:
     """Each format's content, holding a blank seal. A library is imported only if its format is wanted."""
-    if "nifti" in formats:
-        from liverflow.writers.nifti import render_nifti
+    images = {
+        "nifti": segmentation.scan.with_array(segmentation.mask) if "nifti" in formats else None,
+        "fat_fraction": segmentation.fat_fraction_map,
+    }
+    for name, image in images.items():
+        if image:
+            from liverflow.writers.nifti import render_nifti
 
-        yield "nifti", render_nifti(segmentation.mask, segmentation.scan)
+            yield name, render_nifti(image)
     if "report" in formats:
         from liverflow.writers.report import render_report
 

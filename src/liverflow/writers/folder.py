@@ -29,7 +29,7 @@ _ADVICE = "move it, or choose another output folder"
 def check_folder(directory: Path, names: Collection[str]) -> None:
     """Refuse unless files of these names can be written without loss. Creates nothing."""
     with _one_line_errors(directory):
-        existing = next(path for path in (directory, *directory.absolute().parents) if os.path.lexists(path))
+        existing = next(path for path in (directory, *directory.absolute().parents) if _is_there(path))
         if not existing.is_dir():
             raise OutputError(f"{directory}: cannot be written: {existing} is not a folder")
         if not os.access(existing, os.W_OK | os.X_OK):
@@ -53,13 +53,17 @@ def replace_results(
     return [directory / name for name in new]
 
 
+def _is_there(path: Path) -> bool:
+    return path.is_symlink() or path.exists()
+
+
 def _replaceable_files(directory: Path, wanted: Collection[str]) -> list[str]:
     """Earlier outputs that are as liverflow wrote them, `result.json` first.
 
     Refuses if any other file has a name that is `wanted`.
     """
     recorded, replaceable = None, []
-    if os.path.lexists(directory / RESULT_NAME):
+    if _is_there(directory / RESULT_NAME):
         try:
             recorded = load_result(directory)["files"]
         except InputError as error:
@@ -67,7 +71,7 @@ def _replaceable_files(directory: Path, wanted: Collection[str]) -> list[str]:
         replaceable.append(RESULT_NAME)
     for name in FILE_NAMES.values():
         path = directory / name
-        if not os.path.lexists(path):
+        if not _is_there(path):
             continue
         content = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
         if is_sealed(content) if recorded is None else checksum(content) == recorded.get(name):

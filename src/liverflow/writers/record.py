@@ -23,6 +23,7 @@ FILE_NAMES = {
     "rtstruct": "liver.rtstruct.dcm",
     "sr": "liver.sr.dcm",
     "stl": "liver.stl",
+    "fat_fraction": "fat_fraction.nii.gz",
 }
 NOTICE = "Research software, not a medical device."
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -18,7 +19,7 @@ def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object] | Sequ
 
 def _as_text(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, Real):
         return value
     text = str(value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text

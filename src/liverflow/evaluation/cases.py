@@ -1,0 +1,111 @@
+"""Reading a prediction and its reference from files, and comparing them."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.evaluation.metrics import Scores, score
+from liverflow.grid import bounding_box, to_ras
+from liverflow.readers import read_image
+from liverflow.volume import Array, Mask, Volume
+from liverflow.writers import FILE_NAMES, load_result
+from liverflow.writers.record import checksum
+
+GRID_TOLERANCE_VOXELS = 0.1
+
+
+@dataclass(frozen=True)
+class Case:
+    """One scored pair."""
+
+    name: str
+    status: str | None  # of a result folder; "edited" if its mask was changed afterwards
+    scores: Scores
+    prediction_ml: float
+    reference_ml: float
+    # The axial slice with most disagreement, in RAS order: 1 prediction only, 2 reference only, 3 both.
+    worst_slice: Volume = field(repr=False)
+
+    def row(self) -> dict[str, object]:
+        volumes = {"prediction_ml": self.prediction_ml, "reference_ml": self.reference_ml}
+        return {"case": self.name, "status": self.status, **asdict(self.scores), **volumes}
+
+
+def compare(prediction: Path, reference: Path, *, label: int = 1, name: str = "") -> Case:
+    """Score one pair. Each side is a mask file or a result folder."""
+    predicted, status = (
+        _read_result(prediction) if prediction.is_dir() else (_predicted(prediction, label), None)
+    )
+    true = _read_result(reference)[0] if reference.is_dir() else _true(reference, label)
+    grid = true or predicted or Volume(np.zeros((1, 1, 1), bool), np.eye(4))
+    nothing = np.zeros(grid.shape, bool)
+    true_mask = true.array if true else nothing
+    predicted_mask = _on_grid_of(grid, predicted, prediction, reference) if predicted else nothing
+    return Case(
+        name=name,
+        status=status,
+        scores=score(predicted_mask, true_mask, grid.affine[:3, :3]),
+        prediction_ml=int(np.count_nonzero(predicted_mask)) * grid.voxel_ml,
+        reference_ml=int(np.count_nonzero(true_mask)) * grid.voxel_ml,
+        worst_slice=_worst_slice(predicted_mask, true_mask, grid.affine),
+    )
+
+
+def _read_result(folder: Path) -> tuple[Volume | None, str]:
+    record = load_result(folder)
+    if record["status"] == "no_liver":
+        return None, "no_liver"
+    path = folder / FILE_NAMES["nifti"]
+    image = read_image(path)
+    as_written = record["files"].get(path.name) == checksum(path.read_bytes())
+    return image.with_array(image.array != 0), record["status"] if as_written else "edited"
+
+
+def _read_labels(path: Path) -> tuple[Volume, Array]:
+    image = read_image(path)
+    values = np.unique(image.array[bounding_box(image.array != 0)])
+    if not np.all(np.isfinite(values) & (values == np.round(values))):
+        raise InputError(f"{path}: not a mask: its values are not whole numbers")
+    return image, values[values != 0]
+
+
+def _predicted(path: Path, label: int) -> Volume:
+    """A prediction with one label is a plain mask, whatever that label's value."""
+    image, labels = _read_labels(path)
+    return image.with_array(image.array == (labels[0] if len(labels) == 1 else label))
+
+
+def _true(path: Path, label: int) -> Volume:
+    image, labels = _read_labels(path)
+    if len(labels) and label not in labels:
+        found = ", ".join(f"{value:g}" for value in labels[:12]) + (", ..." if len(labels) > 12 else "")
+        raise InputError(f"{path}: no voxel has label {label} (found {found}); choose one with --label")
+    return image.with_array(image.array == label)
+
+
+def _on_grid_of(grid: Volume, mask: Volume, path: Path, grid_path: Path) -> Mask:
+    """The mask in the grid's axis order. Nothing is resampled, as that would change the scores."""
+    placed = to_ras(replace(mask, affine=np.linalg.solve(grid.affine, mask.affine)))
+    if placed.shape != grid.shape:
+        raise InputError(f"{path}: on another grid than {grid_path}: shape {mask.shape}, not {grid.shape}")
+    corners = np.array(list(np.ndindex(2, 2, 2))) * grid.shape - 0.5
+    offset_voxels = np.abs(corners @ placed.affine[:3, :3].T + placed.affine[:3, 3] - corners).max()
+    if not offset_voxels <= GRID_TOLERANCE_VOXELS:
+        raise InputError(
+            f"{path}: on another grid than {grid_path}: its voxels lie up to {offset_voxels:.1f} voxels away"
+        )
+    return placed.array
+
+
+def _worst_slice(prediction: Mask, reference: Mask, affine: Array) -> Volume:
+    box = bounding_box(prediction | reference, margin=2)
+    if not prediction[box].size:
+        return Volume(np.zeros((1, 1, 1), np.uint8), affine)
+    both = to_ras(Volume(prediction[box] + np.uint8(2) * reference[box], affine))
+    wrong = np.count_nonzero((both.array == 1) | (both.array == 2), axis=(0, 1))
+    worst = int(wrong.argmax()) if wrong.any() else both.shape[2] // 2
+    return both.with_array(both.array[:, :, worst : worst + 1].copy())

@@ -1,0 +1,162 @@
+"""Scoring every pair of masks in two folders."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Container
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from pathlib import Path
+from statistics import fmean, median, stdev
+from typing import Any
+
+from liverflow.errors import InputError
+from liverflow.evaluation.cases import Case, compare
+from liverflow.evaluation.metrics import Scores
+from liverflow.readers import image_stem, is_image_file
+from liverflow.writers import RESULT_NAME, load_result
+
+METRICS = tuple(metric.name for metric in fields(Scores))
+_THREADS = min(os.cpu_count() or 1, 4)  # each holds a few whole volumes
+# What each mask may be called: its path under the root and, for a result folder, its scan's path.
+Names = dict[Path, list[str]]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A metric over the cases in which it is defined."""
+
+    count: int
+    mean: float | None = None
+    sd: float | None = None
+    median: float | None = None
+    least: float | None = None
+    most: float | None = None
+
+    @classmethod
+    def of(cls, values: list[float]) -> Spread:
+        if not values:
+            return cls(0)
+        sd = stdev(values) if len(values) > 1 else None
+        return cls(len(values), fmean(values), sd, median(values), min(values), max(values))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    cases: tuple[Case, ...]  # worst first
+    without_prediction: tuple[str, ...] = ()
+    without_reference: tuple[str, ...] = ()
+
+    def summary(self) -> dict[str, Spread]:
+        columns = {name: [getattr(case.scores, name) for case in self.cases] for name in METRICS}
+        return {name: Spread.of([v for v in values if v is not None]) for name, values in columns.items()}
+
+    def volume_error_ml(self) -> Spread:
+        """Prediction less reference."""
+        return Spread.of([case.prediction_ml - case.reference_ml for case in self.cases])
+
+    def notes(self) -> list[str]:
+        """What the summary leaves out, in sentences."""
+        notes = []
+        if missing := self.without_prediction:
+            mean = sum(case.scores.dice for case in self.cases) / (len(self.cases) + len(missing))
+            notes.append(
+                f"No prediction for {len(missing)} of the references: {', '.join(missing)}. "
+                f"Counting these as Dice 0, the mean Dice is {mean:.3f}."
+            )
+        if extra := self.without_reference:
+            notes.append(f"No reference for {len(extra)} of the predictions: {', '.join(extra)}.")
+        return notes
+
+
+def is_collection(path: Path) -> bool:
+    """Whether this is a folder of cases, rather than one mask file or one result folder."""
+    return os.path.isdir(path) and not os.path.exists(path / RESULT_NAME)  # noqa: PTH110, PTH112 (never raise)
+
+
+def compare_folders(
+    predictions: Path, references: Path, *, label: int = 1, progress: Callable[[int, int], Any] | None = None
+) -> Evaluation:
+    """Score the masks that share a name. One error names every pair that cannot be scored."""
+    predicted, true = _match(_find(predictions, skip=references), _find(references, skip=predictions))
+    names = sorted(predicted.keys() & true.keys())
+    if not names:
+        raise InputError(
+            f"{predictions} and {references} have no name in common "
+            f"(the first are {min(predicted)!r} and {min(true)!r})"
+        )
+
+    def compare_case(name: str) -> Case:
+        return compare(_only(predicted[name]), _only(true[name]), label=label, name=name)
+
+    cases, faults = [], []
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        for done, future in enumerate([pool.submit(compare_case, name) for name in names], 1):
+            try:
+                cases.append(future.result())
+            except InputError as error:
+                faults.append(str(error))
+            if progress:
+                progress(done, len(names))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if faults:
+        raise InputError(f"{len(faults)} of {len(names)} pairs cannot be scored: " + "; ".join(faults))
+    return Evaluation(
+        cases=tuple(sorted(cases, key=lambda case: case.scores.dice)),
+        without_prediction=tuple(sorted(true.keys() - predicted.keys())),
+        without_reference=tuple(sorted(predicted.keys() - true.keys())),
+    )
+
+
+def _find(root: Path, *, skip: Path) -> Names:
+    """Mask files and result folders at any depth."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
+
+    found = {}
+    for parent, folder_names, file_names in os.walk(root, onerror=refuse):
+        folders = [Path(parent, name) for name in folder_names if not name.startswith((".", "__MACOSX"))]
+        folders = [folder for folder in folders if folder.resolve() != skip.resolve()]
+        folder_names[:] = [folder.name for folder in folders if is_collection(folder)]
+        for folder in folders:
+            if not is_collection(folder):
+                scan = load_result(folder).get("input")
+                found[folder] = [_name(folder.relative_to(root)), *([_name(Path(scan))] if scan else [])]
+        for path in (Path(parent, name) for name in file_names if not name.startswith(".")):
+            if is_image_file(path):
+                found[path] = [_name(path.relative_to(root))]
+    if not found:
+        raise InputError(f"{root}: holds no mask files and no result folders")
+    return found
+
+
+def _name(path: Path) -> str:
+    return (path.with_name(image_stem(path)) if is_image_file(path) else path).as_posix()
+
+
+def _match(predictions: Names, references: Names) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+    """Give each mask the first of its names that the other side knows."""
+    true = _by_name(references, {name for names in predictions.values() for name in names})
+    # Failing those, a result goes by its scan's bare file name, less nnU-Net's channel number.
+    wider = {
+        path: names + [name.rpartition("/")[2].removesuffix("_0000") for name in names[1:]]
+        for path, names in predictions.items()
+    }
+    return _by_name(wider, true), true
+
+
+def _by_name(masks: Names, known: Container[str]) -> dict[str, list[Path]]:
+    paths = defaultdict(list)
+    for path, names in masks.items():
+        paths[next((name for name in names if name in known), names[0])].append(path)
+    return paths
+
+
+def _only(paths: list[Path]) -> Path:
+    if len(paths) > 1:
+        raise InputError(f"{' and '.join(map(str, sorted(paths)))}: more than one mask for one case")
+    return paths[0]

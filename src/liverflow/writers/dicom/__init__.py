@@ -1,0 +1,1 @@
+"""DICOM objects derived from a DICOM scan: segmentation, structure set and measurement report."""

@@ -1,0 +1,170 @@
+"""What SEG, RTSTRUCT and SR share: the source's patient and study, references, and the file encoding."""
+
+from __future__ import annotations
+
+import io
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from pydicom import DataElement, Dataset, FileMetaDataset, config
+from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom.tag import Tag
+from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import validate_value
+
+from liverflow.errors import InputError
+from liverflow.segmentation import Segmentation
+from liverflow.version import __version__
+from liverflow.volume import Array, DicomFrame, Volume
+from liverflow.writers.seal import BLANK_SEAL
+
+_REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
+_REQUIRED_OF_IMAGE = ("SOPClassUID", "SOPInstanceUID")
+# An archive files an object under these, so they are copied even where they break the standard's rules.
+_IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")
+_TYPE_2 = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName")
+_TYPE_3 = ("IssuerOfPatientID", "StudyDescription", "PatientAge")
+
+
+def item(**attributes: Any) -> Dataset:
+    """A dataset from keywords. Values are not validated, as those from the source must stay as they are."""
+    return Dataset({element.tag: element for element in map(_element, attributes.items())})
+
+
+def _element(attribute: tuple[str, Any]) -> DataElement:
+    tag = Tag(tag_for_keyword(attribute[0]) or attribute[0])
+    return DataElement(tag, dictionary_VR(tag), attribute[1], validation_mode=config.IGNORE)
+
+
+def code(value: str, scheme: str, meaning: str) -> list[Dataset]:
+    """A code sequence of one item."""
+    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
+
+
+LIVER = code("10200004", "SCT", "Liver")
+
+
+def decimals(values: Any) -> list[str]:
+    """Decimal strings within DICOM's 16 characters."""
+    return [f"{value + 0.0:.9g}" for value in np.ravel(values).tolist()]
+
+
+def lps_affine(scan: Volume) -> Array:
+    """From (column, row, frame) to DICOM's patient coordinates."""
+    return np.asarray(np.diag([-1.0, -1.0, 1.0, 1.0]) @ scan.affine)
+
+
+def check_source(scan: Volume) -> None:
+    """Refuse a scan that lacks an identifier without which no valid reference to it can be made."""
+    frames = scan.source.dicom_frames
+    for index, frame in enumerate(frames):
+        for keyword in _REQUIRED_OF_IMAGE + (_REQUIRED_OF_STACK if index == 0 else ()):
+            if not _text_of(frame.header, keyword).isascii() or not _text_of(frame.header, keyword):
+                raise InputError(
+                    f"{scan.source.path}: slice {index + 1} has no usable {keyword} {Tag(keyword)}, "
+                    "which DICOM output needs"
+                )
+
+
+def _text_of(header: Dataset, keyword: str) -> str:
+    """The attribute as text; empty if it is absent, or too damaged to be one text value."""
+    try:
+        element = header[keyword]
+    except Exception:  # pydicom decodes on first use, and fails in many ways on damaged bytes
+        return ""
+    return str(element.value) if element.VM == 1 and dictionary_VR(keyword) == element.VR else ""
+
+
+def _valid_text_of(header: Dataset, keyword: str) -> str:
+    text = _text_of(header, keyword)
+    try:
+        validate_value(dictionary_VR(keyword), text, config.RAISE)
+    except ValueError:
+        return ""
+    return "" if keyword == "PatientSex" and text not in ("M", "F", "O") else text
+
+
+def source_header(segmentation: Segmentation) -> Dataset:
+    return segmentation.scan.source.dicom_frames[0].header
+
+
+def image_reference(frame: DicomFrame, **more: Any) -> Dataset:
+    """A reference to the image behind one slice."""
+    if frame.frame_number is not None:
+        more["ReferencedFrameNumber"] = frame.frame_number
+    return instance_reference(frame.header, **more)
+
+
+def instance_reference(header: Dataset, **more: Any) -> Dataset:
+    return item(
+        ReferencedSOPClassUID=header.SOPClassUID, ReferencedSOPInstanceUID=header.SOPInstanceUID, **more
+    )
+
+
+def source_instances(scan: Volume) -> list[Dataset]:
+    """One reference for each file of the scan."""
+    headers = {frame.header.SOPInstanceUID: frame.header for frame in scan.source.dicom_frames}
+    return [instance_reference(header) for header in headers.values()]
+
+
+def liver_name(segmentation: Segmentation) -> str:
+    return "Liver" if segmentation.status == "ok" else f"Liver ({segmentation.status})"
+
+
+def algorithm_name(segmentation: Segmentation) -> str:
+    model = segmentation.model
+    return f"liverflow {model.method} {model.version}"[:64] if model else "supplied by the user"
+
+
+def new_instance(segmentation: Segmentation, sop_class: UID, modality: str, series_number: int) -> Dataset:
+    """The only instance of a new series in the source's study."""
+    source = source_header(segmentation)
+    copied = {keyword: _text_of(source, keyword) for keyword in _IDENTIFIERS}
+    copied |= {keyword: _valid_text_of(source, keyword) for keyword in _TYPE_2}
+    copied |= {keyword: text for keyword in _TYPE_3 if (text := _valid_text_of(source, keyword))}
+    status = "" if segmentation.status == "ok" else f"{segmentation.status.upper()}: "
+    description = f"{status}Liver {modality}, research use, of stack {segmentation.scan.source.stack_id}"[:64]
+    now = datetime.now()
+    date, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
+    dataset = item(
+        **copied,
+        StudyInstanceUID=source.StudyInstanceUID,
+        SOPClassUID=sop_class,
+        SOPInstanceUID=generate_uid(prefix=None),
+        InstanceNumber=1,
+        InstanceCreationDate=date,
+        InstanceCreationTime=time,
+        Modality=modality,
+        SeriesInstanceUID=generate_uid(prefix=None),
+        SeriesNumber=series_number,
+        SeriesDescription=description,
+        SeriesDate=date,
+        SeriesTime=time,
+        Manufacturer="liverflow",
+        ManufacturerModelName="liverflow",
+        DeviceSerialNumber="0",
+        SoftwareVersions=__version__,
+    )
+    # Older planning systems refuse UTF-8, so it is declared only where some text needs it.
+    texts = (*copied.values(), description, algorithm_name(segmentation), status_note(segmentation))
+    if not all(text.isascii() for text in texts):
+        dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ExplicitVRLittleEndian))
+    return dataset
+
+
+def status_note(segmentation: Segmentation) -> str:
+    """The status and findings in words."""
+    summary = {
+        "ok": "Status ok.",
+        "partial": "Status partial: part of the liver is not imaged, so there is no whole-liver volume.",
+    }.get(segmentation.status, "Status doubtful: the checks failed, so there is no volume.")
+    return " ".join([summary, *(finding.message for finding in segmentation.findings)])
+
+
+def encode(dataset: Dataset) -> bytes:
+    dataset.preamble = BLANK_SEAL.ljust(128, b"\0")
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()

@@ -1,0 +1,30 @@
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from liverflow.writers.tables import csv_bytes
+
+
+def parse(content):
+    return list(csv.reader(io.StringIO(content.decode(), newline="")))
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-A1", "@SUM(A1)", "\t=1", "\r=1", "  =1", Path("=x")])
+def test_text_that_would_run_as_a_formula_gets_an_apostrophe(text):
+    assert parse(csv_bytes(["a"], [[text]])) == [["a"], [f"'{text}"]]
+
+
+def test_numbers_and_other_text_stay_as_they_are():
+    row = [-1.5, np.float32(-2), np.int64(-3), None, 'a,"b"\nc', "<script>肝"]
+    assert parse(csv_bytes("abcdef", [row]))[1] == ["-1.5", "-2.0", "-3", "", 'a,"b"\nc', "<script>肝"]
+
+
+def test_rows_may_be_given_by_column_name():
+    assert parse(csv_bytes(["a", "b"], [{"b": 2, "c": 3}])) == [["a", "b"], ["", "2"]]
+
+
+def test_a_file_name_that_is_not_text_is_escaped():
+    assert parse(csv_bytes(["a"], [["caf\udce9"]]))[1] == ["caf\\udce9"]
