@@ -104,8 +104,8 @@ def test_a_mesh_that_touches_the_edge_is_closed_and_faces_outward(tmp_path, mask
     save(segmented(plain_scan(affine), mask), tmp_path, formats=["stl"])
     volume = Volume(mask, affine)
     indices = readback.indices_of(closed_mesh(tmp_path / "liver.stl", volume).vertices, volume)
-    image_edges = [[-0.5] * 3, np.subtract(mask.shape, 0.5)]
-    np.testing.assert_allclose([indices.min(axis=0), indices.max(axis=0)], image_edges, atol=0.5)
+    extent = [np.argwhere(mask).min(axis=0) - 0.5, np.argwhere(mask).max(axis=0) + 0.5]
+    np.testing.assert_allclose([indices.min(axis=0), indices.max(axis=0)], extent, atol=0.5)
 
 
 def test_the_mesh_of_a_real_liver(tmp_path, data):
