@@ -14,12 +14,12 @@ _WIDENING_DEPTH_MM = 10.0
 
 # The log of the missing share is linear in `Cut.features`; `recipes/coverage.py` fits the weights.
 _WEIGHTS = {
-    "left": (-1.12, 1.12, -1.38),
-    "right": (-2.09, 1.40, -1.00),
-    "posterior": (-1.18, 1.45, -1.78),
-    "anterior": (-1.74, 0.82, -2.43),
-    "inferior": (-1.07, 1.22, -1.61),
-    "superior": (-2.13, 1.33, -0.65),
+    "left": (-1.02, 1.15, -1.40),
+    "right": (-2.03, 1.34, -1.13),
+    "posterior": (-1.15, 1.51, -1.65),
+    "anterior": (-1.66, 0.84, -2.56),
+    "inferior": (-1.02, 1.21, -1.73),
+    "superior": (-2.06, 1.33, -0.77),
 }
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from liverflow.segmentation import Segmentation
 
 EXIT_CODES = {"ok": 0, "partial": 0, "doubtful": 3, "no_liver": 3}
+_LOG_INTERVAL_S = 60
 
 
 def positive_integer(text: str) -> int:
@@ -20,8 +23,18 @@ def positive_integer(text: str) -> int:
     return int(text)
 
 
-def add_model_arguments(parser: ArgumentParser) -> None:
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def add_method_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=["network", "waterflow"], help="default: network")
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    add_method_argument(parser)
     parser.add_argument("--model", type=Path, metavar="FILE", help="a model made by `liverflow train`")
 
 
@@ -43,9 +56,10 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     """Give a function of (done, total) that draws a bar with the time left, from its first call on."""
     with ExitStack() as stack:
         bar = None
+        logged_at = monotonic()
 
         def update(done: int, total: int) -> None:
-            nonlocal bar
+            nonlocal bar, logged_at
             if bar is None:
                 from rich.console import Console
                 from rich.progress import MofNCompleteColumn, Progress
@@ -57,6 +71,9 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
                 )
                 bar.add_task(description)
             bar.update(bar.task_ids[0], completed=done, total=total)
+            if bar.disable and monotonic() - logged_at > _LOG_INTERVAL_S:  # a log file gets plain lines
+                logged_at = monotonic()
+                print(f"{description}: {done} of {total}", file=sys.stderr)
 
         yield update
 

@@ -1,0 +1,48 @@
+"""`liverflow train`"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from statistics import mean
+
+from liverflow.cli.common import add_method_argument, positive_integer, progress_bar, whole_number
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, metavar="DATA", help="images/ and labels/, or nnU-Net's layout")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="the model to write")
+    add_method_argument(parser)
+    parser.add_argument(
+        "--label", type=positive_integer, default=1, metavar="N", help="the liver's (default: 1)"
+    )
+    parser.add_argument(
+        "--start",
+        default="shipped",
+        metavar="FROM",
+        help="shipped (default) or a model file to fine-tune; scratch; or imagenet, which downloads 47 MB",
+    )
+    parser.add_argument("--steps", type=positive_integer, metavar="N", help="batches to train the network on")
+    parser.add_argument(
+        "--hold-back", type=whole_number, metavar="N", help="scans to score on (default: a fifth)"
+    )
+    parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+
+
+def run(arguments: Namespace) -> int:
+    from liverflow.training.runs import Plan, train
+
+    plan = Plan(
+        method=arguments.method or "network",
+        label=arguments.label,
+        start=arguments.start,
+        steps=arguments.steps,
+        seed=arguments.seed,
+        hold_back=arguments.hold_back,
+    )
+    with progress_bar("Training") as progress:
+        scores = train(arguments.data, arguments.output, plan, progress=progress)
+    for score in scores:
+        before = "" if score.dice_before is None else f" ({score.dice_before:.3f} before fine-tuning)"
+        print(f"held back {score.name}: Dice {score.dice:.3f}{before}")
+    print(f"mean Dice {mean(s.dice for s in scores):.3f}" if scores else "no scan was held back: no Dice")
+    print(f"saved {arguments.output}")
+    return 0

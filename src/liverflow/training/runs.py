@@ -1,0 +1,130 @@
+"""A user's training run: check the data, hold patients back, train, score."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError, OutputError, require_extra
+from liverflow.evaluation import dice
+from liverflow.methods import method_for
+from liverflow.modelfile import ModelFile, shipped_model_path
+from liverflow.training.pairs import Pair, read_pairs
+
+FINE_TUNING_STEPS = 400
+FULL_TRAINING_STEPS = 12_000
+_OWN_TERMS = "set by the owner of the training scans"
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: str = "network"
+    label: int = 1
+    start: str = "shipped"  # or "scratch", "imagenet", or the path of a model
+    steps: int | None = None
+    seed: int = 0
+    hold_back: int | None = None  # by default a fifth of the scans, and at least one of two or more
+
+
+@dataclass(frozen=True)
+class HeldBackScore:
+    name: str
+    dice: float
+    dice_before: float | None  # of the model that was fine-tuned
+
+
+def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[HeldBackScore]:
+    """Save a model as `output`, and score it on the scans that it did not see."""
+    parent = None
+    if plan.method == "network":
+        require_extra("train", "torch", "onnx", "safetensors", "huggingface_hub")
+        parent = _parent_model(plan.start)
+    elif plan.start != Plan.start or plan.steps is not None:
+        raise InputError("--start and --steps apply only to the network")
+    _check_output(output)
+    training, held_back = _split(read_pairs(data, label=plan.label), plan)
+
+    if plan.method == "network":
+        model = _train_network(training, output, plan, parent, progress)
+    else:
+        from liverflow.training.waterflow import train_waterflow
+
+        model = train_waterflow(
+            training, training_data=_describe(training), licence=_OWN_TERMS, seed=plan.seed, progress=progress
+        )
+        model.save(output)
+    before = _dice_of(parent, held_back) if parent else [None] * len(held_back)
+    names = [pair.name for pair in held_back]
+    return [HeldBackScore(*row) for row in zip(names, _dice_of(model, held_back), before, strict=True)]
+
+
+def _parent_model(start: str) -> ModelFile | None:
+    if start in ("scratch", "imagenet"):
+        return None
+    parent = ModelFile.load(shipped_model_path("network") if start == "shipped" else Path(start))
+    if "weights" not in parent.arrays:
+        raise InputError(f"{start}: not a network model")
+    return parent
+
+
+def _check_output(output: Path) -> None:
+    if output.exists():
+        try:
+            ModelFile.load(output)
+        except InputError as error:
+            raise OutputError(
+                f"{output}: exists and is not a liverflow model; choose another name"
+            ) from error
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise OutputError(f"{output}: cannot be written: {folder} is not a writable folder")
+
+
+def _split(pairs: Sequence[Pair], plan: Plan) -> tuple[list[Pair], list[Pair]]:
+    count = min(max(len(pairs) // 5, 1), len(pairs) - 1) if plan.hold_back is None else plan.hold_back
+    if not 0 <= count < len(pairs):
+        raise InputError(f"cannot hold back {count} of {len(pairs)} scans")
+    held = set(np.random.default_rng(plan.seed).permutation(len(pairs))[:count])
+    return [p for n, p in enumerate(pairs) if n not in held], [p for n, p in enumerate(pairs) if n in held]
+
+
+def _describe(pairs: Sequence[Pair]) -> str:
+    return f"{len(pairs)} of the user's scans"
+
+
+def _train_network(
+    pairs: Sequence[Pair], output: Path, plan: Plan, parent: ModelFile | None, progress: Progress
+) -> ModelFile:
+    from liverflow.training.network.architecture import imagenet_weights
+    from liverflow.training.network.building import build_model
+    from liverflow.training.network.export import stored_weights
+    from liverflow.training.network.fitting import FINE_TUNING_RATE, FULL_TRAINING_RATE, Schedule
+    from liverflow.training.network.subjects import subject_from_mri
+
+    if parent:
+        start = stored_weights(parent)
+        schedule = Schedule(plan.steps or FINE_TUNING_STEPS, FINE_TUNING_RATE, plan.seed)
+        training_data = f"{parent.provenance.training_data}; fine-tuned on {_describe(pairs)}"
+    else:
+        start = imagenet_weights() if plan.start == "imagenet" else {}
+        schedule = Schedule(plan.steps or FULL_TRAINING_STEPS, FULL_TRAINING_RATE, plan.seed)
+        training_data = _describe(pairs)
+    return build_model(
+        [subject_from_mri(pair.scan, pair.mask) for pair in pairs],
+        schedule,
+        output,
+        start=start,
+        limits=(parent or ModelFile.load(shipped_model_path("network"))).settings["limits"],
+        training_data=training_data,
+        licence=parent.provenance.licence if parent else _OWN_TERMS,
+        progress=progress,
+    )
+
+
+def _dice_of(model: ModelFile, pairs: Sequence[Pair]) -> list[float]:
+    method = method_for(model, threads=None)
+    return [dice(method.predict(pair.scan).mask, pair.mask) for pair in pairs]
