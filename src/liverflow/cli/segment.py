@@ -1,21 +1,74 @@
 """`liverflow segment`"""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from liverflow.cli.common import add_model_arguments, add_output_arguments, announce
 
+if TYPE_CHECKING:
+    from liverflow.pipeline import Options, Result
+
+PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("scan", type=Path, metavar="SCAN", help="an image file, or a DICOM folder or zip")
-    parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
-    add_output_arguments(parser)
+    add_scan_arguments(parser)
     add_model_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.pipeline import Options, Segmenter, segment_to_folder
+    from liverflow.pipeline import Segmenter, segment_to_folder
 
-    options = Options(formats=arguments.formats, series=arguments.series, identify=arguments.identify)
+    options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
-    return announce(segment_to_folder(segmenter, arguments.scan, arguments.output, options), arguments.output)
+    return summarise(
+        segment_to_folder(segmenter, arguments.scan, arguments.output, options), arguments.output
+    )
+
+
+def add_scan_arguments(parser: ArgumentParser) -> None:
+    """What `segment` and `measure` share."""
+    parser.add_argument("scan", type=Path, metavar="SCAN", help="an image file, or a DICOM folder or zip")
+    parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
+    add_output_arguments(parser)
+    body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
+    body.add_argument("--height", type=float, metavar="CM", help="in centimetres")
+    body.add_argument("--weight", type=float, metavar="KG", help="in kilograms")
+    fat = parser.add_argument_group("signal fat fraction (an IMAGE is a path, or the ID of a stack in SCAN)")
+    fat.add_argument("--fat-fraction", action="store_true", help="measure it, from a pair found in SCAN")
+    for role in PAIR_IMAGES:
+        name = role.replace("_", "-")
+        fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
+
+
+def options_from(arguments: Namespace) -> Options:
+    from liverflow.pipeline import Options
+
+    named = {role: image for role in PAIR_IMAGES if (image := getattr(arguments, role))}
+    return Options(
+        formats=arguments.formats,
+        series=arguments.series,
+        identify=arguments.identify,
+        height_cm=arguments.height,
+        weight_kg=arguments.weight,
+        fat_fraction=named or arguments.fat_fraction,
+    )
+
+
+def summarise(result: Result, directory: Path) -> int:
+    """`announce`, and then the figures that the user asked for beyond the volume."""
+    exit_code = announce(result, directory)
+    if measured := result.measurements:
+        for part in measured.labels:
+            name = f" {part.name!r}" if part.name else ""
+            share = "imaged" if part.share_percent is None else f"({part.share_percent:.1f} %)"
+            print(f"label {part.label}{name}: {part.imaged_volume_ml:.0f} mL {share}")
+        if standard := measured.standard_volume:
+            vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""
+            print(f"ratio to standard liver volume: {standard.urata.ratio:.2f} (Urata){vauthey}")
+        if measured.fat_fraction:
+            print(f"signal fat fraction: {measured.fat_fraction.median_percent:.1f} % (not PDFF)")
+    return exit_code

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,9 +13,13 @@ from liverflow.segmentation import Finding
 from liverflow.volume import Acquisition, Array, Mask, Volume
 
 PairKind = Literal["in_opposed", "water_fat"]
+ROLES: dict[PairKind, tuple[str, str]] = {
+    "water_fat": ("water", "fat"),
+    "in_opposed": ("in_phase", "opposed_phase"),
+}
 
 FAT_SHIFT_KHZ_PER_T = 3.4e-6 * 42_577  # the main fat peak lies 3.4 ppm from water
-PHASE_TOLERANCE_CYCLES = 0.15
+ECHO_TIME_TOLERANCE = 0.15  # of the ideal time
 EROSION_MM = 8.0
 LEAST_COVERAGE = 0.9
 LEAST_CORE_ML = 1.0
@@ -53,7 +57,7 @@ def role_of(acquisition: Acquisition) -> str | None:
         return acquisition.dixon_type
     cycles = acquisition.echo_time_ms * acquisition.field_strength_t * FAT_SHIFT_KHZ_PER_T
     for role, ideal in (("opposed_phase", 0.5), ("in_phase", 1.0)):
-        if abs(cycles - ideal) <= PHASE_TOLERANCE_CYCLES:
+        if abs(cycles / ideal - 1) <= ECHO_TIME_TOLERANCE:
             return role
     return "unsuitable"
 
@@ -63,7 +67,7 @@ def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) ->
 
     `first` is the in-phase or the water image. The map is 0 outside the liver.
     """
-    _check_pair(kind, first, second)
+    check_pair(kind, first, second)
     box, inside = _carry(liver, first)
     one, other = (image.array[box].astype(np.float32) for image in (first, second))
     fat, total = (one - other, 2 * one) if kind == "in_opposed" else (other, one + other)
@@ -86,14 +90,13 @@ def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) ->
     return figure, first.with_array(whole_map)
 
 
-def same_grid(one: Volume, other: Volume) -> bool:
-    return one.shape == other.shape and np.allclose(one.affine, other.affine, rtol=1e-4, atol=0.01)
-
-
-def _check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
-    roles = ("in_phase", "opposed_phase") if kind == "in_opposed" else ("water", "fat")
-    for image, wanted in zip((first, second), roles, strict=True):
+def check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
+    """Raise `NoFatFraction` if the headers or the grids rule the pair out."""
+    echo_times_ms = {image.source.acquisition.echo_time_ms for image in (first, second)} - {None}
+    for image, wanted in zip((first, second), ROLES[kind], strict=True):
         acquisition = image.source.acquisition
+        if kind == "in_opposed" and len(echo_times_ms) == 2 and acquisition.field_strength_t:
+            acquisition = replace(acquisition, dixon_type=None)  # two real echoes: physics outranks a label
         if acquisition.after_contrast:
             raise NoFatFraction("after_contrast", f"{_name(image)} was acquired after contrast")
         role = role_of(acquisition) if kind == "in_opposed" else acquisition.dixon_type
@@ -107,9 +110,9 @@ def _check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
             found, asked = role.replace("_", "-"), wanted.replace("_", "-")
             reason = f"{_name(image)} is the {found} image, not the {asked} one; the pair may be swapped"
             raise NoFatFraction("pair_swapped", reason)
-    if not same_grid(first, second):
+    if first.shape != second.shape or not np.allclose(first.affine, second.affine, rtol=1e-4, atol=0.01):
         raise NoFatFraction("different_grids", "the two images lie on different grids")
-    if np.array_equal(first.array, second.array) and _name(first) == _name(second) is not None:
+    if first.source.path and (first.source.path, _name(first)) == (second.source.path, _name(second)):
         raise NoFatFraction("same_image", "the same image was given twice")
 
 

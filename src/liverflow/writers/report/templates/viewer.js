@@ -2,7 +2,6 @@
 
 const data = JSON.parse(document.getElementById("viewer-data").textContent);
 const strides = [1, data.shape[0], data.shape[0] * data.shape[1]];
-const CANVAS_PIXELS = 1000;
 const SCALE_BAR_MM = 50;
 const controls = Object.fromEntries(
   ["outline", "level", "width", "reset"].map((id) => [id, document.getElementById(id)]),
@@ -45,10 +44,7 @@ class Pane {
     Object.assign(this, { element, across, down, through });
     [this.canvas, this.slider, this.readout] = ["canvas", "input", "output"].map((tag) => element.querySelector(tag));
     [this.columns, this.rows] = [data.shape[across], data.shape[down]];
-    const [widthMm, heightMm] = [this.columns * data.spacingMm[across], this.rows * data.spacingMm[down]];
-    this.pixelsPerMm = CANVAS_PIXELS / Math.max(widthMm, heightMm);
-    this.canvas.width = Math.ceil(widthMm * this.pixelsPerMm);
-    this.canvas.height = Math.ceil(heightMm * this.pixelsPerMm);
+    [this.widthMm, this.heightMm] = [this.columns * data.spacingMm[across], this.rows * data.spacingMm[down]];
     this.slice = Object.assign(document.createElement("canvas"), { width: this.columns, height: this.rows });
     this.slider.max = data.shape[through] - 1;
     this.wheelTravel = 0;
@@ -61,6 +57,14 @@ class Pane {
   // Screen pixels for each canvas pixel; the canvas is centred in its box.
   get zoom() {
     return Math.min(this.canvas.clientWidth / this.canvas.width, this.canvas.clientHeight / this.canvas.height) || 1;
+  }
+
+  // Twice the pixels that the screen shows, or its own if that is more: smooth lines, also on paper.
+  fit() {
+    const shown = Math.min(this.canvas.clientWidth / this.widthMm, this.canvas.clientHeight / this.heightMm) || 1;
+    this.pixelsPerMm = shown * Math.max(devicePixelRatio, 2);
+    this.canvas.width = Math.ceil(this.widthMm * this.pixelsPerMm);
+    this.canvas.height = Math.ceil(this.heightMm * this.pixelsPerMm);
   }
 
   go(index) {
@@ -105,6 +109,7 @@ class Pane {
       }
     }
     this.slice.getContext("2d").putImageData(pixels, 0, 0);
+    this.fit();
     const context = this.canvas.getContext("2d");
     context.imageSmoothingQuality = "high";
     context.drawImage(this.slice, 0, 0, this.canvas.width, this.canvas.height);

@@ -1,0 +1,168 @@
+"""Finding the two images of a fat fraction, by the user's word or in the study."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+from liverflow.errors import InputError
+from liverflow.measurements.fat import (
+    ROLES,
+    FatFraction,
+    NoFatFraction,
+    PairKind,
+    check_pair,
+    measure_fat,
+    role_of,
+)
+from liverflow.readers import Stack, choose, list_stacks, read
+from liverflow.segmentation import Finding, Segmentation
+from liverflow.volume import Volume
+
+Pair = tuple[PairKind, Volume, Volume]
+NOT_MAGNITUDE = {"phase", "real", "imaginary", "map", "localiser"}
+ONE_ACQUISITION_S = 10
+OTHER_SERIES = Finding(
+    "fat_other_acquisition",
+    "The fat fraction comes from other images than the outline was drawn on. "
+    "The mask was carried over by position, so breathing may have shifted it.",
+)
+
+
+def fat_fraction_of(
+    result: Segmentation, named: Mapping[str, object] | None, study: Path | None
+) -> tuple[FatFraction | None, Volume | None, tuple[Finding, ...]]:
+    """The figure, its map and findings. An unsuitable pair gives only a finding; a bad file raises."""
+    scan = result.scan
+    try:
+        pair = _named_pair(named, scan, study) if named else None
+        if result.status != "ok":
+            raise NoFatFraction(
+                "not_whole_liver", "it needs a mask of the whole liver that passed the checks"
+            )
+        kind, first, second = pair or _found_pair(scan, study)
+        _check_same_examination(scan, first, second)
+        figure, fat_map = measure_fat(kind, first, second, scan.with_array(result.mask))
+    except NoFatFraction as reason:
+        return None, None, (reason.finding,)
+    own = _identity(scan) in (_identity(first), _identity(second))
+    return figure, fat_map, () if own else (OTHER_SERIES,)
+
+
+def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | None) -> Pair:
+    kind: PairKind = "water_fat" if "water" in named else "in_opposed"
+    first, second = (_named_image(named[role], role, study) for role in ROLES[kind])
+    own = scan.source.patient.patient_id
+    for image in (first, second):
+        if own and image.source.patient.patient_id not in (None, own):
+            raise InputError(f"{image.source.path}: belongs to another patient than the scan")
+    return kind, first, second
+
+
+def _named_image(image: object, role: str, study: Path | None) -> Volume:
+    if study and isinstance(image, str | int) and re.fullmatch(r"\d+(\.\d+)*", str(image)):
+        return read(study, series=str(image))
+    if not isinstance(image, str | PathLike):
+        return read(image)
+    stacks = list_stacks(image)
+    return choose([stack for stack in stacks if _role(stack) == role] or stacks).load()
+
+
+def _found_pair(scan: Volume, study: Path | None) -> Pair:
+    """The best-ranked suitable pair in the scan's own study; water and fat first, as they reach past 50 %."""
+    stacks = list_stacks(study) if study and scan.source.dicom_frames else []
+    own = next((stack for stack in stacks if stack.source.series_uid == scan.source.series_uid), None)
+    stacks = [s for s in stacks if own and (s.patient_key, s.study_uid) == (own.patient_key, own.study_uid)]
+    usable = [stack for stack in stacks if not stack.refusal and not NOT_MAGNITUDE.intersection(stack.traits)]
+    reasons = []
+    for kind, (first_role, second_role) in ROLES.items():
+        for first in (stack for stack in usable if _role(stack) == first_role):
+            if second := _partner(first, second_role, usable):
+                try:
+                    return kind, *_loaded(kind, first, second)
+                except NoFatFraction as reason:
+                    reasons.append(reason)
+    raise reasons[0] if reasons else _why_no_pair(stacks)
+
+
+def _role(stack: Stack) -> str | None:
+    return role_of(stack.source.acquisition)
+
+
+def _partner(first: Stack, second_role: str, stacks: Sequence[Stack]) -> Stack | None:
+    """The nearest stack in the other role; of a dynamic series, the one at the same place in its order."""
+
+    def distance(stack: Stack) -> tuple[object, ...]:
+        return (
+            stack.source.series_uid != first.source.series_uid,
+            stack.shape != first.shape,
+            bool(stack.source.acquisition.after_contrast) != bool(first.source.acquisition.after_contrast),
+            _phase(stack) != _phase(first),
+            abs((stack.source.series_number or 0) - (first.source.series_number or 0)),
+        )
+
+    return min((stack for stack in stacks if _role(stack) == second_role), key=distance, default=None)
+
+
+def _phase(stack: Stack) -> str | None:
+    """A dynamic series names its stacks "1 of 4", "2 of 4" and so on."""
+    return next((trait for trait in stack.traits if " of " in trait), None)
+
+
+def _loaded(kind: PairKind, first: Stack, second: Stack) -> tuple[Volume, Volume]:
+    stacks = f"stacks {first.source.stack_id} and {second.source.stack_id}"
+    if not (_phase(first) or "1 of").startswith("1 of"):
+        raise NoFatFraction("after_contrast", f"{stacks} are a later phase of a dynamic series")
+    one, other = first.load(), second.load()
+    check_pair(kind, one, other)
+    for keyword in ("RepetitionTime", "FlipAngle"):
+        if _header(one, keyword) != _header(other, keyword):
+            raise NoFatFraction("different_sequences", f"{stacks} differ in {keyword}, so they are no pair")
+    if _seconds_apart(one, other) > ONE_ACQUISITION_S:
+        raise NoFatFraction("different_sequences", f"{stacks} were not acquired together")
+    return one, other
+
+
+def _seconds_apart(one: Volume, other: Volume) -> float:
+    """0 where a header gives no time, as HHMMSS."""
+    times = [
+        re.match(r"(\d\d)(\d\d)(\d\d)", str(_header(image, "AcquisitionTime"))) for image in (one, other)
+    ]
+    seconds = [3600 * int(time[1]) + 60 * int(time[2]) + int(time[3]) for time in times if time]
+    return max(seconds, default=0) - min(seconds, default=0)
+
+
+def _why_no_pair(stacks: Sequence[Stack]) -> NoFatFraction:
+    for stack in stacks:
+        echoes = [
+            other.source.acquisition for other in stacks if other.source.series_uid == stack.source.series_uid
+        ]
+        times_ms = sorted({echo.echo_time_ms for echo in echoes if echo.echo_time_ms})
+        unsuitable = any(role_of(echo) == "unsuitable" for echo in echoes)
+        if len(times_ms) > 1 and unsuitable and (field_t := stack.source.acquisition.field_strength_t):
+            listed = " and ".join(f"{time:.3g}" for time in times_ms[:2])
+            reason = (
+                f"echo times of {listed} ms at {field_t:g} T are not the first opposed and in-phase echoes"
+            )
+            return NoFatFraction("echo_times", reason)
+    return NoFatFraction(
+        "no_pair",
+        "no in- and opposed-phase or water and fat pair was found; "
+        "name one with --in-phase and --opposed-phase, or --water and --fat",
+    )
+
+
+def _check_same_examination(*images: Volume) -> None:
+    if len({str(uid) for image in images if (uid := _header(image, "FrameOfReferenceUID"))}) > 1:
+        raise NoFatFraction("other_frame", "the pair's positions cannot be compared with the scan's")
+
+
+def _header(image: Volume, keyword: str) -> object:
+    frames = image.source.dicom_frames
+    return frames[0].header.get(keyword) if frames else None
+
+
+def _identity(image: Volume) -> object:
+    return image.source.series_uid or image.source.path

@@ -1,0 +1,72 @@
+"""DICOM Segmentation objects: binary, fractional and label map (PS3.3 C.8.20)."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.readers.dicom.survey import quietly
+from liverflow.readers.masks import Piece, name_of, split_labels
+from liverflow.readers.refusals import check_affine, check_size, refusing
+from liverflow.readers.space import LPS_TO_RAS, affine_of
+from liverflow.volume import Array, Volume
+
+# isort: split
+from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
+from pydicom.pixels import iter_pixels
+
+
+def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
+    """One piece for each segment in each frame. Frames are placed by position, so any may be left out."""
+    with quietly(), refusing(path, "a NIfTI, NRRD, MetaImage or DICOM SEG mask"):
+        seg = dcmread(path)
+        if "SegmentSequence" not in seg:
+            raise InputError(f"{path}: a DICOM file, but not a segmentation (SEG)")
+        _check_references(seg, scan, path)
+        check_size(path, (seg.Columns, seg.Rows, int(seg.NumberOfFrames)))
+        names = {int(item.SegmentNumber): str(item.get("SegmentLabel") or "") for item in seg.SegmentSequence}
+        pieces = []
+        for groups, pixels in zip(seg.PerFrameFunctionalGroupsSequence, iter_pixels(seg), strict=True):
+            affine = _affine(seg, groups)
+            check_affine(path, affine)
+            frame = Volume(_labels(seg, groups, pixels).T[:, :, None], affine)
+            pieces += split_labels(frame, scan, path)
+    return [replace(piece, name=names.get(piece.label) or None) for piece in pieces]
+
+
+def _check_references(seg: Dataset, scan: Volume, path: Path) -> None:
+    """Two phases of one study share a grid, but not a breath-hold; only the references tell them apart."""
+    if not scan.source.dicom_frames:
+        return
+    frame_of_reference = scan.source.dicom_frames[0].header.get("FrameOfReferenceUID")
+    series = {item.SeriesInstanceUID for item in seg.get("ReferencedSeriesSequence", ())}
+    if (series and scan.source.series_uid not in series) or (
+        frame_of_reference and seg.get("FrameOfReferenceUID", frame_of_reference) != frame_of_reference
+    ):
+        raise InputError(f"{path}: a mask of another scan: it refers to other images than {name_of(scan)}")
+
+
+def _group(seg: Dataset, groups: Dataset, keyword: str) -> Dataset:
+    item: Dataset = (groups if keyword in groups else seg.SharedFunctionalGroupsSequence[0])[keyword][0]
+    return item
+
+
+def _labels(seg: Dataset, groups: Dataset, pixels: Array) -> Array:
+    if seg.SegmentationType == "LABELMAP":
+        return np.where(pixels == seg.get("PixelPaddingValue", 0), 0, pixels)
+    inside = pixels > seg.get("MaximumFractionalValue", 1) / 2
+    return np.asarray(
+        inside * np.uint16(_group(seg, groups, "SegmentIdentificationSequence").ReferencedSegmentNumber)
+    )
+
+
+def _affine(seg: Dataset, groups: Dataset) -> Array:
+    orientation = _group(seg, groups, "PlaneOrientationSequence").ImageOrientationPatient
+    along_row, along_column = np.array(orientation, float).reshape(2, 3)
+    row_mm, column_mm = map(float, _group(seg, groups, "PixelMeasuresSequence").PixelSpacing)
+    position_mm = np.array(_group(seg, groups, "PlanePositionSequence").ImagePositionPatient, float)
+    axes = np.array([along_row * column_mm, along_column * row_mm, np.cross(along_row, along_column)])
+    return np.asarray(LPS_TO_RAS @ affine_of(axes, position_mm))

@@ -1,0 +1,170 @@
+"""Masks as editors save them come back onto the scan's grid; masks of other scans do not."""
+
+import json
+import subprocess
+from itertools import permutations, product
+
+import highdicom
+import nibabel
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK
+from pydicom.sr.codedict import codes
+from pydicom.uid import generate_uid
+
+import liverflow
+from liverflow import InputError, Volume
+from liverflow.readers.masks import read_mask
+from tests.dicom_builder import classic_series, save, write_series
+
+
+@pytest.fixture
+def scan(voxels, affine):
+    return Volume(voxels, affine)
+
+
+@pytest.fixture
+def lobes(liver):
+    labels = liver.astype(np.uint8)
+    labels[26:] *= 2
+    return labels
+
+
+def test_a_cropped_mask_in_any_axis_order(tmp_path, scan, lobes):
+    cropped = nibabel.Nifti1Image(lobes, scan.affine).slicer[3:44, 5:35, 2:22]
+    for order, flips in product(permutations(range(3)), product((1, -1), repeat=3)):
+        cropped.as_reoriented(np.array([order, flips]).T).to_filename(tmp_path / "mask.nii")
+        assert np.array_equal(read_mask(tmp_path / "mask.nii", scan).array, lobes), (order, flips)
+
+
+@pytest.mark.parametrize("suffix", ["nii.gz", "nrrd", "mha"])
+def test_a_mask_saved_by_itk_on_an_oblique_scan(tmp_path, nifti, voxels, lobes, affine, suffix):
+    tilted = nibabel.affines.from_matvec(nibabel.eulerangles.euler2mat(0.2, -0.1, 0.3)) @ affine
+    mask = SimpleITK.DICOMOrient(SimpleITK.ReadImage(nifti("drawn.nii", lobes, tilted)), "SAL")
+    SimpleITK.WriteImage(mask, tmp_path / f"mask.{suffix}")
+    assert np.array_equal(read_mask(tmp_path / f"mask.{suffix}", Volume(voxels, tilted)).array, lobes)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        nibabel.affines.from_matvec(np.eye(3), [0.5, 0, 0]),
+        nibabel.affines.from_matvec(np.eye(3), [0, 0, 2]),
+        nibabel.affines.from_matvec(np.eye(3), [500, 0, 0]),
+        np.diag([0.98, 1, 1, 1]),
+        nibabel.affines.from_matvec(nibabel.eulerangles.euler2mat(0.02)),
+    ],
+    ids=["half a voxel off", "whole slices off", "far away", "other spacing", "tilted"],
+)
+def test_a_mask_of_another_scan_is_refused(nifti, scan, liver, change):
+    with pytest.raises(InputError, match=r"mask\.nii: a mask of another scan"):
+        read_mask(nifti("mask.nii", liver, scan.affine @ change), scan)
+
+
+def test_no_patient_takes_another_patients_mask(data):
+    scan = liverflow.read(data / "chaos-t2/images/10.nii.gz")
+    assert read_mask(data / "chaos-t2/labels/10.nii.gz", scan).array.max() == 4
+    for other in ("chaos-t2/labels/13", "chaos-t2/labels/02", "chaos-t1/labels/10"):
+        with pytest.raises(InputError, match="another scan"):
+            read_mask(data / f"{other}.nii.gz", scan)
+
+
+@pytest.mark.parametrize("value", [0.7, -1, np.nan, 1e6])
+def test_values_that_are_not_labels_are_refused(nifti, scan, liver, value):
+    with pytest.raises(InputError, match="not a mask"):
+        read_mask(nifti("mask.nii", np.where(liver, value, 0).astype(np.float32)), scan)
+
+
+@pytest.mark.parametrize("name", ["mask.nii.gz", "mask.seg.nrrd", "mask.dcm"])
+def test_a_file_of_other_content_gets_one_line(tmp_path, scan, name):
+    (tmp_path / name).write_text("a shopping list\n" * 50)
+    with pytest.raises(InputError, match=rf"^[^\n]*{name}[^\n]*$"):
+        read_mask(tmp_path / name, scan)
+
+
+def write_slicer(path, layers, affine, segments):
+    """Cropped, in LPS, with the layers first and names in UTF-8, as 3D Slicer saves a segmentation."""
+    lps = np.diag([-1, -1, 1, 1]) @ affine
+    header = {
+        "space": "left-posterior-superior",
+        "kinds": ["list", "domain", "domain", "domain"],
+        "space directions": np.vstack([np.full(3, np.nan), lps[:3, :3].T]),
+        "space origin": lps[:3] @ [2, 3, 1, 1],
+    }
+    nrrd.write(str(path), np.stack(layers).astype(np.uint8)[:, 2:, 3:, 1:], header)
+    fields = "".join(
+        f"\nSegment{index}_{key}:={value}"
+        for index, segment in enumerate(segments)
+        for key, value in {"ID": index, **segment}.items()
+    )
+    path.write_bytes(path.read_bytes().replace(b"\n\n", fields.encode() + b"\n\n", 1))
+    return path
+
+
+@pytest.mark.parametrize("with_layer_fields", [True, False])
+def test_overlapping_slicer_segments_keep_their_names_and_sizes(
+    tmp_path, scan, liver, lobes, with_layer_fields
+):
+    segments = [
+        {"Name": name} | ({"Layer": layer, "LabelValue": 1} if with_layer_fields else {})
+        for layer, name in enumerate(["Liver", "Rest: größer 肝"])
+    ]
+    path = write_slicer(tmp_path / "a.seg.nrrd", [liver, lobes == 2], scan.affine, segments)
+    result = liverflow.measure(scan, path)
+    assert np.array_equal(result.supplied.array, lobes)
+    assert [(part.name, part.share_percent) for part in result.measurements.labels] == [
+        ("Liver", 100),
+        ("Rest: größer 肝", pytest.approx(100 * (lobes == 2).sum() / liver.sum())),
+    ]
+    assert "overlap" in result.findings[-1].message
+    assert np.array_equal(liverflow.measure(scan, path, labels=[1]).mask, liver)
+
+
+def test_a_segment_named_as_another_organ_is_not_counted_unasked(tmp_path, scan, lobes):
+    segments = [
+        {"Name": name, "Layer": 0, "LabelValue": n} for n, name in enumerate(["liver", "Gallbladder"], 1)
+    ]
+    with pytest.raises(InputError, match="more than the liver, in label 2"):
+        liverflow.measure(scan, write_slicer(tmp_path / "a.seg.nrrd", [lobes], scan.affine, segments))
+
+
+def write_seg(path, images, labels, kind):
+    descriptions = [
+        highdicom.seg.SegmentDescription(number, name, codes.SCT.Organ, codes.SCT.Liver, "MANUAL")
+        for number, name in enumerate(["Right", "Left"], 1)
+    ]
+    pixels = labels.T if kind != "FRACTIONAL" else np.stack([labels.T == 1, labels.T == 2], -1) * 0.6 + 0.2
+    identity = (generate_uid(), 2, generate_uid(), 1, "Tests", "Tests", "1", "1")
+    highdicom.seg.Segmentation(images, pixels, kind, descriptions, *identity).save_as(path)
+    return path
+
+
+@pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+def test_a_dicom_seg_by_highdicom(tmp_path, voxels, affine, lobes, kind):
+    images = classic_series(voxels, affine)
+    save(images, tmp_path / "scan")
+    found = read_mask(write_seg(tmp_path / "seg", images, lobes, kind), liverflow.read(tmp_path / "scan"))
+    assert np.array_equal(found.array, lobes)
+    assert [segment.name for segment in found.source.segments] == ["Right", "Left"]
+
+
+def test_a_dicom_seg_by_dcmqi_which_slicer_exports_with(tmp_path, program, nifti, voxels, affine, liver):
+    folder = write_series(tmp_path / "scan", voxels, affine)
+    code = {"CodeValue": "10200004", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Liver"}
+    segment = {"labelID": 1, "SegmentAlgorithmType": "MANUAL", "SegmentDescription": "Liver"}
+    segment |= {"SegmentedPropertyCategoryCodeSequence": code, "SegmentedPropertyTypeCodeSequence": code}
+    (tmp_path / "meta.json").write_text(json.dumps({"segmentAttributes": [[segment]]}))
+    arguments = ["--inputImageList", nifti("mask.nii.gz", liver), "--inputDICOMDirectory", folder]
+    arguments += ["--inputMetadata", tmp_path / "meta.json", "--outputDICOM", tmp_path / "seg.dcm"]
+    subprocess.run([program("itkimage2segimage"), *arguments], check=True, capture_output=True)
+    assert np.array_equal(read_mask(tmp_path / "seg.dcm", liverflow.read(folder)).array, liver)
+
+
+def test_a_dicom_seg_of_another_series_on_the_same_grid_is_refused(tmp_path, voxels, affine, lobes):
+    seg = write_seg(tmp_path / "seg.dcm", classic_series(voxels, affine), lobes, "BINARY")
+    scan = liverflow.read(write_series(tmp_path / "scan", voxels, affine))
+    with pytest.raises(InputError, match=r"another scan.*--series"):
+        read_mask(seg, scan)
+    with pytest.raises(InputError, match="not a segmentation"):
+        read_mask(tmp_path / "scan/0000.dcm", scan)

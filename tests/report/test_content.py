@@ -1,0 +1,95 @@
+"""What the page says, and how large it may be."""
+
+import io
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import liverflow
+from liverflow.volume import Source, Volume
+from liverflow.writers.report import render_report, thumbnail
+from liverflow.writers.report.view import View
+
+
+def words(page):
+    text = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", page.decode(), flags=re.S)
+    return " ".join(text.replace("&nbsp;", " ").split())
+
+
+def test_it_states_what_was_measured_and_how(segmented):
+    text = words(render_report(segmented()))
+    for expected in ("Liver volume 524 mL", "t1 vibe", "stack 7", "0badc0de", liverflow.__version__):
+        assert expected in text
+    assert "without the vena cava and the gallbladder" in text
+    assert "Not a medical device" in text
+
+
+@pytest.mark.parametrize(
+    ("status", "headline", "volumes"),
+    [
+        ("partial", "No whole-liver volume", {"imaged measures 524 mL", "Imaged part 524 mL"}),
+        ("doubtful", "Do not rely on this outline", set()),
+        ("no_liver", "No liver was found", set()),
+    ],
+)
+def test_only_an_ok_result_shows_a_liver_volume(segmented, status, headline, volumes):
+    text = words(render_report(segmented(status)))
+    assert headline in text
+    assert set(re.findall(r"\w+ \w+ \d+ mL", text)) == volumes
+    assert "Surface area" not in text
+
+
+def test_the_patient_is_named_only_on_request(segmented):
+    for identify in (False, True):
+        page = render_report(segmented(), identify=identify)
+        assert (b"ID-4711" in page) == (b"20240102" in page) == identify
+
+
+def test_a_file_name_that_is_not_text_is_shown(segmented):
+    assert "caf?.nii" in words(render_report(segmented(source=Source(Path("caf\udce9.nii")))))
+
+
+def test_noise_with_noisy_labels_stays_under_five_megabytes():
+    random = np.random.default_rng(0)
+    scan = Volume(random.integers(0, 255, (256, 256, 110), np.uint8), np.diag([1.5, 1.5, 3, 1]))
+    result = liverflow.measure(scan, random.integers(0, 3, scan.shape, np.uint8))
+    assert 2e6 < len(render_report(result)) < 5e6
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (3, 500, 2)])
+@pytest.mark.parametrize("status", ["doubtful", "no_liver"])
+def test_a_constant_sliver_still_gets_a_page(segmented, shape, status):
+    mask = np.zeros(shape, bool)
+    mask[0, 0, 0] = status != "no_liver"
+    result = replace(segmented(status), scan=Volume(np.zeros(shape, np.float32), np.eye(4)), mask=mask)
+    assert b"NaN" not in render_report(result)
+
+
+def test_a_long_scan_is_cut_to_the_liver_only_if_that_is_trusted(segmented):
+    def lengthened(status):
+        result, more = segmented(status), [(0, 0), (0, 0), (100, 0)]
+        scan = result.scan.with_array(np.pad(result.scan.array, more, mode="edge"))
+        return View.of(replace(result, scan=scan, mask=np.pad(result.mask, more)))
+
+    assert lengthened("ok").numbers[2] == range(95, 141)
+    assert lengthened("doubtful").numbers[2] == range(1, 141)
+
+
+def test_thinning_keeps_positions_and_slice_numbers(segmented):
+    view = View.of(segmented(reorder=((0, 1, 2), (1,))))
+    thin = view.thinned(100_000)
+    assert thin.labels.size <= 100_000
+    assert list(thin.numbers[1][:2]) == [120, 117]
+    centre = thin.image.affine @ [*np.argwhere(thin.labels).mean(axis=0), 1]
+    assert centre[:3] == pytest.approx([70, 40, 30], abs=0.5)
+
+
+def test_the_thumbnail_is_in_true_proportions_with_the_right_side_on_the_left(segmented):
+    pixels = np.asarray(Image.open(io.BytesIO(thumbnail(segmented())))).astype(int)
+    assert pixels.shape == (192, 240, 3)
+    outline = np.argwhere(pixels[..., 0] - pixels[..., 2] > 100)
+    assert outline.mean(axis=0) == pytest.approx([64, 64], abs=2)
