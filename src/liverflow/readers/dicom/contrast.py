@@ -15,12 +15,14 @@ _DIXON_TYPES: dict[DixonType, set[str]] = {
 }
 # Siemens appends _W, _F, _in or _opp to the description; GE puts WATER:, FAT:, InPhase: or OutPhase: first.
 _DIXON_WORDS: dict[DixonType, str] = {
-    "water": r"[_ -]w$|^water\b|[_ -]water$",
-    "fat": r"[_ -]f$|^fat:|[_ -]fat$",
+    "water": r"(?<!t[12])_w$|^water:|(_|dixon.*)water$",
+    "fat": r"_f$|^fat:|(_|dixon.*)fat$",
     "in_phase": r"[_ -](in|ip)$|(?<![a-z])in[_ -]?phase",
     "opposed_phase": r"[_ -](opp|op|out)$|(?<![a-z])(opp(osed)?|out([_ -]of)?)[_ -]?phase",
 }
-_BOTH_PHASES = r"(?<![a-z])(in|ip)[^a-z]*(phase)?[^a-z]*(and)?[^a-z]*(op|out)"
+_BOTH_PHASES = (
+    r"(?<![a-z])(in|ip)[^a-z]*(phase)?[^a-z]*(and)?[^a-z]*(op|out)|(opp?|out)[^a-z]*(in|ip)(?![a-z])"
+)
 _COMPONENTS = {
     "phase": {"P", "PHASE", "PHASE MAP"},
     "real": {"R", "REAL"},
@@ -61,7 +63,8 @@ def kind_of(frame: Attributes) -> Kind:
 def b_value_of(frame: Attributes) -> float | None:
     private = {"GE": "GEBValue", "SIEMENS": "SiemensBValue", "PHILIPS": "PhilipsBValue"}.get(_vendor(frame))
     value = frame.number("DiffusionBValue")
-    if value is None and private:
+    # GE keeps other things in its attribute unless the sequence is echo-planar.
+    if value is None and private and (private != "GEBValue" or "EP" in frame.values("ScanningSequence")):
         value = frame.number(private)
     return None if value is None else value % 1e6  # GE adds a multiple of a million as a flag
 

@@ -9,6 +9,7 @@ from io import BytesIO
 
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
+from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_dataset
 from pydicom.uid import (
     UID,
@@ -45,11 +46,11 @@ class Header:
 
 
 def read_header(file: File, opener: Opener) -> Header | None:
-    """None for a file that is not DICOM, or is a DICOM object other than an image."""
+    """None for a DICOM object other than an image."""
     content = opener.read(file, _META_BYTES)
     has_preamble = content[128:PREAMBLE_BYTES] == b"DICM"
     if not has_preamble and content[:2] not in (b"\x02\0", b"\x08\0"):
-        return None
+        raise InvalidDicomError
     stream = BytesIO(content)
     stream.seek(PREAMBLE_BYTES if has_preamble else 0)
     meta = FileMetaDataset(read_dataset(stream, False, True, stop_when=lambda tag, *_: tag >> 16 != 2))

@@ -22,7 +22,8 @@ class Demerits(NamedTuple):
 
     not_mri: bool
     not_a_volume: bool
-    not_anatomy: bool
+    not_magnitude: bool
+    is_map: bool
     localiser_or_fat: bool
     other_body_part: bool
     coverage_missing: int
@@ -44,7 +45,8 @@ def demerits(geometry: Geometry, is_diffusion: bool) -> Demerits:
     return Demerits(
         not_mri=frame.series.modality not in MRI_MODALITIES,
         not_a_volume=len(geometry.frames) == 1 or kind.is_mosaic,
-        not_anatomy=kind.component != "magnitude" or kind.is_map,
+        not_magnitude=kind.component != "magnitude",
+        is_map=kind.is_map,
         localiser_or_fat=kind.is_localiser or kind.dixon_type == "fat",
         other_body_part=mentions(where, _OTHER_BODY_PARTS) and not mentions(where, _THIS_BODY_PART),
         coverage_missing=math.ceil(round(missing_mm) / _COVERAGE_STEP_MM),

@@ -101,10 +101,10 @@ def _candidates(frames: list[Frame], damages: list[Damage], root: Path, opener: 
     is_diffusion = any(frame.labels.is_diffusion for frame in frames)
     damage = _damage_among(frames, damages)
     candidates = []
-    for alike in grouped(geometries, lambda geometry: _traits(geometry.frames[0], is_diffusion)).items():
-        for repeats in grouped(alike[1], lambda geometry: plane_of(geometry.affine)).values():
+    for shared, alike in grouped(geometries, lambda each: _traits(each.frames[0], is_diffusion)).items():
+        for repeats in grouped(alike, lambda geometry: plane_of(geometry.affine)).values():
             for index, geometry in enumerate(repeats):
-                traits = alike[0] + ((f"{index + 1} of {len(repeats)}",) if len(repeats) > 1 else ())
+                traits = shared + ((f"{index + 1} of {len(repeats)}",) if len(repeats) > 1 else ())
                 # Of plain, arterial, portal venous and later phases, the third.
                 rank = (*demerits(geometry, is_diffusion), abs(index - 2))
                 candidates.append(_Candidate(geometry, traits, damage, rank))
@@ -121,7 +121,7 @@ def _damage_among(frames: list[Frame], damages: list[Damage]) -> Damage | None:
         if damage.series and damage.series.uid:
             if frames[0].series.uid.startswith(damage.series.uid):
                 return damage
-        elif damage.file.location.parent in folders if damage.is_dicom else damage.name_pattern in patterns:
+        elif damage.folder in folders if damage.is_dicom else damage.name_pattern in patterns:
             return damage
     return None
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from liverflow.errors import InputError
 from liverflow.readers.dicom.files import File, files_in_folder, files_in_zip, is_zip, one_file
-from liverflow.readers.dicom.survey import Damage, survey
+from liverflow.readers.dicom.frames import Series
+from liverflow.readers.dicom.survey import Damage, name_pattern, survey
 from liverflow.readers.images import is_image_file
 from liverflow.readers.stack import Progress, Study
 
@@ -15,43 +16,55 @@ _Key = tuple[Path | None, str, str]  # the zip if there is one, the patient, the
 
 def dicom_studies(root: Path, progress: Progress | None) -> list[Study]:
     """A bad zip, or a folder of damaged files, is a study too: reading it then says what is wrong."""
-    paths: dict[_Key, dict[Path, None]] = defaultdict(dict)
-    files: list[File] = []
-    for file in files_in_folder(root) if root.is_dir() else [one_file(root)]:
-        try:
-            files += (
-                files_in_zip(file.path) if is_zip(file.path) else [] if is_image_file(file.path) else [file]
-            )
-        except InputError:
-            paths[file.path, "", ""][file.path] = None
-    studies_in: dict[Path, set[_Key]] = defaultdict(set)
+    files, bad_zips = _candidate_files(root)
+    paths: dict[_Key, set[Path]] = defaultdict(set)
+    studies_near: dict[Path | str, set[_Key]] = defaultdict(set)  # by container, and by pattern of name
     damages = []
     for found in survey(files, progress):
         if isinstance(found, Damage):
             damages.append(found)
             continue
-        file, series = found[0].instance.file, found[0].series
-        key = (None if file.member is None else file.path, series.patient_key, series.study_uid)
-        paths[key][file.path] = None
-        studies_in[_container(file)].add(key)
-    broken: dict[Path, dict[Path, None]] = defaultdict(dict)
+        file = found[0].instance.file
+        key = _key(file, found[0].series)
+        paths[key].add(file.path)
+        studies_near[_container(file)].add(key)
+        studies_near[name_pattern(file)].add(key)
+
+    broken = defaultdict(set, {path: {path} for path in bad_zips})
     for damage in damages:
-        container = _container(damage.file)
-        for key in studies_in[container]:
-            paths[key][damage.file.path] = None
-        if damage.is_dicom and not studies_in[container]:
-            broken[container][damage.file.path] = None
-    studies = [
-        Study(tuple(its), uid, archive or _common(its), patient)
-        for (archive, patient, uid), its in paths.items()
-    ]
-    studies += [Study(tuple(its), "", container) for container, its in broken.items()]
+        file = damage.file
+        own = _key(file, damage.series) if damage.series else None
+        near = studies_near[_container(file) if damage.is_dicom else damage.name_pattern]
+        owners = {own} if own and own in paths else near
+        for key in owners:
+            paths[key].add(file.path)
+        if damage.is_dicom and not owners:
+            broken[_container(file)].add(file.path)
+
+    studies = [Study(tuple(sorted(its)), "", container) for container, its in broken.items()]
+    for (archive, patient_key, study_uid), its in paths.items():
+        folder = archive or Path(os.path.commonpath({path.parent for path in its}))
+        studies.append(Study(tuple(sorted(its)), study_uid, folder, patient_key))
     return sorted(studies, key=lambda study: (study.folder, study.study_uid, study.patient_key))
+
+
+def _candidate_files(root: Path) -> tuple[list[File], list[Path]]:
+    """The files that may be DICOM, and the zips that cannot be opened."""
+    files, bad_zips = [], []
+    for file in files_in_folder(root) if root.is_dir() else [one_file(root)]:
+        if is_zip(file.path):
+            try:
+                files += files_in_zip(file.path)
+            except InputError:
+                bad_zips.append(file.path)
+        elif not is_image_file(file.path):
+            files.append(file)
+    return files, bad_zips
+
+
+def _key(file: File, series: Series) -> _Key:
+    return None if file.member is None else file.path, series.patient_key, series.study_uid
 
 
 def _container(file: File) -> Path:
     return file.path.parent if file.member is None else file.path
-
-
-def _common(paths: dict[Path, None]) -> Path:
-    return Path(os.path.commonpath({path.parent for path in paths}))

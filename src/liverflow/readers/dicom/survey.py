@@ -5,7 +5,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
+from pydicom.errors import InvalidDicomError
 from pydicom.uid import EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage, MRImageStorage
 
 from liverflow.readers.dicom.attributes import Attributes
@@ -31,14 +34,19 @@ class Damage:
     series: Series | None = None  # as far as it could be read
     instance_uid: str = ""
 
-    @property
+    @cached_property
+    def folder(self) -> Path:
+        return self.file.location.parent
+
+    @cached_property
     def name_pattern(self) -> str:
         return name_pattern(self.file)
 
 
 def name_pattern(file: File) -> str:
     """The file's folder, and its name with each number blanked."""
-    return f"{file.location.parent}/{re.sub(r'[0-9]+', '#', file.location.name)}"
+    location = file.location
+    return f"{location.parent}/{re.sub('[0-9]+', '#', location.name)}"
 
 
 def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Frame] | Damage]:
@@ -66,6 +74,8 @@ def _examine(file: File, opener: Opener, keep_dataset: bool) -> list[Frame] | Da
         return Damage(file, "is cut short" if file.size else "is empty", is_dicom=False)
     try:
         header = read_header(file, opener)
+    except InvalidDicomError:
+        return Damage(file, "is named like a slice but is not DICOM", is_dicom=False)
     except Exception as error:  # whatever the file system, zipfile or pydicom found wrong
         if isinstance(error, OSError) and error.strerror:
             return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False)

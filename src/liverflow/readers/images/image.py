@@ -89,7 +89,8 @@ def _merit(values: Array) -> tuple[bool, float]:
         # Between neighbours, noise and the phase of air differ as much as between strangers.
         steps = [np.abs(np.diff(values, axis=axis)).mean() for axis in range(3) if values.shape[axis] > 1]
         smooth = min(steps, default=0) < 0.6 * np.abs(values - values.mean()).mean()
-        dark_background = (values < low + 0.1 * (high - low)).mean() > 0.1
-        signed = low < -0.5 * high and not dark_background
+        # The edges of the field lie in air, which is dark only in a magnitude image.
+        edges = [np.moveaxis(values, axis, 2)[[0, 0, -1, -1], [0, -1, 0, -1]].ravel() for axis in range(3)]
+        dark_air = np.percentile(np.concatenate(edges), 30) < low + 0.2 * (high - low)
         middle = values[tuple(slice(size // 4, size - size // 4) for size in values.shape)]
-        return bool(smooth and not signed), float(np.median(middle))
+        return bool(smooth and dark_air), float(np.median(middle))

@@ -46,7 +46,8 @@ def open_file(path: Path) -> Image:
     check_size(path, sizes)
     if len(sizes) < 3:
         raise InputError(f"{path}: has {len(sizes)} dimensions, but a volume of 3 is needed")
-    space = header.get("space", "").lower()
+    # ITK, which means LPS, names no space when it writes a fourth axis.
+    space = header.get("space", "LPS" if header.get("space dimension") == 4 else "").lower()
     space = "".join(word[:1] for word in space.split("-")) if "-" in space else space
     if space[:3] not in _TO_RAS or "space directions" not in header:
         raise InputError(f"{path}: names no patient space and directions, so left and right are unknown")
