@@ -1,0 +1,158 @@
+"""Kill `liverflow batch` and `liverflow listen` at random moments, and check that nothing is lost.
+
+python -m benchmarks.kills DATA
+"""
+
+import argparse
+import copy
+import hashlib
+import json
+import random
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+from pydicom import dcmread
+from pydicom.uid import generate_uid
+
+from benchmarks.unattended import Pacs, has_ended, liverflow, node, read_rows, store, wait_until
+
+
+def kill(process):
+    """SIGKILL for the main process alone: its workers have to notice. Say whether it was still running."""
+    workers = []
+    with suppress(psutil.NoSuchProcess):
+        workers = process.children(recursive=True)
+        process.kill()
+    process.communicate()
+    wait_until(lambda: all(map(has_ended, workers)))
+    return process.returncode < 0
+
+
+def finished_results(directory, pattern, *, including):
+    """When each result was written. Each must be whole, and no earlier one may have changed."""
+    found = {}
+    for path in directory.glob(pattern):
+        if not path.relative_to(directory).parts[0].startswith("."):
+            for name, checksum in json.loads(path.read_bytes())["files"].items():
+                assert hashlib.sha256(path.with_name(name).read_bytes()).hexdigest() == checksum, path
+            found[path] = path.stat().st_mtime_ns
+    assert including.items() <= found.items(), "a finished result was lost or redone"
+    return found
+
+
+def kill_batches(root, work, *arguments, kills, chance):
+    """Resume one batch after each kill, starting a new one whenever it gets to its end."""
+
+    def batch(directory):
+        return liverflow("batch", root, "-o", directory, *arguments, stdout=subprocess.DEVNULL)
+
+    def finish(directory, earlier):
+        with batch(directory) as process:
+            assert process.wait() in (0, 3)
+        results = finished_results(directory, "*/result.json", including=earlier)
+        assert not list(directory.rglob("*.part")) and not (directory / ".liverflow-scratch").exists()
+        files = {path.parent.name: json.loads(path.read_bytes())["files"]["liver.nii.gz"] for path in results}
+        return read_rows(directory), files
+
+    started = time.monotonic()
+    expected = finish(work / "undisturbed", {})
+    whole_s = time.monotonic() - started
+    directory, finished = work / "first", {}
+    while kills:
+        with batch(directory) as process:
+            if chance.random() < 0.25:  # while it starts
+                time.sleep(chance.uniform(0, whole_s / 4))
+            else:
+                wait_until(
+                    lambda: has_ended(process) or len(list(directory.glob("*/result.json"))) > len(finished)  # noqa: B023
+                )
+                time.sleep(chance.uniform(0, whole_s / len(expected[0])))
+            kills -= kill(process)
+        finished = finished_results(directory, "*/result.json", including=finished)
+        if len(finished) == len(expected[1]) or not kills:
+            assert finish(directory, finished) == expected
+            directory, finished = Path(tempfile.mkdtemp(dir=work)), {}
+
+
+def kill_nodes(images, work, *arguments, kills, chance):
+    """Send a new study before each kill, after whatever was not acknowledged before the last."""
+    directory, unacknowledged, acknowledged, studies, finished = work / "node", [], [], [], {}
+
+    def new_study():
+        studies.append(generate_uid())
+        for image in copy.deepcopy(images):
+            image.StudyInstanceUID, image.SOPInstanceUID = studies[-1], generate_uid()
+            unacknowledged.append(image)
+
+    def send(port):
+        for status in store(port, list(unacknowledged)):
+            assert status == 0
+            acknowledged.append(unacknowledged.pop(0))
+
+    def delivered_run(study_uid):
+        for receipt in directory.glob(f"{study_uid}/run-*/sent.json"):
+            if json.loads(receipt.with_name("result.json").read_bytes())["stack"]["shape"][2] == len(images):
+                return receipt.parent
+
+    with closing(Pacs()) as pacs:
+        options = ("--send-to", pacs.address, "--quiet-seconds", 0.5, "--retry-seconds", 0.2, *arguments)
+        with node(directory, *options) as (process, port):  # undisturbed, to learn how long each phase takes
+            new_study()
+            started = time.monotonic()
+            send(port)
+            receiving_s = time.monotonic() - started
+            wait_until(lambda: delivered_run(studies[0]))
+            working_s = time.monotonic() - started - receiving_s
+        for turn in range(kills):
+            pacs.status = 0xA700 if turn % 3 == 2 else 0  # so that some kills find results still unsent
+            with node(directory, *options) as (process, port):
+                new_study()
+                sender = threading.Thread(target=send, args=(port,))
+                sender.start()
+                if turn % 3:
+                    sender.join()
+                time.sleep(chance.uniform(0, 1.5 * working_s if turn % 3 else receiving_s))
+                assert kill(process)
+                sender.join()
+            for image in acknowledged:
+                path = directory / image.StudyInstanceUID / "images" / f"{image.SOPInstanceUID}.dcm"
+                assert dcmread(path).PixelData == image.PixelData, "an acknowledged image was lost"
+            finished = finished_results(directory, "*/run-*/result.json", including=finished)
+        pacs.status = 0
+        with node(directory, *options) as (process, port):
+            if unacknowledged:
+                send(port)
+            runs = [wait_until(lambda uid=uid: delivered_run(uid)) for uid in studies]
+    finished_results(directory, "*/run-*/result.json", including=finished)
+    assert len({(run / "liver.nii.gz").read_bytes() for run in runs}) == 1, "the masks differ"
+    made = {dcmread(path).SOPInstanceUID for run in runs for path in run.glob("*.dcm")}
+    assert len(made) == 2 * len(studies) and made <= {item.SOPInstanceUID for item in pacs.received}
+    return len(acknowledged)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA", help="holds chaos-t2/ and dicom/siemens-vibe/")
+    parser.add_argument("--batch-kills", type=int, default=20)
+    parser.add_argument("--node-kills", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    chance = random.Random(arguments.seed)
+    with tempfile.TemporaryDirectory() as work:
+        if arguments.batch_kills:
+            root = arguments.data / "chaos-t2" / "images"
+            kill_batches(root, Path(work), kills=arguments.batch_kills, chance=chance)
+            print(f"batch: {arguments.batch_kills} kills, no result lost, the same table and masks")
+        if arguments.node_kills:
+            images = [dcmread(path) for path in sorted((arguments.data / "dicom" / "siemens-vibe").iterdir())]
+            count = kill_nodes(images, Path(work), kills=arguments.node_kills, chance=chance)
+            print(f"node: {arguments.node_kills} kills, all {count} images kept, every study delivered")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""`liverflow batch`"""
+
+from __future__ import annotations
+
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from liverflow.cli.common import (
+    EXIT_CODES,
+    add_model_arguments,
+    add_output_arguments,
+    positive_integer,
+    progress_bar,
+)
+from liverflow.errors import require_extra
+
+if TYPE_CHECKING:
+    from liverflow.cohort.runners import Runner
+
+_FAILURES_SHOWN = 5
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("root", type=Path, metavar="ROOT", help="the folder to search for scans")
+    add_output_arguments(parser)
+    add_model_arguments(parser)
+    parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
+    parser.add_argument(
+        "--jobs", type=positive_integer, metavar="N", help="scans at a time (default: one for each core)"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def _runner(arguments: Namespace) -> Runner:
+    if arguments.scheduler is None:
+        from liverflow.cohort.runners import LocalRunner
+
+        return LocalRunner(arguments.jobs)
+    require_extra("cluster", "distributed")
+    from liverflow.cohort.cluster import ClusterRunner
+
+    return ClusterRunner(arguments.scheduler, arguments.jobs)
+
+
+def run(arguments: Namespace) -> int:
+    from liverflow.cohort import run_batch
+    from liverflow.cohort.summary import TABLE_NAME, count_statuses, page_name
+    from liverflow.jobs.job import Recipe
+    from liverflow.pipeline import Options
+    from liverflow.readers.refusals import printable
+
+    runner = _runner(arguments)
+    options = Options(formats=arguments.formats, series=arguments.series, identify=arguments.identify)
+    recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how SLURM ends a job
+    try:
+        batch = run_batch(
+            arguments.root,
+            arguments.output,
+            recipe,
+            runner,
+            progress=progress_bar,
+        )
+    except KeyboardInterrupt:
+        print("stopped; the same command continues from here", file=sys.stderr)
+        raise
+
+    counts = count_statuses(batch.rows)
+    print(", ".join(f"{number} {status}" for status, number in counts.items()), end="")
+    print(f" ({batch.reused} from an earlier run)" if batch.reused else "")
+    for row in [row for row in batch.rows if row.cause][:_FAILURES_SHOWN]:
+        print(f"  {printable(row.input)}: {row.cause}")
+    if edited := sum(row.mask == "edited" for row in batch.rows):
+        print(f"{edited} edited and left alone; `liverflow measure` brings their volumes up to date")
+    print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")
+    return max(EXIT_CODES.get(status, EXIT_CODES["doubtful"]) for status in counts)

@@ -1,0 +1,75 @@
+"""`liverflow listen`"""
+
+import logging
+import signal
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+
+from liverflow.cli.common import add_model_arguments, add_output_arguments
+from liverflow.errors import require_extra
+
+
+def _positive_number(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < 1e9:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_output_arguments(parser)
+    add_model_arguments(parser)
+    parser.add_argument("--host", default="127.0.0.1", metavar="IP", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=11112, help="default: %(default)s")
+    parser.add_argument("--ae-title", default="LIVERFLOW", metavar="TITLE", help="default: %(default)s")
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="TITLE",
+        help="a caller's AE title; repeat it for more; required unless the host is loopback",
+    )
+    parser.add_argument("--send-to", metavar="TITLE@HOST:PORT", help="where the SEG and the SR go")
+    for name, default, metavar, purpose in (
+        ("--quiet-seconds", 60, "S", "segment a study this long after its last image (default: 60)"),
+        ("--retry-seconds", 10, "S", "the first wait after a failure; it then doubles (default: 10)"),
+        ("--max-gb", 20, "GB", "the most that DIR may hold (default: 20)"),
+        ("--keep-days", None, "DAYS", "delete a delivered study's images after this long (default: never)"),
+    ):
+        parser.add_argument(name, type=_positive_number, default=default, metavar=metavar, help=purpose)
+
+
+def run(arguments: Namespace) -> int:
+    require_extra("node", "pynetdicom")
+    from liverflow.jobs.job import Recipe
+    from liverflow.node import listen
+    from liverflow.node.settings import Destination, Settings
+    from liverflow.pipeline import Options
+
+    settings = Settings(
+        host="127.0.0.1" if arguments.host == "localhost" else arguments.host,
+        port=arguments.port,
+        title=arguments.ae_title,
+        callers=tuple(arguments.allow),
+        destination=None if arguments.send_to is None else Destination.parse(arguments.send_to),
+        quiet_s=arguments.quiet_seconds,
+        retry_s=arguments.retry_seconds,
+        limit_bytes=round(arguments.max_gb * 1e9),
+        keep_s=arguments.keep_days and arguments.keep_days * 86400,
+    )
+    options = Options(formats=(*arguments.formats, "seg", "sr"), identify=arguments.identify)
+    recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log = logging.getLogger("liverflow.node")  # not the root: the DICOM libraries log what a header holds
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), listen(arguments.output, settings, recipe) as port:
+        print(f"{settings.title} is listening on {settings.host}:{port}; Ctrl-C stops it", flush=True)
+        while True:
+            time.sleep(3600)
+    return 0

@@ -1,0 +1,131 @@
+"""A child process that runs one call at a time, so that a crash costs that call alone.
+
+The standard pools cannot tell which call a dead process held, and their children outlive a killed parent.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+from typing import Any, TypeVar, cast
+
+Returned = TypeVar("Returned")
+
+TIME_LIMIT_S = 1800
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+class WorkerLostError(Exception):
+    """The process ended during a call."""
+
+
+def usable_cores() -> int:
+    """Unlike `os.cpu_count`, this respects a container's quota and a SLURM allocation."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+class Worker:
+    """Starts on the first call, and again after a death."""
+
+    def __init__(self, *, threads: int, time_limit_s: float = TIME_LIMIT_S) -> None:
+        self.threads = threads
+        self._time_limit_s = time_limit_s
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def call(self, function: Callable[..., Returned], *arguments: object) -> Returned:
+        process = self._running_process()
+        assert process.stdin and process.stdout
+        timer = threading.Timer(self._time_limit_s, process.kill)
+        timer.daemon = True
+        timer.start()
+        try:
+            pickle.dump((function, arguments), process.stdin)
+            process.stdin.flush()
+            return cast(Returned, pickle.load(process.stdout))
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+            _end(process)
+            raise WorkerLostError(
+                f"the worker ended with code {process.returncode}: it crashed, was killed, "
+                f"ran out of memory or took over {self._time_limit_s:g} s"
+            ) from error
+        finally:
+            timer.cancel()
+
+    def close(self) -> None:
+        """End the process now. Any thread may call this; a call in progress raises `WorkerLostError`."""
+        with self._lock:
+            self._closed = True
+            if self._process:
+                _end(self._process)
+
+    def _running_process(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise WorkerLostError("the worker was stopped")
+            if self._process and self._process.poll() is None:
+                return self._process
+            if self._process:
+                _end(self._process)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],  # -P: import nothing from the current folder
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self.threads)),
+                start_new_session=True,  # Ctrl-C is for the parent alone
+            )
+            return self._process
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(BrokenPipeError):
+            pipe.close()
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not mix with the replies
+    calls: SimpleQueue[Any] = SimpleQueue()
+
+    def receive() -> None:
+        with _then_exit():
+            while True:
+                calls.put(pickle.load(sys.stdin.buffer))
+
+    threading.Thread(target=receive, daemon=True).start()
+    with _then_exit():
+        while True:
+            function, arguments = calls.get()
+            pickle.dump(function(*arguments), replies)
+            replies.flush()
+
+
+@contextmanager
+def _then_exit() -> Iterator[None]:
+    """End the whole process when either of its threads stops."""
+    try:
+        with suppress(EOFError, BrokenPipeError):  # the pipes close however the parent ends
+            yield
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve()
