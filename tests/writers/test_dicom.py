@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import highdicom
@@ -115,7 +117,9 @@ def test_a_source_without_type_2_tags_gives_valid_objects(tmp_path, assert_valid
 @pytest.mark.filterwarnings("ignore:.*VR")
 def test_values_that_an_anonymiser_spoiled_are_left_empty(tmp_path, assert_valid):
     spoiled = {"PatientSex": "U", "PatientBirthDate": "unknown", "PatientAge": "54", "StudyID": "x" * 20}
-    save(segmented(dicom_scan(tmp_path, **spoiled)), tmp_path, formats=DICOM)
+    scan = dicom_scan(tmp_path, **spoiled)
+    with warnings.catch_warnings(action="error"):
+        save(segmented(scan), tmp_path, formats=DICOM)
     assert_valid(tmp_path)
     assert [(output.PatientSex, output.StudyDate) for output in outputs(tmp_path)] == [("", "20240102")] * 3
 
@@ -303,3 +307,35 @@ def test_an_sr_of_a_supplied_seg_of_several_segments_is_refused(tmp_path):
     seg.save_as(path)
     with pytest.raises(InputError, match="one segment"):
         check_writable(scan, tmp_path, formats=["sr"], supplied=path)
+
+
+def test_slices_that_share_a_uid_are_refused(tmp_path):
+    scan = dicom_scan(tmp_path, SOPInstanceUID="1.2.3")
+    with pytest.raises(InputError, match="share one SOPInstanceUID"):
+        check_writable(scan, tmp_path, formats=["seg"])
+
+
+@pytest.mark.filterwarnings("ignore:.*VR")
+@pytest.mark.parametrize("patient_id", ["site\\12", "x" * 70])
+def test_a_patient_id_that_breaks_the_rules_still_files_under_that_patient(tmp_path, patient_id):
+    scan = dicom_scan(tmp_path, PatientID=patient_id, FrameOfReferenceUID="1.02.x", StudyInstanceUID="1.03")
+    with warnings.catch_warnings(action="error"):
+        save(segmented(scan), tmp_path, formats=DICOM)
+    assert [d.PatientID for d in outputs(tmp_path)] == [scan.source.dicom_frames[0].header.PatientID] * 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_header_that_can_be_read_gives_files_or_a_refusal(tmp_path):
+    random = np.random.default_rng(0)
+    dicom_scan(tmp_path, shape=(8, 8, 4))
+    originals = {path: path.read_bytes() for path in (tmp_path / "scan").iterdir()}
+    saved = 0
+    for _ in range(80):
+        places, values = random.integers(-900, -128, 2), random.integers(256, size=2)
+        for path, content in originals.items():
+            damaged = np.frombuffer(content, np.uint8).copy()
+            damaged[places] = values
+            path.write_bytes(damaged)
+        with suppress(InputError):
+            saved += bool(save(segmented(read(tmp_path / "scan")), tmp_path, formats=DICOM))
+    assert saved >= 10

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import re
+import warnings
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +13,7 @@ from pydicom import DataElement, Dataset, FileMetaDataset, config
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
-from pydicom.valuerep import validate_value
+from pydicom.valuerep import STR_VR, validate_value
 
 from liverflow.errors import InputError
 from liverflow.segmentation import Segmentation
@@ -21,6 +23,7 @@ from liverflow.writers.seal import BLANK_SEAL
 
 _REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 _REQUIRED_OF_IMAGE = ("SOPClassUID", "SOPInstanceUID")
+_UID_LETTERS = re.compile(r"[\w.-]+", re.ASCII)  # wider than the standard, as some anonymisers are
 # An archive files an object under these, so they are copied even where they break the standard's rules.
 _IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")
 _TYPE_2 = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName")
@@ -60,24 +63,31 @@ def check_source(scan: Volume) -> None:
     frames = scan.source.dicom_frames
     for index, frame in enumerate(frames):
         for keyword in _REQUIRED_OF_IMAGE + (_REQUIRED_OF_STACK if index == 0 else ()):
-            if not _text_of(frame.header, keyword).isascii() or not _text_of(frame.header, keyword):
+            if not _UID_LETTERS.fullmatch(text_of(frame.header, keyword)):
                 raise InputError(
                     f"{scan.source.path}: slice {index + 1} has no usable {keyword} {Tag(keyword)}, "
                     "which DICOM output needs"
                 )
+    if len({(frame.header.SOPInstanceUID, frame.frame_number) for frame in frames}) < len(frames):
+        raise InputError(
+            f"{scan.source.path}: slices share one SOPInstanceUID, so DICOM output cannot refer to them"
+        )
 
 
-def _text_of(header: Dataset, keyword: str) -> str:
-    """The attribute as text; empty if it is absent, or too damaged to be one text value."""
+def text_of(header: Dataset, keyword: str) -> str:
+    """The attribute as text; empty if it is absent, or too damaged to be text."""
     try:
-        element = header[keyword]
+        with warnings.catch_warnings(action="ignore"):  # they would print the patient's data
+            element = header[keyword]
     except Exception:  # pydicom decodes on first use, and fails in many ways on damaged bytes
         return ""
-    return str(element.value) if element.VM == 1 and dictionary_VR(keyword) == element.VR else ""
+    if element.VR not in STR_VR or element.is_empty:
+        return ""
+    return "\\".join(map(str, element.value)) if element.VM > 1 else str(element.value)
 
 
 def _valid_text_of(header: Dataset, keyword: str) -> str:
-    text = _text_of(header, keyword)
+    text = text_of(header, keyword)
     try:
         validate_value(dictionary_VR(keyword), text, config.RAISE)
     except ValueError:
@@ -120,7 +130,7 @@ def algorithm_name(segmentation: Segmentation) -> str:
 def new_instance(segmentation: Segmentation, sop_class: UID, modality: str, series_number: int) -> Dataset:
     """The only instance of a new series in the source's study."""
     source = source_header(segmentation)
-    copied = {keyword: _text_of(source, keyword) for keyword in _IDENTIFIERS}
+    copied = {keyword: text_of(source, keyword) for keyword in _IDENTIFIERS}
     copied |= {keyword: _valid_text_of(source, keyword) for keyword in _TYPE_2}
     copied |= {keyword: text for keyword in _TYPE_3 if (text := _valid_text_of(source, keyword))}
     status = "" if segmentation.status == "ok" else f"{segmentation.status.upper()}: "

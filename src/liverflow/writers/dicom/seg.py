@@ -20,6 +20,7 @@ from liverflow.writers.dicom.derived import (
     new_instance,
     source_header,
     source_instances,
+    text_of,
 )
 
 _COLOUR_CIELAB = [41660, 41167, 40792]
@@ -34,7 +35,7 @@ def build_seg(segmentation: Segmentation) -> Dataset:
     affine, frames = lps_affine(scan), scan.source.dicom_frames
     # Frames rise along the normal of their plane.
     order = range(len(frames))[:: 1 if np.linalg.det(affine) > 0 else -1]
-    lossy = any(frame.header.get("LossyImageCompression") == "01" for frame in frames)
+    lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
 
     seg = new_instance(segmentation, SegmentationStorage, "SEG", series_number=9001)
     seg.update(_dimensions())
