@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import asdict
 
+import nibabel
 import numpy as np
 import pytest
 import trimesh
@@ -75,6 +76,17 @@ def test_the_mesh_of_specks_is_closed_and_keeps_their_volume(seed):
     mesh = trimesh.Trimesh(*surface_mesh(mask, np.diag([1, -1.5, 4, 1])))
     assert mesh.is_watertight
     assert mesh.volume == pytest.approx(6 * mask.sum(), rel=0.02)
+
+
+def test_the_axis_order_changes_no_figure():
+    mask, affine = ellipsoid(*GRIDS["oblique"])
+    turned = nibabel.Nifti1Image(mask.view(np.uint8), affine).as_reoriented(
+        np.array([[2, -1], [0, 1], [1, -1]])
+    )
+    one, other = measured(mask, affine), measured(np.asarray(turned.dataobj, bool), turned.affine)
+    assert (other.surface_area_cm2, other.craniocaudal_span_mm) == pytest.approx(
+        (one.surface_area_cm2, one.craniocaudal_span_mm)
+    )
 
 
 def test_the_coarse_mesh_is_smaller_and_in_the_same_place():

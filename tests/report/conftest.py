@@ -21,7 +21,7 @@ def segmented():
         right, front, top = np.ogrid[-148.5:150:3, -119:120:2, -97.5:100:5]
         mask = (right - 70) ** 2 + (front - 40) ** 2 + (top - 30) ** 2 <= 50**2
         voxels = np.where(mask, 600, 200 + 0 * top).astype(np.int16)
-        voxels[:3] = voxels[-3:] = 0
+        voxels[:3] = voxels[-3:] = voxels[:, :3] = voxels[:, -3:] = 0
         if reorder:
             order, flips = reorder
             for axis in flips:

@@ -15,7 +15,10 @@ from liverflow.writers.report import render_report
 
 # The box around a canvas's pixels of one kind, as fractions of the canvas: left, top, right, bottom.
 FIND = """(canvas, kind) => {
-  const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const { width, height } = canvas;
+  const copy = new OffscreenCanvas(width, height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const { data } = copy.getImageData(0, 0, width, height);
   const box = [1, 1, 0, 0];
   for (let i = 0; i < data.length; i += 4) {
     const [red, blue] = [data[i], data[i + 2]];
@@ -146,6 +149,14 @@ def test_the_first_screen_holds_all_planes_on_a_laptop_and_a_phone(show, segment
             assert box["height"] > 150 and box["y"] + box["height"] <= height
 
 
+def test_without_scripts_one_slice_and_the_figures_show(browser, segmented):
+    page = browser.new_page(java_script_enabled=False)
+    page.set_content(render_report(segmented()).decode())
+    assert page.locator("noscript img").bounding_box()["width"] == 480
+    assert page.is_visible(".measurements") and not page.is_visible("#axial")
+    page.close()
+
+
 @pytest.fixture(scope="module")
 def fullest(segmented):
     """Stages, findings, nine labels, the standard volume and a fat map: more than any one run gives."""
@@ -154,16 +165,16 @@ def fullest(segmented):
     pair = {"water": scan.with_array(scan.array + 0.0), "fat": scan.with_array(scan.array / 9)}
     pair = {role: liverflow.Volume(image.array, image.affine) for role, image in pair.items()}
     result = liverflow.measure(scan, labels, height_cm=180, weight_kg=80, fat_fraction=pair)
-    titles = ["Vessel removal", "Terrain", *(f"Stage with a name {number}" for number in range(7))]
+    titles = ["Vessel removal", "Terrain", *(f"Stage with a name {number}" for number in range(8))]
     stages = Stages(dict.fromkeys(titles, scan.array[:, :, 25]), {"Distribution": np.hanning(256)})
     findings = (*result.findings, *[Finding("a", "A long sentence for the reader. " * 4)] * 3)
     return replace(result, stages=lambda: stages, findings=findings, model=plain.model)
 
 
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
-def test_the_fullest_report_prints_on_one_page(show, fullest, paper):
+def test_the_fullest_report_prints_on_one_page(show, fullest):
     page = show(fullest)
     assert page.locator(".labels tr").count() == 9 and page.locator(".fat img").count() == 1
     captions = page.locator(".stages figcaption").all_inner_texts()
     assert captions[:3] == ["1. Vessel removal", "2. Distribution", "3. Terrain"]
-    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper

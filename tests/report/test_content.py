@@ -22,7 +22,7 @@ def words(page):
 
 def test_it_states_what_was_measured_and_how(segmented):
     text = words(render_report(segmented()))
-    for expected in ("Liver volume 524 mL", "t1 vibe", "stack 7", "0badc0de", liverflow.__version__):
+    for expected in ("Liver volume 525 mL", "t1 vibe", "stack 7", "0badc0de", liverflow.__version__):
         assert expected in text
     assert "without the vena cava and the gallbladder" in text
     assert "Not a medical device" in text
@@ -31,7 +31,7 @@ def test_it_states_what_was_measured_and_how(segmented):
 @pytest.mark.parametrize(
     ("status", "headline", "volumes"),
     [
-        ("partial", "No whole-liver volume", {"imaged measures 524 mL", "Imaged part 524 mL"}),
+        ("partial", "No whole-liver volume", {"imaged measures 525 mL", "Imaged part 525 mL"}),
         ("doubtful", "Do not rely on this outline", set()),
         ("no_liver", "No liver was found", set()),
     ],

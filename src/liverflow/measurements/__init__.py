@@ -51,14 +51,16 @@ def take_measurements(
 ) -> Measurements:
     """Measure a mask that is not empty. `whole` says that it is trusted to be the whole liver."""
     box = bounding_box(mask)
-    liver = mask[box]
+    # With the axes in the order in which the voxels lie in memory, each pass below is several times faster.
+    order = np.argsort(np.abs(scan.array.strides))[::-1]
+    liver, affine = np.ascontiguousarray(mask[box].transpose(order)), scan.affine[:, [*order, 3]]
     voxel_count = int(np.count_nonzero(liver))
     volume_ml = voxel_count * scan.voxel_ml
     return Measurements(
         imaged_volume_ml=volume_ml,
-        craniocaudal_span_mm=craniocaudal_span_mm(liver, scan.affine) if whole else None,
-        surface_area_cm2=surface_area_cm2(liver, scan.affine) if whole else None,
-        signal=signal_statistics(scan.array[box][liver]),
+        craniocaudal_span_mm=craniocaudal_span_mm(liver, affine) if whole else None,
+        surface_area_cm2=surface_area_cm2(liver, affine) if whole else None,
+        signal=signal_statistics(scan.array[box].transpose(order)[liver]),
         standard_volume=standard_volume(volume_ml, body) if whole and body else None,
         fat_fraction=fat_fraction if whole else None,
         labels=tuple(

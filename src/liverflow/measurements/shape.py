@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from liverflow.volume import Array, Mask
+from liverflow.grid import to_ras
+from liverflow.volume import Array, Mask, Volume
 
 SHORTEST_STEP_VOXELS = 2.0  # of the finest axis; shorter steps cannot point in enough directions
 DIRECTIONS = 48
@@ -28,27 +29,28 @@ def surface_area_cm2(mask: Mask, affine: Array) -> float:
     surface is four times the mean shadow. Only whole-voxel steps are taken, so nothing is interpolated.
     """
     to_mm = affine[:3, :3]
-    steps, weights = _lattice_steps(to_mm)
+    # The steps are chosen in patient order, so that a file's own axis order changes nothing.
+    steps_mm, weights = _lattice_steps(to_ras(Volume(mask, affine)).affine[:3, :3])
+    steps = np.rint(np.linalg.solve(to_mm, steps_mm.T).T).astype(int)
     padded = np.ascontiguousarray(np.pad(mask, [(0, reach) for reach in np.abs(steps).max(axis=0)]))
     flat = padded.ravel()
     kept = [np.count_nonzero(flat[shift:] & flat[:-shift]) for shift in np.abs(steps @ padded.strides)]
     uncovered_mm3 = (np.count_nonzero(flat) - np.array(kept)) * abs(np.linalg.det(to_mm))
-    shadows_mm2 = uncovered_mm3 / np.linalg.norm(steps @ to_mm.T, axis=1)
+    shadows_mm2 = uncovered_mm3 / np.linalg.norm(steps_mm, axis=1)
     return float(4 * shadows_mm2 @ weights / 100)
 
 
 def _lattice_steps(to_mm: Array) -> tuple[Array, Array]:
-    """Short steps in voxels towards all sides, and the share of all directions that is nearest to each."""
+    """Short whole-voxel steps, in millimetres, towards all sides, and the share of all directions that is nearest to each."""
     spacing_mm = np.linalg.norm(to_mm, axis=0)
     length_mm = max(spacing_mm.max(), SHORTEST_STEP_VOXELS * spacing_mm.min())
-    # Directions are laid out along the grid's own axes, so that turning the scan changes nothing.
     rounded = np.rint(_half_sphere(DIRECTIONS) * length_mm / spacing_mm).astype(int)
     rounded //= np.gcd.reduce(rounded, axis=1, keepdims=True)
     steps = np.array(sorted(set(map(tuple, rounded))))
     directions = steps @ to_mm.T
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     nearest = np.abs(_half_sphere(2000) @ directions.T).argmax(axis=1)
-    return steps, np.bincount(nearest, minlength=len(steps)) / len(nearest)
+    return steps @ to_mm.T, np.bincount(nearest, minlength=len(steps)) / len(nearest)
 
 
 def _half_sphere(count: int) -> Array:

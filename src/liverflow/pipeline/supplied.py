@@ -81,5 +81,5 @@ def _contact(labels: Volume) -> Array:
         here, there = layers[:-step], layers[step:]
         pairs = (here * np.uint16(count) + there)[here != there]
         contact += np.bincount(pairs, minlength=count * count) / (step * spacing_mm)
-    contact = contact.reshape(count, count)
-    return contact + contact.T
+    one_way = contact.reshape(count, count)
+    return one_way + one_way.T

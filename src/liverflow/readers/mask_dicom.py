@@ -16,7 +16,7 @@ from liverflow.volume import Array, Volume
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
-from pydicom.pixels import iter_pixels
+from pydicom.pixels.utils import iter_pixels
 
 
 def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:

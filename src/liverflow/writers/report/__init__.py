@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from liverflow.segmentation import Segmentation
 
+MOST_PICTURE_CHARACTERS = 4_500_000  # leaves room for the text and the fat map in a page of 5 MB
+STILL_PIXELS = 480
 THUMBNAIL_PIXELS = 240
 
 
@@ -14,15 +16,18 @@ def render_report(segmentation: Segmentation, *, identify: bool = False) -> byte
     from liverflow.writers.report.view import View
 
     view = View.of(segmentation)
+    still = pictures.data_url(pictures.still(view, STILL_PIXELS))
+    stages = figures.stage_figures(segmentation.stages()) if segmentation.stages else []
+    room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(stage.picture or "") for stage in stages)
     return render_page(
         "report.html",
         result=segmentation,
         identify=identify,
         view=view,
-        viewer_data=viewer.viewer_data(view),
+        viewer_data=viewer.viewer_data(view, room),
         unsure_slices=viewer.unsure_slices(view, segmentation.unsure_mm2),
-        still=pictures.data_url(pictures.still(view, 480)),
-        stages=figures.stage_figures(segmentation.stages()) if segmentation.stages else (),
+        still=still,
+        stages=stages,
         fat_map=figures.fat_figure(segmentation.fat_fraction_map) if segmentation.fat_fraction_map else None,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,10 @@ from liverflow.grid import bounding_box, to_ras
 from liverflow.measurements.signal import percentiles
 from liverflow.segmentation import Stages
 from liverflow.volume import Array, Volume
-from liverflow.writers.report.pictures import data_url, fitted, jpeg, scaled
+from liverflow.writers.report.pictures import data_url, fitted, jpeg, outlined, scaled
 
 FIGURE_PIXELS = 320
+SQUARE_PIXELS = np.ones(2)  # the water flow works on its own grid
 FAT_COLOURS = ("#1d3a8a", "#1f8fa8", "#57c26b", "#f2d53c", "#e8542f")
 FAT_SCALE_PERCENT = 40
 
@@ -34,19 +36,27 @@ class FatMap:
 
 def stage_figures(stages: Stages) -> list[Figure]:
     """In the paper's order, where the curves come before the terrain that they make."""
-    figures = [Figure(title, _stage_picture(image)) for title, image in stages.images.items()]
+    original = next(iter(stages.images.values()))
+    figures = [Figure(title, _stage_picture(image, original)) for title, image in stages.images.items()]
     if stages.curves:
         curves = tuple((title, _points(values)) for title, values in stages.curves.items())
-        titles = [title.lower() for title in stages.images]
-        figures.insert(titles.index("terrain") if "terrain" in titles else 1, Figure("", curves=curves))
+        later = (
+            place for place, title in enumerate(stages.images) if re.search("(?i)transfer|terrain", title)
+        )
+        figures.insert(next(later, len(figures)), Figure("", curves=curves))
     return figures
 
 
-def _stage_picture(image: Array) -> str:
-    values = image.astype(np.float32)
-    low = float(values.min())
-    high = percentiles(values[values > low], 99.5)[0] if values.max() > low else low
-    return data_url(jpeg(fitted(scaled(values, low, high), np.ones(2), FIGURE_PIXELS), 82))
+def _stage_picture(image: Array, anatomy: Array) -> str:
+    """A stage of only 0 and 1 is a mask, and is outlined on the anatomy."""
+    if np.isin(image, (0, 1)).all() and image.shape == anatomy.shape:
+        return data_url(jpeg(outlined(_grey(anatomy), image != 0, SQUARE_PIXELS, FIGURE_PIXELS)))
+    return data_url(jpeg(fitted(_grey(image), SQUARE_PIXELS, FIGURE_PIXELS)))
+
+
+def _grey(image: Array) -> Array:
+    low = float(image.min())
+    return scaled(image, low, percentiles(image[image > low], 99.5)[0] if image.max() > low else low)
 
 
 def _points(values: Array) -> str:

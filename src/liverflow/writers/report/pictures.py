@@ -8,7 +8,7 @@ from base64 import b64encode
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
-from liverflow.volume import Array
+from liverflow.volume import Array, Mask
 from liverflow.writers.report.view import COLOURS, View
 
 
@@ -36,17 +36,25 @@ def scaled(values: Array, low: float, high: float) -> Array:
 
 def fitted(plane: Array, spacing_mm: Array, longest_pixels: int) -> Image.Image:
     """An axial plane of grey or RGB values from 0 to 1, in true proportions."""
-    extent_mm = plane.shape[:2] * spacing_mm[:2]
+    extent_mm = spacing_mm[:2] * plane.shape[:2]
     width, height = np.maximum(np.rint(longest_pixels * extent_mm / extent_mm.max()), 1)
     picture = Image.fromarray(np.rint(255.0 * radiological(plane)).astype(np.uint8))
     return picture.resize((int(width), int(height)), Image.Resampling.BILINEAR)
+
+
+def outlined(grey: Array, mask: Mask, spacing_mm: Array, longest_pixels: int) -> Image.Image:
+    """As `fitted`, with a line around the mask."""
+    picture = fitted(grey, spacing_mm, longest_pixels).convert("RGB")
+    inside = fitted(mask, spacing_mm, longest_pixels).point([0] * 128 + [255] * 128)
+    edge = ImageChops.subtract(
+        inside.filter(ImageFilter.MaxFilter(3)), inside.filter(ImageFilter.MinFilter(3))
+    )
+    picture.paste(COLOURS[0], mask=edge)
+    return picture
 
 
 def still(view: View, longest_pixels: int) -> bytes:
     """The outline on the axial slice through the view's focus."""
     level, spacing_mm = view.focus()[2], view.image.spacing_mm
     grey = scaled(view.image.array[:, :, level], view.signal_range[0], view.white)
-    picture = fitted(grey, spacing_mm, longest_pixels).convert("RGB")
-    liver = fitted(view.labels[:, :, level] != 0, spacing_mm, longest_pixels).point([0] * 128 + [255] * 128)
-    picture.paste(COLOURS[0], mask=ImageChops.subtract(liver.filter(ImageFilter.MaxFilter(3)), liver))
-    return jpeg(picture)
+    return jpeg(outlined(grey, view.labels[:, :, level] != 0, spacing_mm, longest_pixels))

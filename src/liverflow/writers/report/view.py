@@ -137,5 +137,5 @@ def _grey_scale(image: Array, labels: Array) -> tuple[tuple[float, float], float
         return (low, low + 1), low + 1
     white = max(white, low + 0.05 * (high - low))
     if liver.any() and (level := percentiles(sample[liver], 50)[0] - low) > 0:
-        white = low + float(np.clip(white - low, 1.6 * level, 3.2 * level))
+        white = low + float(np.clip(white - low, 1.6 * level, 4.5 * level))
     return (low, high), white

@@ -16,8 +16,7 @@ from liverflow.volume import Array
 from liverflow.writers.report.pictures import data_url, jpeg, scaled
 from liverflow.writers.report.view import View
 
-MOST_CHARACTERS = 4_000_000  # leaves room for the figures in a page of 5 MB
-MOST_VOXELS = 14_000_000
+MOST_VOXELS = 18_000_000
 SHEET_PIXELS = 1_000_000  # well inside what a phone's canvas holds
 SHEET_ROWS = 4096
 SURFACE_STEP_MM = 3.0
@@ -33,10 +32,10 @@ class UnsureSlice:
     area_cm2: float
 
 
-def viewer_data(view: View) -> dict[str, Any]:
+def viewer_data(view: View, most_characters: int) -> dict[str, Any]:
     """JSON values for `viewer.js`. A scan too large or too noisy for the limit is shown coarser."""
     surfaces = _surfaces(view.thinned(MOST_VOXELS))
-    room = MOST_CHARACTERS - sum(len(surface["vertices"] + surface["faces"]) for surface in surfaces)
+    room = most_characters - sum(len(surface["vertices"] + surface["faces"]) for surface in surfaces)
     most_voxels = MOST_VOXELS
     while True:
         shown = view.thinned(most_voxels)
@@ -86,7 +85,7 @@ def _sheets(view: View) -> list[str]:
     for start in range(0, depth, slices):
         roots = np.sqrt(scaled(view.image.array[:, :, start : start + slices], *view.signal_range))
         rows = (255 * roots + 0.5).astype(np.uint8).T.reshape(-1, width)
-        sheets.append(data_url(jpeg(Image.fromarray(rows))))
+        sheets.append(data_url(jpeg(Image.fromarray(rows), 86)))
     return sheets
 
 
@@ -97,7 +96,7 @@ def _surfaces(view: View) -> list[dict[str, Any]]:
     if not labels.array.size:
         return []
     middle_mm = labels.affine[:3] @ [*np.subtract(labels.shape, 1) / 2, 1]
-    step_mm = max(SURFACE_STEP_MM, float((labels.shape * labels.spacing_mm).max()) / SURFACE_MOST_STEPS)
+    step_mm = max(SURFACE_STEP_MM, float((labels.spacing_mm * labels.shape).max()) / SURFACE_MOST_STEPS)
     while True:
         meshes = {
             number: surface_mesh(labels.array == number, labels.affine, step_mm=step_mm)

@@ -161,7 +161,7 @@ class Pane {
     for (const top of [0, height - 6 * unit]) context.fillRect(x - unit / 2, top, unit, 6 * unit);
     for (const left of [0, width - 6 * unit]) context.fillRect(left, y - unit / 2, 6 * unit, unit);
     const barPixels = SCALE_BAR_MM * this.pixelsPerMm;
-    context.fillStyle = "#dfe6ee";
+    Object.assign(context, { fillStyle: "#dfe6ee", shadowColor: "#000", shadowBlur: 3 * unit });
     context.fillRect(width - 10 * unit - barPixels, height - 7 * unit, barPixels, 1.5 * unit);
     context.font = `${10 * unit}px sans-serif`;
     context.textAlign = "right";

@@ -1,0 +1,42 @@
+"""Remake the README's picture of the report: `python -m benchmarks.screenshot DATA`.
+
+The scan is case TCGA-DD-A4NJ of TCGA-LIHC (CC BY 3.0); the credit is drawn into the picture.
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import liverflow
+
+CREDIT = "Scan: TCGA-LIHC, case TCGA-DD-A4NJ, CC BY 3.0"
+WIDTH, HEIGHT = 1366, 720
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds dicom/siemens-vibe")
+    parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs/report.png")
+    arguments = parser.parse_args()
+    chromium = shutil.which("chromium")
+    if not chromium:
+        parser.error("chromium is not on PATH")
+    result = liverflow.segment(arguments.data / "dicom/siemens-vibe")
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        result.save(folder, formats=["report"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+        page.goto(Path(folder, "report.html").as_uri())
+        page.wait_for_selector("body[data-ready]")
+        page.locator(".subject p").last.evaluate("(line, credit) => (line.textContent = credit)", CREDIT)
+        viewer = page.locator("main").bounding_box()
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": viewer["y"] + viewer["height"] + 12}
+        page.screenshot(path=arguments.output, clip=clip, full_page=True)
+    print(f"{result.status}: saved in {arguments.output}")
+
+
+if __name__ == "__main__":
+    main()
