@@ -28,9 +28,9 @@ def kill(process):
     with suppress(psutil.NoSuchProcess):
         workers = process.children(recursive=True)
         process.kill()
-    process.communicate()
+    code = process.wait()
     wait_until(lambda: all(map(has_ended, workers)))
-    return process.returncode < 0
+    return code < 0
 
 
 def finished_results(directory, pattern, *, including):

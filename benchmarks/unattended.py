@@ -19,15 +19,14 @@ PATIENCE_S = 120
 @contextmanager
 def running(*command, **options):
     """A process that is killed at the end, with the children that it still has."""
-    process = psutil.Popen(list(map(str, command)), text=True, **options)
-    try:
-        yield process
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            for member in (process, *process.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-        process.communicate()
+    with psutil.Popen(list(map(str, command)), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for member in (process, *process.children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        member.kill()
 
 
 def liverflow(*arguments, **options):

@@ -60,9 +60,9 @@ def add_scan(root, phantoms):
 def batch(root, out, runner):
     """Run a batch and give its rows by input; `runner.count` is then the number of scans that it tried."""
 
-    def run(*, root=root, out=out, model=None, formats=("nifti",), runner=runner, **options):
+    def run(*, root=root, out=out, model=None, formats=("nifti",), on=runner, **options):
         runner.count = 0
         recipe = Recipe.checked(method="waterflow", model=model, options=Options(formats=formats, **options))
-        return {row.input: row for row in run_batch(root, out, recipe, runner).rows}
+        return {row.input: row for row in run_batch(root, out, recipe, on).rows}
 
     return run

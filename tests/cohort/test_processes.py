@@ -89,7 +89,7 @@ def test_a_scheduler_that_does_not_answer_is_named(cohort, batch, monkeypatch):
     monkeypatch.setattr(cluster, "_TIME_LIMIT_S", 0.2)
     with socket.socket() as silent, pytest.raises(errors.InputError, match="no Dask scheduler"):
         silent.bind((LOOPBACK, 0))
-        batch(runner=cluster.ClusterRunner(f"tcp://{LOOPBACK}:{silent.getsockname()[1]}"))
+        batch(on=cluster.ClusterRunner(f"tcp://{LOOPBACK}:{silent.getsockname()[1]}"))
 
 
 def test_the_missing_extra_is_named(root, out, monkeypatch, capsys):

@@ -13,7 +13,7 @@ from liverflow.cohort.runners import Outcomes, Task, Value
 from liverflow.errors import InputError, LiverflowError
 from liverflow.jobs.job import Failure
 
-_TIME_LIMIT_S = 10
+_TIME_LIMIT_S = 30
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ClusterRunner:
 
     def _connect(self) -> Any:
         try:
-            return Client(self.address, set_as_default=False, timeout=_TIME_LIMIT_S)
+            return Client(self.address, timeout=_TIME_LIMIT_S)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {self.address!r}") from error
 
@@ -59,3 +59,5 @@ def _outcome(future: Any) -> Any:
         return future.result(timeout=_TIME_LIMIT_S)
     except KilledWorker:
         return Failure("each worker that took it crashed or ran out of memory", worker_lost=True)
+    except (ImportError, AttributeError, RuntimeError) as error:  # a task never raises, but unpickling it may
+        raise LiverflowError(f"the cluster needs this release of liverflow installed: {error}") from error

@@ -48,7 +48,11 @@ class _Node:
         self._recipe = recipe
         self._worker = Worker(threads=usable_cores())
         self._to_segment, self._to_send, self._to_tidy = Agenda(), Agenda(), Agenda()
-        self._steps = {self._to_segment: self._segment, self._to_send: self._send, self._to_tidy: self._tidy}
+        steps = {self._to_segment: self._segment, self._to_send: self._send, self._to_tidy: self._tidy}
+        self._threads = {
+            agenda: threading.Thread(target=self._work_through, args=(agenda, step), daemon=True)
+            for agenda, step in steps.items()
+        }
         self._closed = False
 
     def resume(self) -> None:
@@ -57,14 +61,17 @@ class _Node:
                 self._to_segment.schedule(study_uid, self._settings.quiet_s)
             else:
                 self._to_send.schedule(study_uid, 0)
-        for agenda, step in self._steps.items():
-            threading.Thread(target=self._work_through, args=(agenda, step), daemon=True).start()
+        for thread in self._threads.values():
+            thread.start()
 
     def close(self) -> None:
         self._closed = True
-        for agenda in self._steps:
+        for agenda in self._threads:
             agenda.close()
         self._worker.close()
+        # A draft must not be cleared away while it is being moved. A send may be cut off: it is repeated.
+        if (segmenting := self._threads[self._to_segment]).is_alive():
+            segmenting.join()
 
     def store(self, study_uid: str, instance_uid: str, content: bytes) -> None:
         self._archive.store(study_uid, instance_uid, content)
