@@ -5,9 +5,9 @@ Each scan is timed in a fresh process, so the report's time includes its imports
 
 import argparse
 import multiprocessing
-import statistics
 import time
 from pathlib import Path
+from statistics import median
 
 import liverflow
 from liverflow.measurements import take_measurements
@@ -40,8 +40,8 @@ def main() -> None:
             runs = pool.map(time_one, scans[: arguments.limit], chunksize=1)
         measuring_s, reporting_s, sizes = zip(*runs, strict=True)
         print(
-            f"| {name} | {1000 * statistics.median(measuring_s):.0f} ms "
-            f"| {statistics.median(reporting_s):.2f} s | {max(reporting_s):.2f} s | {max(sizes) / 1e6:.1f} MB |"
+            f"| {name} | {1000 * median(measuring_s):.0f} ms "
+            f"| {median(reporting_s):.2f} s | {max(reporting_s):.2f} s | {max(sizes) / 1e6:.1f} MB |"
         )
 
 

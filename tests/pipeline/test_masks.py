@@ -168,3 +168,23 @@ def test_a_dicom_seg_of_another_series_on_the_same_grid_is_refused(tmp_path, vox
         read_mask(seg, scan)
     with pytest.raises(InputError, match="not a segmentation"):
         read_mask(tmp_path / "scan/0000.dcm", scan)
+
+
+@pytest.mark.parametrize("name", ["a.seg.nrrd", "a.dcm"])
+def test_a_damaged_mask_is_read_or_refused(tmp_path, voxels, affine, liver, lobes, name):
+    images = classic_series(voxels, affine)
+    save(images, tmp_path / "scan")
+    scan, random, refusals = liverflow.read(tmp_path / "scan"), np.random.default_rng(0), 0
+    write_seg(tmp_path / "a.dcm", images, lobes, "BINARY")
+    write_slicer(tmp_path / "a.seg.nrrd", [liver, lobes == 2], affine, [{"Layer": 0}, {"Layer": 1}])
+    intact = np.fromfile(tmp_path / name, np.uint8)
+    for trial in range(30):
+        content = intact[: random.integers(1, len(intact))] if trial % 3 == 0 else intact.copy()
+        if trial % 3:
+            content[random.integers(len(content), size=3)] = random.integers(256, size=3)
+        content.tofile(tmp_path / name)
+        try:
+            assert read_mask(tmp_path / name, scan).shape == scan.shape
+        except InputError:
+            refusals += 1
+    assert refusals >= 10

@@ -41,7 +41,7 @@ def surface_area_cm2(mask: Mask, affine: Array) -> float:
 
 
 def _lattice_steps(to_mm: Array) -> tuple[Array, Array]:
-    """Short whole-voxel steps, in millimetres, towards all sides, and the share of all directions that is nearest to each."""
+    """Short whole-voxel steps to all sides, in mm, and the share of all directions nearest to each."""
     spacing_mm = np.linalg.norm(to_mm, axis=0)
     length_mm = max(spacing_mm.max(), SHORTEST_STEP_VOXELS * spacing_mm.min())
     rounded = np.rint(_half_sphere(DIRECTIONS) * length_mm / spacing_mm).astype(int)
