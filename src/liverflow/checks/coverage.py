@@ -67,6 +67,9 @@ def find_cuts(scan: Volume, mask: Mask) -> Iterator[Cut]:
     liver = to_ras(scan.with_array(mask)).array
     box = bounding_box(liver, int(reach.max()))
     blank = _blank_lines(ras.array, box)
+    around = ras.array[box][~liver[box]]
+    if around.size and around.min() == around.max():  # an image masked to the liver says nothing of its field
+        blank[:] = False
     liver = liver[box] & ~blank
     imaged_mm3 = np.count_nonzero(liver) * scan.voxel_ml * 1000
     for axis, sides in enumerate(SIDES):
