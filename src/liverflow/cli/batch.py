@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -42,6 +43,7 @@ def _runner(arguments: Namespace) -> Runner:
     require_extra("cluster", "distributed")
     from liverflow.cohort.cluster import ClusterRunner
 
+    logging.getLogger("distributed.client").disabled = True  # it logs tracebacks for what we say in a line
     return ClusterRunner(arguments.scheduler, arguments.jobs)
 
 

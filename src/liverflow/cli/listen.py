@@ -1,6 +1,7 @@
 """`liverflow listen`"""
 
 import logging
+import os
 import signal
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -72,4 +73,4 @@ def run(arguments: Namespace) -> int:
         print(f"{settings.title} is listening on {settings.host}:{port}; Ctrl-C stops it", flush=True)
         while True:
             time.sleep(3600)
-    return 0
+    os._exit(0)  # an orderly exit would wait for pynetdicom to give up on a silent destination
