@@ -1,0 +1,30 @@
+"""`liverflow demo`"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from liverflow.cli.common import add_model_arguments, announce
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="DIR",
+        default=Path("liverflow-demo"),
+        help="the result folder (default: %(default)s)",
+    )
+    add_model_arguments(parser)
+
+
+def run(arguments: Namespace) -> int:
+    from liverflow.phantom import synthetic_abdomen
+    from liverflow.pipeline import Options, Segmenter, segment_to_folder
+
+    scan, liver = synthetic_abdomen()
+    segmenter = Segmenter(method=arguments.method, model=arguments.model)
+    exit_code = announce(segment_to_folder(segmenter, scan, arguments.output, Options()), arguments.output)
+    print(f"The synthetic liver holds {liver.sum() * scan.voxel_ml:.0f} mL. A phantom proves no accuracy.")
+    print(f"Open {arguments.output / 'report.html'} to see the result.")
+    return exit_code

@@ -1,0 +1,36 @@
+"""The stages on one slice, as the paper's figures show them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from liverflow.methods.waterflow.atlas import WHITE
+from liverflow.methods.waterflow.model import Model
+from liverflow.methods.waterflow.summary import Trace
+from liverflow.methods.waterflow.transfer import liver_likeness, transfer
+from liverflow.segmentation import Stages
+from liverflow.volume import Volume
+
+
+def stages_of(trace: Trace, model: Model) -> Stages:
+    """The slice with the most liver. The transfer function is the one at the liver's centroid."""
+    index = trace.liver.sum(axis=(0, 1)).argmax()
+    images = {
+        "Original": trace.original.array,
+        "Vessels removed": trace.without_vessels,
+        "After the transfer function": trace.enhanced,
+        "Smoothed terrain": trace.terrain,
+        "Statistical liver map": trace.liver_map,
+        "Stopping of rainfall": trace.rain,
+        "Water amount": trace.water,
+        "Candidate segments": trace.segments > 0,
+        "Classified as liver": trace.classified,
+        "Final boundary": trace.liver,
+    }
+    greys = np.arange(WHITE + 1, dtype=np.float32)
+    at_centroid = Volume(greys[:, None, None], np.diag([1e-9, 1, 1, 1]))
+    curves = {
+        "Liver grey levels": liver_likeness(greys, model.atlas),
+        "Transfer function": transfer(at_centroid, model.atlas, np.eye(4), model.settings.transfer).ravel(),
+    }
+    return Stages({title: image[..., index].astype(np.float32) for title, image in images.items()}, curves)

@@ -1,0 +1,40 @@
+"""Equation 2: the transfer function that sinks the liver into a valley, and the Gaussian filter."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, CELL, MAP_AFFINE, WHITE, Atlas
+from liverflow.methods.waterflow.settings import Settings, TransferRule
+from liverflow.volume import Array, Volume
+
+
+def liver_likeness(grey: Array, atlas: Atlas) -> Array:
+    """p(g) / max p, from 0 to 1."""
+    centres = BIN_WIDTH * (np.arange(BINS) + 0.5)
+    return np.asarray(np.interp(grey, centres, atlas.liver_greys / atlas.liver_greys.max()), np.float32)
+
+
+def transfer(grey: Volume, atlas: Atlas, placement: Array, rule: TransferRule) -> Array:
+    """The enhanced image, dark where the grey level is the liver's.
+
+    "global" is 255 (1 - p / max p). "local" is 255 (1 - p / (p + q)), with the distributions p of the liver
+    and q of all else at that part of the map: a dim dome is liver against lung, and not against muscle.
+    """
+    if rule == "none":
+        return grey.array
+    if rule == "global":
+        return WHITE * (1 - liver_likeness(grey.array, atlas))
+    table = atlas.local_other_greys / (atlas.local_liver_greys + atlas.local_other_greys)
+    to_map = np.linalg.solve(placement @ MAP_AFFINE, grey.affine)
+    i, j, k = np.indices(grey.shape, np.float32, sparse=True)
+    cells = [(a * i + b * j + c * k + d - (CELL - 1) / 2) / CELL for a, b, c, d in to_map[:3].tolist()]
+    where = np.stack([*cells, grey.array / BIN_WIDTH - 0.5])
+    return np.asarray(WHITE * ndimage.map_coordinates(table, where, order=1, mode="nearest"))
+
+
+def smooth(enhanced: Array, settings: Settings) -> Array:
+    """The terrain: each slice after the low-pass filter, in whole units of one drop."""
+    blurred = ndimage.gaussian_filter(enhanced, settings.blur_mm / settings.pixel_mm, axes=(0, 1))
+    return np.asarray(np.round(blurred), np.int32)
