@@ -67,7 +67,7 @@ class Source:
     patient: Patient = Patient()
     # One for each index k. The voxel array[i, j, k] is column i and row j of frame k.
     dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
-    # Of a NIfTI scan, as stored: `readers.images.nifti.header_for` gives a mask its forms and units.
+    # Of a NIfTI scan, as stored: a mask copies its forms and units.
     nifti_header: bytes | None = field(default=None, repr=False)
     synthetic: bool = False
     segments: tuple[Segment, ...] = ()  # of a mask

@@ -7,6 +7,7 @@ anything printed is a failure. So is a changed result from a file that was only 
 """
 
 import argparse
+import itertools
 import os
 import random
 import re
@@ -19,6 +20,7 @@ import traceback
 import warnings
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pydicom
@@ -171,7 +173,10 @@ def main():
     parser.add_argument("--segment", action="store_true", help="also segment and save what was read")
     arguments, outcomes = parser.parse_args(), Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        scans = valid_scans(Path(scratch))
+        # Counted UIDs, so that a seed gives the same bytes in every run.
+        uids = (f"2.25.{10**38 + number}" for number in itertools.count())
+        with mock.patch("tests.dicom_builder.generate_uid", lambda **_: next(uids)):
+            scans = valid_scans(Path(scratch))
         originals = {name: readers.read(scan) for name, scan in scans.items()}
         for seed in range(arguments.first, arguments.first + arguments.count):
             chance, name = random.Random(seed), list(scans)[seed % len(scans)]

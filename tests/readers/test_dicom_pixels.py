@@ -79,6 +79,16 @@ def test_a_frame_that_breaks_its_decoder_is_named_and_nothing_is_printed(damage,
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("syntax", [None, uid.JPEG2000Lossless, uid.JPEGLSLossless, uid.JPEGLosslessSV1])
+def test_pixels_of_another_size_than_the_header_says_are_not_cropped_to_fit(syntax, tmp_path):
+    folder = compressed_series(tmp_path, syntax) if syntax else write_series(tmp_path, ARRAY, AXIAL)
+    for path in folder.iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.Rows = 20
+        dataset.save_as(path)
+    assert "not of the size that Rows and Columns give" in refusal(folder)
+
+
 def test_each_slice_has_its_own_rescale(tmp_path):
     slices, image = classic_series(ARRAY, AXIAL), enhanced_image(ARRAY, AXIAL)
     for k, groups in enumerate(image.PerFrameFunctionalGroupsSequence):

@@ -5,10 +5,8 @@ import nibabel
 import numpy as np
 import pytest
 
-from liverflow import Volume
 from liverflow.readers import list_stacks, read, read_image
-from liverflow.readers.images.nifti import header_for
-from tests.readers.scans import AXIAL, CORONAL, SAGITTAL, body, numbered, refusal, tilted, write_nifti
+from tests.readers.scans import AXIAL, CORONAL, body, numbered, refusal, tilted, write_nifti
 
 SHEARED = AXIAL + np.array([[0, 0.001, 0, 0], [0, 0, 1.2, 0], [0, 0, 0, 0], [0, 0, 0, 0]])
 METRES = np.diag([1e-3, 1e-3, 1e-3, 1]) @ tilted()
@@ -43,11 +41,6 @@ def patched(path, **fields):
     return path
 
 
-def written_on_grid(volume, path):
-    path.write_bytes(header_for(volume, np.dtype("u1")) + (volume.array % 2).astype("u1").tobytes("F"))
-    return nibabel.load(path)
-
-
 @pytest.mark.parametrize("forms", FORMS)
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_the_affine_is_nibabels_in_millimetres(forms, in_memory, tmp_path):
@@ -57,29 +50,10 @@ def test_the_affine_is_nibabels_in_millimetres(forms, in_memory, tmp_path):
     np.testing.assert_allclose(volume.affine[:3], image.affine[:3] * scale, atol=1e-9)
     np.testing.assert_array_equal(volume.array, numbered())
     assert volume.voxel_ml == pytest.approx(0.015, rel=1e-4)
-
-
-@pytest.mark.parametrize("forms", FORMS)
-def test_a_header_for_the_same_grid_keeps_forms_and_units_exactly(forms, tmp_path):
-    scan = nibabel.load(path := with_forms(tmp_path / "scan.nii", **FORMS[forms]))
-    mask = written_on_grid(read(path), tmp_path / "mask.nii")
-    np.testing.assert_array_equal(mask.affine, scan.affine)
-    np.testing.assert_array_equal(mask.get_qform(), scan.get_qform())
-    np.testing.assert_array_equal(mask.dataobj, numbered() % 2)
-    for field in ("sform_code", "qform_code", "xyzt_units"):
-        assert mask.header[field] == scan.header[field]
-
-
-@pytest.mark.parametrize(
-    "affine", [AXIAL, CORONAL, SAGITTAL, tilted(), tilted(AXIAL * [1, -1, 1, 1]), SHEARED]
-)
-def test_a_header_for_another_grid_has_a_qform_unless_it_is_sheared(affine, tmp_path):
-    other_source = read(write_nifti(tmp_path / "scan.nii", numbered(), np.eye(4))).source
-    mask = written_on_grid(Volume(numbered(), affine, other_source), tmp_path / "mask.nii")
-    np.testing.assert_allclose(mask.get_sform(), affine, atol=1e-5)
-    qform, code = mask.get_qform(coded=True)
-    assert code == (affine is not SHEARED)
-    assert not code or np.allclose(qform, affine, atol=1e-4)
+    assert (
+        volume.source.nifti_header
+        == (image.header.binaryblock if in_memory else path.read_bytes())[: len(image.header.binaryblock)]
+    )
 
 
 def test_no_form_or_a_singular_one_is_refused(tmp_path):

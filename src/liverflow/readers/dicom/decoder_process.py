@@ -25,7 +25,7 @@ def main() -> None:
 
     import numpy as np
     from pydicom.encaps import encapsulate
-    from pydicom.pixels import get_decoder
+    from pydicom.pixels.decoders.base import get_decoder
 
     for syntax, options, stream in jobs:
         plane, _ = get_decoder(syntax).as_array(encapsulate([stream]), index=0, raw=True, **options)

@@ -29,6 +29,7 @@ _GROUPS = (
     "ContrastBolusUsageSequence",
     "CardiacSynchronizationSequence",
 )
+_PLACING = ("ImagePositionPatient", "ImageOrientationPatient", "PerFrameFunctionalGroupsSequence")
 _SIEMENS_FRAME_GROUP = 0x002111FE
 _STORED_AS_IS = (ImplicitVRLittleEndian, ExplicitVRLittleEndian, ExplicitVRBigEndian)
 
@@ -134,10 +135,12 @@ def series_of(top: Attributes) -> Series:
 
 
 def frames_of(file: File, header: Header, top: Attributes, keep_dataset: bool) -> list[Frame]:
-    """The frames of a grey image; none for a colour one."""
+    """The frames of a grey image; none for a colour one, or a screenshot filed among the slices."""
     if header.pixels is None:
         raise UnusableError("is cut short or damaged: it has no pixel data")
     if (top.integer("SamplesPerPixel") or 1) != 1 or top.text("PhotometricInterpretation").startswith("PAL"):
+        return []
+    if "SECONDARY" in top.values("ImageType") and not any(tag in header.dataset for tag in _PLACING):
         return []
     bits = _required(top, "BitsAllocated", 1)[0]
     layout = PixelLayout(

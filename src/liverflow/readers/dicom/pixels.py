@@ -1,12 +1,13 @@
 """The voxels of one stack."""
 
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydicom.encaps import generate_frames, parse_fragments
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.uid import UID
 
 from liverflow.errors import InputError
@@ -19,6 +20,10 @@ from liverflow.readers.refusals import printable, refusing
 from liverflow.volume import Array
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
+_JPEG_START, _JPEG_2000_START = b"\xff\xd8", b"\xff\x4f\xff\x51"
+_FRAME_MARKERS = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
+_MAX_PADDING_BYTES = 128
+_WRONG_SIZE = "its pixel data is not of the size that Rows and Columns give"
 
 
 def missing_decoder(syntax: str) -> str | None:
@@ -77,6 +82,8 @@ def _planes(frames: list[Frame], root: Path, opener: Opener) -> Iterator[tuple[i
                 continue
             if len(stored) < instance.layout.byte_count:
                 raise InputError(f"{name}: is cut short")
+            if instance.place.length > instance.layout.byte_count + _MAX_PADDING_BYTES:
+                raise InputError(f"{name}: {_WRONG_SIZE}")
             options |= {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
             stored = stored[: instance.layout.byte_count]
             for k in indices:
@@ -100,7 +107,24 @@ def _code_streams(stored: bytes, instance: Instance, name: str) -> list[bytes]:
     streams = list(generate_frames(stored[:end], number_of_frames=instance.layout.number_of_frames))
     if len(streams) != instance.layout.number_of_frames:
         raise InputError(f"{name}: holds {len(streams)} of its {instance.layout.number_of_frames} frames")
+    # gdcm would silently crop or shear a picture to the size that the header gives.
+    if any(_coded_size(stream) not in (None, instance.layout[:2]) for stream in streams):
+        raise InputError(f"{name}: {_WRONG_SIZE}")
     return streams
+
+
+def _coded_size(stream: bytes) -> tuple[int, ...] | None:
+    """Rows and columns from the frame header of JPEG or JPEG-LS, or the SIZ marker of JPEG 2000."""
+    if stream.startswith(_JPEG_2000_START):
+        right, bottom, left, top = struct.unpack_from(">4I", stream, 8)
+        return bottom - top, right - left
+    offset = 2
+    while stream.startswith(_JPEG_START) and stream[offset : offset + 1] == b"\xff":
+        marker, length = struct.unpack_from(">BH", stream, offset + 1)
+        if marker in _FRAME_MARKERS:
+            return struct.unpack_from(">2H", stream, offset + 5)
+        offset += 2 + length
+    return None
 
 
 def _name(instance: Instance, root: Path) -> str:

@@ -4,6 +4,8 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from liverflow.errors import InputError
 from liverflow.readers.images.image import Image
 from liverflow.readers.refusals import refusing
@@ -33,7 +35,7 @@ def open_image(path: Path) -> Image:
     if not is_image_file(path):
         raise InputError(f"{path}: is not an image file: its name must end in {', '.join(_FORMAT_OF)}")
     name = _FORMAT_OF[_suffix(path)]
-    with refusing(path, name):
+    with refusing(path, name), np.errstate(all="ignore"):  # numbers that overflow are refused later
         image: Image = import_module(f"{__name__}.{name.lower()}").open_file(path)
     return image
 

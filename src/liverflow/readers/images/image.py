@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,8 @@ class Image:
         return self.read_array().reshape(self.shape, order="F")
 
     def _stored(self, index: int) -> Array:
-        return self._array[(..., *np.unravel_index(index, self.shape[3:], order="F"))]
+        place: tuple[Any, ...] = (..., *np.unravel_index(index, self.shape[3:], order="F"))
+        return np.asarray(self._array[place])
 
     def _scaled(self, array: Array) -> Array:
         if (self.slope, self.intercept) == (1, 0):

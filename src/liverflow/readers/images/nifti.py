@@ -16,7 +16,7 @@ from liverflow.errors import InputError
 from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import read_block
 from liverflow.readers.space import affine_of
-from liverflow.volume import Array, Source, Volume
+from liverflow.volume import Array, Source
 
 # Each field that matters here: its type and offset in NIfTI-1, then in NIfTI-2.
 _FIELDS = {
@@ -50,9 +50,6 @@ NIFTI1, NIFTI2 = (
 _TYPE_OF = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 32: "c8", 64: "f8", 256: "i1", 512: "u2", 768: "u4"}
 _TYPE_OF |= {1024: "i8", 1280: "u8", 1792: "c16"}
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and micrometres; anything else is taken as millimetres
-
-_MAX_QFORM_SHEAR = 0.01
-_GEOMETRY = ("qform_code", "sform_code", "quatern", "qoffset", "srow")
 
 
 def open_file(path: Path) -> Image:
@@ -106,51 +103,6 @@ def affine_mm(name: object, header: Any) -> Array:
 def in_mm(affine: Array, header: Any) -> Array:
     scale = _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
     return np.asarray(affine * np.array([[scale], [scale], [scale], [1.0]]))
-
-
-def header_for(volume: Volume, dtype: np.dtype[Any]) -> bytes:
-    """All that precedes little-endian voxels of `dtype` on a volume's grid.
-
-    A grid that came from NIfTI keeps its forms and units bit for bit, so every viewer overlays the two.
-    """
-    stored = parse_header(volume.source.nifti_header) if volume.source.nifti_header else None
-    if stored is not None and not np.allclose(affine_mm("the scan", stored), volume.affine, atol=1e-4):
-        stored = None
-    is_wide = max(volume.shape) >= 2**15 or (stored is not None and stored["sizeof_hdr"] == NIFTI2.itemsize)
-    layout = NIFTI2 if is_wide else NIFTI1
-    block = bytearray(layout.itemsize + 4)  # the four say that no extension follows
-    header = np.frombuffer(block, layout, 1)[0]
-    header["sizeof_hdr"], header["vox_offset"] = layout.itemsize, len(block)
-    header["magic"] = b"n+2" if is_wide else b"n+1"
-    if is_wide:
-        block[8:12] = b"\r\n\x1a\n"
-    header["dim"], header["pixdim"], header["scl_slope"] = (3, *volume.shape, 1, 1, 1, 1), 1, 1
-    header["datatype"] = next(code for code, name in _TYPE_OF.items() if dtype == name)
-    header["bitpix"] = 8 * dtype.itemsize
-    if stored is None:
-        _set_forms(header, volume)
-    else:
-        for name in _GEOMETRY:
-            header[name] = stored[name]
-        header["pixdim"][:4], header["xyzt_units"] = stored["pixdim"][:4], stored["xyzt_units"] & 7
-    return bytes(block)
-
-
-def _set_forms(header: Any, volume: Volume) -> None:
-    directions = volume.affine[:3, :3] / volume.spacing_mm
-    handedness = np.sign(np.linalg.det(directions))
-    header["xyzt_units"], header["pixdim"][:4] = 2, (handedness, *volume.spacing_mm)
-    header["sform_code"], header["srow"] = 1, volume.affine[:3]
-    # A qform cannot hold shear. ITK needs one when the sform has a trace of it, but a far-off one misleads.
-    if np.abs(directions.T @ directions - np.eye(3)).max() >= _MAX_QFORM_SHEAR:
-        return
-    # The nearest rotation's quaternion is this matrix's leading eigenvector (Bar-Itzhack 2000).
-    r = directions * [1, 1, handedness]
-    twist = np.array([r[2, 1] - r[1, 2], r[0, 2] - r[2, 0], r[1, 0] - r[0, 1]])
-    matrix = np.block([[np.trace(r), twist], [twist[:, None], r + r.T - np.trace(r) * np.eye(3)]])
-    a, *bcd = np.linalg.eigh(matrix)[1][:, -1]
-    header["qform_code"], header["qoffset"] = 1, volume.affine[:3, 3]
-    header["quatern"] = np.multiply(bcd, -1 if a < 0 else 1)
 
 
 def _qform(header: Any) -> Array:
