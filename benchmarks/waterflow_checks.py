@@ -26,13 +26,13 @@ MARGIN = 0.25  # below the least suspicious failure, in standard deviations of c
 COARSE_SIGN = "grey_level_mismatch"
 
 
-def cases_of(pair, t1_pairs):
-    """(group, name, a function that makes the scan and its mask)."""
+def cases_of(pair, half, t1_pairs):
+    """(group, name, a function that makes the scan and its mask), with every other degradation."""
     yield "clean", "clean", lambda: (pair.scan, pair.mask)
     if t1 := t1_pairs.get(pair.name):
         yield "T1", "T1", lambda: (t1.scan, t1.mask)
     for group, degradations in (("mild", MILD), ("severe", SEVERE)):
-        for spoil, amount in degradations:
+        for spoil, amount in degradations[half::2]:
             make = partial(degrade, pair.scan, pair.mask, spoil, amount, seed=pair.name)
             yield group, f"{spoil.__name__} {amount}", make
 
@@ -44,8 +44,8 @@ def collect_runs(data, log):
     t1_pairs = {pair.name: pair for pair in read_pairs(data / "chaos-t1", label=1)}
     for training, held_back in folds(read_pairs(data / "chaos-t2", label=1)):
         method = None
-        for pair in held_back:
-            for group, case, make in cases_of(pair, t1_pairs):
+        for number, pair in enumerate(held_back):
+            for group, case, make in cases_of(pair, number % 2, t1_pairs):
                 if (pair.name, case) in done:
                     continue
                 method = method or WaterFlow(

@@ -136,7 +136,7 @@ def _paint_neighbours(canvas: _Canvas, abdomen: Array, random: np.random.Generat
     canvas.paint(stomach - 4, 1.9 + 0.4 * canvas.smooth_noise(14))
     spleen = _both(canvas.ellipsoid((-104, -46, 18), (46, 52, 54)), abdomen - 1)
     canvas.paint(_both(spleen, -canvas.ellipsoid((-58, -8, 0), (44, 48, 70))), _SPLEEN)
-    for side, height in ((1, -62), (-1, -50)):
+    for side, height in ((1, -62.0), (-1, -50.0)):
         height += random.uniform(-4, 4)
         canvas.paint(canvas.ellipsoid((66 * side, -44, height), (28, 26, 54)), _KIDNEY)
         canvas.paint(canvas.ellipsoid((55 * side, -34, height), (15, 10, 24)), 0.7)

@@ -9,7 +9,7 @@ import numpy as np
 from liverflow.methods.waterflow.display import stages_of
 from liverflow.methods.waterflow.evidence import holds_liver, signs_of_failure
 from liverflow.methods.waterflow.model import Model
-from liverflow.methods.waterflow.resampling import to_scan_grid
+from liverflow.methods.waterflow.resampling import imaged_part, to_scan_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, Settings
 from liverflow.methods.waterflow.summary import Trace, trace_liver
 from liverflow.modelfile import ModelFile
@@ -32,7 +32,7 @@ class WaterFlow:
 
     def predict(self, scan: Volume) -> Prediction:
         """The liver on the scan's grid; empty where the scan shows none."""
-        if scan.array.min() == scan.array.max() or not holds_liver(trace := self.trace(scan)):
+        if not imaged_part(scan).array.size or not holds_liver(trace := self.trace(scan)):
             return Prediction(np.zeros(scan.shape, bool), {})
         outline = trace.original.with_array(trace.outline)
         return Prediction(

@@ -60,7 +60,7 @@ def fix_in_field(image: Volume) -> Alignment:
     """No alignment: the map lies right of the middle of every slice, and a percentile gives the level."""
     placement = np.diag([1, 1, image.shape[2] * image.spacing_mm[2] / (MAP_SHAPE[2] * MAP_AFFINE[2, 2]), 1])
     middle_mm = image.affine @ [*(np.array(image.shape) - 1) / 2, 1]
-    placement[:3, 3] = middle_mm[:3] + (50, 10, -placement[2, 2] * MAP_POINTS_MM[:, 2].mean())
+    placement[:3, 3] = middle_mm[:3] + np.array([50, 10, -placement[2, 2] * MAP_POINTS_MM[:, 2].mean()])
     return Alignment(placement, np.full(len(MAP_POINTS_MM), 0.4 * _brightest(image.array)))
 
 

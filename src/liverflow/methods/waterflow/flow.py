@@ -60,9 +60,9 @@ def showers(rain: Array, rule: FlowRule) -> Iterator[tuple[Array, int]]:
 
 def _compiled(kernel: Kernel) -> Kernel:
     try:
-        return numba.njit(kernel, nogil=True, cache=True)
+        return numba.njit(nogil=True, cache=True)(kernel)
     except RuntimeError:  # no folder can hold numba's cache
-        return numba.njit(kernel, nogil=True)
+        return numba.njit(nogil=True)(kernel)
 
 
 @_compiled

@@ -25,6 +25,8 @@ def imaged_part(scan: Volume) -> Volume:
 
 def to_working_grid(ras: Volume, pixel_mm: float) -> Volume:
     """Resample a volume in RAS order, as float32."""
+    if not ras.array.size:
+        raise InputError("every slice of the scan is blank")
     coarse = _average_blocks(ras, np.array([pixel_mm, pixel_mm, SLICE_MM]))
     directions = ras.affine[:3, :3] / ras.spacing_mm
     step_mm = coarse.spacing_mm[2]

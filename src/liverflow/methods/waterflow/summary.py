@@ -77,7 +77,7 @@ def trace_liver(scan: Volume, model: Model, *, threads: int | None = None) -> Tr
 
 
 def working_images(scan: Volume, settings: Settings) -> tuple[Volume, Volume]:
-    """The signal on the working grid, with and without vessels. The scan must not be constant."""
+    """The signal on the working grid, with and without vessels."""
     working = to_working_grid(imaged_part(scan), settings.pixel_mm)
     # Scans normalised to zero mean have their background below zero.
     signal = np.maximum(working.array - min(np.percentile(working.array, 1), 0), 0)

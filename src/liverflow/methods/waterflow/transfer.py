@@ -25,7 +25,7 @@ def transfer(grey: Volume, atlas: Atlas, placement: Array, rule: TransferRule) -
     if rule == "none":
         return grey.array
     if rule == "global":
-        return WHITE * (1 - liver_likeness(grey.array, atlas))
+        return np.asarray(WHITE * (1 - liver_likeness(grey.array, atlas)))
     table = atlas.local_other_greys / (atlas.local_liver_greys + atlas.local_other_greys)
     to_map = np.linalg.solve(placement @ MAP_AFFINE, grey.affine)
     i, j, k = np.indices(grey.shape, np.float32, sparse=True)

@@ -1,0 +1,162 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from liverflow.checks import judge
+from liverflow.cli import main
+from liverflow.errors import InputError
+from liverflow.evaluation import dice
+from liverflow.grid import crop, resample
+from liverflow.methods.waterflow import WaterFlow
+from liverflow.modelfile import ModelFile, shipped_model_path
+from liverflow.phantom import synthetic_abdomen
+from liverflow.readers import read
+from liverflow.volume import Volume
+
+MODEL = ModelFile.load(shipped_model_path("waterflow"))
+
+
+@pytest.fixture(scope="module")
+def method():
+    return WaterFlow(MODEL, threads=2)
+
+
+@pytest.fixture(scope="module")
+def phantom():
+    return synthetic_abdomen(spacing_mm=(2.5, 2.5, 7))
+
+
+@pytest.fixture(scope="module")
+def prediction(method, phantom):
+    return method.predict(phantom[0])
+
+
+def status(scan, prediction):
+    return judge(scan, prediction, MODEL.settings["limits"]).status
+
+
+def test_the_phantom_is_segmented_and_passes_the_checks(phantom, prediction):
+    assert dice(prediction.mask, phantom[1]) > 0.93
+    assert prediction.evidence.keys() == MODEL.settings["limits"].keys()
+    assert status(phantom[0], prediction) == "ok"
+
+
+def test_the_phantom_depends_on_its_seed_alone():
+    first, again, other = (synthetic_abdomen(seed=seed, spacing_mm=(6, 6, 9))[0] for seed in (1, 1, 2))
+    assert first.source.synthetic
+    assert np.array_equal(first.array, again.array)
+    assert not np.array_equal(first.array, other.array)
+
+
+def test_axis_order_and_flips_do_not_change_the_liver(method, phantom, prediction):
+    scan = phantom[0]
+    affine = scan.affine[:, [2, 0, 1, 3]]
+    affine[:, 3] += affine[:, 1] * (scan.shape[0] - 1)
+    affine[:, 1] *= -1
+    mask = method.predict(Volume(scan.array.transpose(2, 0, 1)[:, ::-1], affine)).mask
+    assert np.array_equal(mask[:, ::-1].transpose(1, 2, 0), prediction.mask)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda array: array * 1e-6,
+        lambda array: (array - array.mean()) / array.std(),
+        lambda array: array * np.linspace(0.6, 1.4, array.shape[1])[:, None],
+        lambda array: np.where(np.random.default_rng(0).random(array.shape) < 1e-5, 1e7, array),
+    ],
+    ids=["tiny values", "zero mean", "shading", "hot voxels"],
+)
+def test_the_grey_scale_hardly_matters(method, phantom, prediction, change):
+    assert dice(method.predict(phantom[0].with_array(change(phantom[0].array))).mask, prediction.mask) > 0.97
+
+
+def test_an_oblique_thin_slice_grid_gives_the_same_liver(method, phantom):
+    affine = np.eye(4)
+    affine[:3, :3] = Rotation.from_euler("yz", (25, 20), degrees=True).as_matrix() * 3
+    affine[:3, 3] = -affine[:3, :3] @ (60, 50, 50)
+    scan, liver = (
+        resample(phantom[0].with_array(a * 1.0), (120, 100, 100), affine)
+        for a in (phantom[0].array, phantom[1])
+    )
+    assert dice(method.predict(scan).mask, liver.array > 0.5) > 0.92
+
+
+def test_a_cut_liver_is_found_and_blank_slices_stay_empty(method, phantom):
+    array = phantom[0].array.copy()
+    array[..., 24:] = 0
+    mask = method.predict(phantom[0].with_array(array)).mask
+    assert not mask[..., 24:].any()
+    assert dice(mask[..., :24], phantom[1][..., :24]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.zeros((90, 90, 30)),
+        np.full((90, 90, 30), 7.0),
+        np.random.default_rng(0).rayleigh(size=(90, 90, 30)),
+        np.random.default_rng(0).normal(size=(90, 90, 30)),
+        np.random.default_rng(0).random((2, 3, 2)),
+        np.pad(np.ones((1, 1, 1)), 20),
+        np.pad(np.ones((60, 60, 20)), 10),
+        np.broadcast_to(np.arange(30.0), (90, 90, 30)),
+    ],
+    ids=["zero", "constant", "noise", "signed noise", "tiny", "one voxel", "box", "ramp"],
+)
+def test_images_of_nothing_give_an_empty_mask(method, array):
+    mask = method.predict(Volume(array, np.diag([3.5, 3.5, 8, 1]))).mask
+    assert mask.shape == array.shape
+    assert not mask.any()
+
+
+def test_a_void_in_the_liver_is_not_ok(method, phantom):
+    scan, liver = phantom
+    offsets_mm = (
+        np.moveaxis(np.indices(scan.shape), 0, -1) - np.argwhere(liver).mean(axis=0)
+    ) * scan.spacing_mm
+    scan = scan.with_array(scan.array * (np.linalg.norm(offsets_mm, axis=-1) > 60))
+    assert status(scan, method.predict(scan)) == "doubtful"
+
+
+def test_two_slices_are_not_ok(method, phantom):
+    scan = crop(phantom[0], (slice(0, None), slice(0, None), slice(22, 24)))
+    assert status(scan, method.predict(scan)) != "ok"
+
+
+def test_stages_show_one_slice_and_the_transfer_function(prediction):
+    stages = prediction.stages()
+    assert len({image.shape for image in stages.images.values()}) == 1
+    assert all(image.ndim == 2 and np.ptp(image) > 0 for image in stages.images.values())
+    assert abs(stages.curves["Transfer function"].argmin() - stages.curves["Liver grey levels"].argmax()) < 15
+
+
+def test_a_model_without_its_arrays_is_refused():
+    with pytest.raises(InputError, match="damaged"):
+        WaterFlow(replace(MODEL, arrays={}))
+
+
+def test_the_shipped_model_states_its_terms():
+    assert "CHAOS" in MODEL.provenance.training_data
+    assert MODEL.provenance.licence == "CC BY-NC-SA 4.0"
+
+
+def test_the_demo_is_labelled_as_synthetic(tmp_path, capsys):
+    assert main(["demo", "--method", "waterflow", "-o", str(tmp_path)]) == 0
+    assert "(synthetic scan)" in capsys.readouterr().out
+    assert json.loads((tmp_path / "result.json").read_text())["status"] == "ok"
+    assert "synthetic" in (tmp_path / "report.html").read_text().lower()
+
+
+@pytest.mark.parametrize("name", ["mr-brain", "mr-vertebra"])
+def test_other_body_parts_give_an_empty_mask(method, data, name):
+    assert not method.predict(read(data / "other" / f"{name}.nii.gz")).mask.any()
+
+
+@pytest.mark.parametrize("path", ["chaos-t1/images/10.nii.gz", "other/mr-slab.nii.gz", "dicom/siemens-vibe"])
+def test_other_sequences_are_doubtful(method, data, path):
+    scan = read(data / path)
+    assert status(scan, method.predict(scan)) == "doubtful"
