@@ -1,6 +1,6 @@
 """Kill `liverflow batch` and `liverflow listen` at random moments, and check that nothing is lost.
 
-python -m benchmarks.kills DATA
+python -m benchmarks.kills DATA [options for both commands, such as --model FILE]
 """
 
 import argparse
@@ -56,12 +56,13 @@ def kill_batches(root, work, *arguments, kills, chance):
             assert process.wait() in (0, 3)
         results = finished_results(directory, "*/result.json", including=earlier)
         assert not list(directory.rglob("*.part")) and not (directory / ".liverflow-scratch").exists()
-        files = {path.parent.name: json.loads(path.read_bytes())["files"]["liver.nii.gz"] for path in results}
-        return read_rows(directory), files
+        masks = {path.parent.name: json.loads(path.read_bytes())["files"]["liver.nii.gz"] for path in results}
+        return [row | {"checksum": masks.get(row["folder"])} for row in read_rows(directory)]
 
     started = time.monotonic()
     expected = finish(work / "undisturbed", {})
     whole_s = time.monotonic() - started
+    assert not any(row["cause"] for row in expected), expected
     directory, finished = work / "first", {}
     while kills:
         with batch(directory) as process:
@@ -71,11 +72,12 @@ def kill_batches(root, work, *arguments, kills, chance):
                 wait_until(
                     lambda: has_ended(process) or len(list(directory.glob("*/result.json"))) > len(finished)  # noqa: B023
                 )
-                time.sleep(chance.uniform(0, whole_s / len(expected[0])))
+                time.sleep(chance.uniform(0, whole_s / len(expected)))
             kills -= kill(process)
         finished = finished_results(directory, "*/result.json", including=finished)
-        if len(finished) == len(expected[1]) or not kills:
-            assert finish(directory, finished) == expected
+        if len(finished) == len(expected) or not kills:
+            for row, wanted in zip(finish(directory, finished), expected, strict=True):
+                assert row == wanted, f"{row} differs from the undisturbed {wanted}"
             directory, finished = Path(tempfile.mkdtemp(dir=work)), {}
 
 
@@ -141,16 +143,16 @@ def main():
     parser.add_argument("--batch-kills", type=int, default=20)
     parser.add_argument("--node-kills", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+    arguments, options = parser.parse_known_args()
     chance = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as work:
         if arguments.batch_kills:
             root = arguments.data / "chaos-t2" / "images"
-            kill_batches(root, Path(work), kills=arguments.batch_kills, chance=chance)
+            kill_batches(root, Path(work), *options, kills=arguments.batch_kills, chance=chance)
             print(f"batch: {arguments.batch_kills} kills, no result lost, the same table and masks")
         if arguments.node_kills:
             images = [dcmread(path) for path in sorted((arguments.data / "dicom" / "siemens-vibe").iterdir())]
-            count = kill_nodes(images, Path(work), kills=arguments.node_kills, chance=chance)
+            count = kill_nodes(images, Path(work), *options, kills=arguments.node_kills, chance=chance)
             print(f"node: {arguments.node_kills} kills, all {count} images kept, every study delivered")
 
 

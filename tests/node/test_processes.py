@@ -28,7 +28,7 @@ def test_orthanc_sends_a_study_and_gets_back_a_seg_and_an_sr(data, program, tmp_
         with suppress(OSError):
             return orthanc("system")
 
-    options = ("--allow", "ORTHANC", "--send-to", f"ORTHANC@{LOOPBACK}:{dicom_port}", "--quiet-seconds", 3)
+    options = ("--allow", "ORTHANC", "--send-to", f"ORTHANC@{LOOPBACK}:{dicom_port}", "--quiet-seconds", 5)
     with node(tmp_path / "node", *options, stderr=subprocess.PIPE) as (process, port):
         assert {link.laddr.ip for link in process.net_connections() if link.status == psutil.CONN_LISTEN} == {
             LOOPBACK

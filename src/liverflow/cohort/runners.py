@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from liverflow.jobs.job import Failure
-from liverflow.jobs.worker import Worker, WorkerLostError, usable_cores
+from liverflow.jobs.worker import Worker, WorkerLostError, cores_within_quota
 
 Value = TypeVar("Value")
 Task = Callable[[int], Value | Failure]  # can be pickled; is told how many threads it may use
@@ -25,7 +25,7 @@ class LocalRunner:
     most_workers: int | None = None
 
     def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
-        cores = usable_cores()
+        cores = cores_within_quota()
         size = min(self.most_workers or cores, count)
         with ExitStack() as stack:
             waiters = stack.enter_context(ThreadPoolExecutor(size))

@@ -27,8 +27,8 @@ class WorkerLostError(Exception):
     """The process ended during a call."""
 
 
-def usable_cores() -> int:
-    """Unlike `os.cpu_count`, this respects a container's quota and a SLURM allocation."""
+def cores_within_quota() -> int:
+    """Unlike `usable_cores`, this respects a container's quota too, at the cost of a slow import."""
     from joblib import cpu_count
 
     return int(cpu_count())

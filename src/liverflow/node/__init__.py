@@ -12,7 +12,7 @@ from typing import Any
 
 from liverflow.errors import LiverflowError
 from liverflow.jobs.job import Job, Recipe, run_job
-from liverflow.jobs.worker import Worker, WorkerLostError, usable_cores
+from liverflow.jobs.worker import Worker, WorkerLostError, cores_within_quota
 from liverflow.jobs.workspace import claim, digest, writing
 from liverflow.node.agenda import Agenda
 from liverflow.node.archive import Archive
@@ -46,7 +46,7 @@ class _Node:
         self._archive = archive
         self._settings = settings
         self._recipe = recipe
-        self._worker = Worker(threads=usable_cores())
+        self._worker = Worker(threads=cores_within_quota())
         self._to_segment, self._to_send, self._to_tidy = Agenda(), Agenda(), Agenda()
         steps = {self._to_segment: self._segment, self._to_send: self._send, self._to_tidy: self._tidy}
         self._threads = {
