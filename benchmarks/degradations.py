@@ -74,7 +74,7 @@ def rotation(scan, mask, amount, random):
     axis = random.normal(size=3)
     turn = Rotation.from_rotvec(amount * axis / np.linalg.norm(axis), degrees=True).as_matrix()
     matrix = turn * scan.spacing_mm / scan.spacing_mm[:, None]
-    shape = np.array(scan.shape) + [0, 0, int(60 / scan.spacing_mm[2])]
+    shape = np.add(scan.shape, [0, 0, int(60 / scan.spacing_mm[2])])
     offset = (np.array(scan.shape) - 1) / 2 - matrix @ (shape - 1) / 2
     array, share = (
         ndimage.affine_transform(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.grid import bounding_box
-from liverflow.training.network.subjects import LIVER, LIVER_RIM, ORGAN_NUMBERS
+from liverflow.training.network.subjects import LIVER, ORGAN_NUMBERS
 from liverflow.volume import Array, Mask
 
 HOUNSFIELD = np.linspace(-125, 275, 256)  # of each 8-bit level
@@ -124,7 +124,7 @@ def tissue_map(levels: Array, labels: Array, body: Mask, spacing_mm: Array) -> t
     rim = liver & ~shifted
     rim[:, :, : (box[2].start + box[2].stop) // 2] = False
     tissues[liver], organs[liver] = Tissue.LIVER, LIVER
-    tissues[rim], organs[rim] = Tissue.LIVER_RIM, LIVER_RIM
+    tissues[rim] = Tissue.LIVER_RIM
 
     air = ndimage.binary_opening(levels == 0, np.ones((1, 3, 3), bool))
     air = ndimage.binary_dilation(air) & (hounsfield < -10) | ~body

@@ -12,8 +12,6 @@ from liverflow.training.network.subjects import LIVER, ORGAN_NUMBERS, Subject, s
 from recipes.ct_anatomy import median_hounsfield, tissue_map
 from recipes.sequences import paint_ct
 
-# Left out of the validation model. Patients 10 and 13 also have the two T1 scans.
-HELD_BACK = ("02", "10", "13", "34")
 _CHAOS_ORGANS = np.array([0, *(ORGAN_NUMBERS[name] for name in ("liver", "kidney", "kidney", "spleen"))])
 
 

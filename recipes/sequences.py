@@ -38,8 +38,10 @@ def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
     if random.random() < 0.07:
         signals = random.uniform(0.05, 1, signals.size)
     signal = SimpleNamespace(**dict(zip(_NAMES.split(), signals, strict=True)))
-    if signal.fat < 0.25:  # suppression varies; in water images it cancels at borders
-        signal.fat *= log_uniform(random, 0.5, 1.8) * random.choice([1, 1, -1])
+    if abs(signal.fat) < 0.25:  # suppression varies; in water images fat cancels at borders
+        signal.fat *= log_uniform(random, 0.5, 3.6) * random.choice([1, 1, 1, -1])
+    else:
+        signal.fat *= random.uniform(0.7, 1.3)
     signal.liver_vein = (
         signal.vein if random.random() < 0.75 else signal.liver * log_uniform(random, 0.3, 2.5)
     )
@@ -91,7 +93,7 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
 
     table = table * (1 - _FAT_SHARE) + s.fat * _FAT_SHARE
     table[Tissue.AIR] = 0
-    return Palette(table.astype(np.float32).ravel(), ascites)
+    return _palette(table, ascites=ascites)
 
 
 def _paint_without_labels(random: np.random.Generator) -> Palette:
@@ -102,4 +104,12 @@ def _paint_without_labels(random: np.random.Generator) -> Palette:
     table = np.tile(curve, (len(Tissue), 1))
     table[Tissue.BONE] *= random.uniform(0.2, 1)
     table[Tissue.AIR] = 0
-    return Palette(table.astype(np.float32).ravel())
+    return _palette(table, ascites=False)
+
+
+def _palette(table: Array, *, ascites: bool) -> Palette:
+    """The CT labels take in some of the fat around the liver; the target does not."""
+    liver = np.zeros(table.shape, np.float32)
+    liver[Tissue.LIVER] = 1 - _FAT_SHARE
+    liver[Tissue.LIVER_RIM] = (1 - _FAT_SHARE) * (not ascites)
+    return Palette(table.astype(np.float32).ravel(), liver.ravel(), float(table[Tissue.WALL, 0]))

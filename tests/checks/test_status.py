@@ -3,6 +3,7 @@ import pytest
 
 from liverflow.checks import judge, judge_coverage
 from liverflow.grid import crop
+from liverflow.phantom import synthetic_abdomen
 from liverflow.segmentation import Finding, Prediction
 from liverflow.volume import Volume
 
@@ -110,3 +111,15 @@ def test_black_lung_is_not_outside():
 def test_an_image_masked_to_the_liver_is_not_cut():
     scan, mask = ellipsoid()
     assert judge_coverage(scan.with_array(scan.array * mask), mask).status == "ok"
+
+
+def test_a_liver_upside_down_is_doubtful():
+    scan, liver = synthetic_abdomen()
+    assert judge(scan, Prediction(liver, {}), {}).status == "ok"
+    turned = Volume(scan.array, np.diag([1, 1, -1, 1]) @ scan.affine)
+    assert codes(judge(turned, Prediction(liver, {}), {})) == ["upside_down"]
+
+
+def test_a_label_map_is_doubtful():
+    scan, mask = ellipsoid()
+    assert codes(judge(scan.with_array(mask * 5), Prediction(mask, {}), {})) == ["no_texture"]

@@ -34,7 +34,7 @@ def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> 
             Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
             for name in failed
         ),
-        *implausibilities(scan.with_array(prediction.mask), whole=coverage.status == "ok"),
+        *implausibilities(scan, prediction.mask, whole=coverage.status == "ok"),
     )
     return Verdict("doubtful", doubts + coverage.findings) if doubts else coverage
 

@@ -36,7 +36,7 @@ class Cut:
     @property
     def features(self) -> Array:
         widening = np.clip(self.deeper_mm2 / self.face_mm2, 1, 3)
-        return np.log([np.e, self.face_mm2 / self.imaged_mm3 ** (2 / 3), widening])
+        return np.array([1, np.log(self.face_mm2 / self.imaged_mm3 ** (2 / 3)), np.log(widening)])
 
     @property
     def half_slice_mm3(self) -> float:

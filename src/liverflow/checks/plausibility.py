@@ -1,33 +1,48 @@
-"""Whether a mask has the size and proportions of a liver. The bounds are wide, and not fitted."""
+"""Whether a mask has a liver's size, shape and texture. The bounds lie well clear of all public labels."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from liverflow.grid import bounding_box, to_ras
+from liverflow.grid import Orientation, bounding_box
 from liverflow.segmentation import Finding
-from liverflow.volume import Volume
+from liverflow.volume import Mask, Volume
 
 # A spacing that is wrong by a factor of 2 takes any adult liver outside these.
 _VOLUME_ML = (330, 6000)
 _HEIGHT_TO_WIDTH = (0.52, 1.45)
+_MOST_BOTTOM_HEAVY = 0.25
 
 
-def implausibilities(mask: Volume, *, whole: bool) -> Iterator[Finding]:
+def _bottom_heaviness(mask: Mask) -> float:
+    """Below 0 for a liver, which tapers downwards and to the right. `mask` is in RAS order."""
+    right, _, up = ((index - index.mean()) / max(index.std(), 1.0) for index in np.nonzero(mask))
+    return float(np.mean(up**3 + right * up))
+
+
+def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Finding]:
     """A liver that is not `whole` may be of any shape, and as small as it likes."""
-    volume_ml = np.count_nonzero(mask.array) * mask.voxel_ml
+    volume_ml = np.count_nonzero(mask) * scan.voxel_ml
     if volume_ml > _VOLUME_ML[1] or (whole and volume_ml < _VOLUME_ML[0]):
         yield Finding(
             "implausible_size",
             f"The mask is {'larger' if volume_ml > _VOLUME_ML[1] else 'smaller'} than livers of "
             f"{_VOLUME_ML[0]} to {_VOLUME_ML[1]} mL: the outline or the header's voxel size may be wrong.",
         )
-    ras = to_ras(mask)
-    width_mm, depth_mm, height_mm = ras.spacing_mm * [
-        part.stop - part.start for part in bounding_box(ras.array)
-    ]
+    box = bounding_box(mask)
+    extents_mm = scan.spacing_mm * [part.stop - part.start for part in box]
+    orientation = Orientation.of(scan.affine)
+    width_mm, depth_mm, height_mm = extents_mm[list(orientation.axes)]
     if whole and not _HEIGHT_TO_WIDTH[0] <= height_mm / np.sqrt(width_mm * depth_mm) <= _HEIGHT_TO_WIDTH[1]:
         yield Finding(
             "implausible_shape",
             "The mask is too flat or too tall for a liver: the outline or the slice spacing may be wrong.",
         )
+    sparse = tuple(slice(part.start, part.stop, 1 + (part.stop - part.start) // 30) for part in box)
+    if not mask[sparse].any():
+        return
+    if whole and _bottom_heaviness(orientation.apply(mask[sparse])) > _MOST_BOTTOM_HEAVY:
+        yield Finding("upside_down", "The mask is shaped like a liver upside down: the header may be wrong.")
+    greys = np.sort(scan.array[sparse][mask[sparse]])
+    if greys[greys.size // 5] == greys[-1 - greys.size // 5]:
+        yield Finding("no_texture", "The image is of one grey level inside the mask: it may be a label map.")

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.grid import bounding_box, resample, to_ras, upright
-from liverflow.methods.network.evidence import UNSURE_LOGIT, gather_evidence
+from liverflow.methods.network.evidence import UNSURE_LOGIT, gather_evidence, uncertainty
 from liverflow.methods.network.inputs import PIXEL_MM
 from liverflow.methods.network.passes import Pass, outline, scout
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
@@ -56,7 +56,7 @@ class Network:
         ras = to_ras(scan)
         tilted = (ras.affine.diagonal()[:3] / ras.spacing_mm).min() < np.cos(np.radians(_MOST_TILT_DEGREES))
         # A scan too large to be a body is left as it is: resampling it could take any amount of memory.
-        tilted &= (ras.spacing_mm * ras.shape)[::-1].prod() < _LARGEST_FIELD_MM.prod() / 8
+        tilted &= (np.abs(ras.affine[:3, :3]) @ ras.shape).max() < _LARGEST_FIELD_MM[1]
         source = upright(scan, PIXEL_MM) if tilted else scan
 
         # Idle BLAS threads spin, and would take cores from the network.
@@ -81,7 +81,7 @@ class Network:
         slicers = [Slicer(Volume(scan.array, np.diag([*fault, 1]) @ scan.affine)) for fault in _HEADER_FAULTS]
         scouted = [(other, coarse) for other in slicers if (coarse := self._scout(other))]
         if scouted:
-            other, coarse = min(scouted, key=lambda pair: _vagueness(pair[1]))
+            other, coarse = min(scouted, key=lambda pair: uncertainty(pair[1].logits))
             second = self._outline(other, coarse) if coarse.volume_ml > _LEAST_REORIENTED_ML else None
             if second and self._passes(second):
                 return second, (_CONTRADICTION,)
@@ -96,14 +96,10 @@ class Network:
     def _outline(self, slicer: Slicer, coarse: Pass | None) -> _Attempt | None:
         if coarse is None or not (fine := outline(self._runtime, slicer, coarse)).volume_ml:
             return None
-        return _Attempt(slicer, fine, gather_evidence(coarse, fine))
+        return _Attempt(slicer, fine, gather_evidence(self._runtime, coarse, fine))
 
     def _passes(self, attempt: _Attempt) -> bool:
-        return all(attempt.evidence[name] <= limit for name, limit in self._limits.items())
-
-
-def _vagueness(coarse: Pass) -> float:
-    return np.count_nonzero(np.abs(coarse.logits) < UNSURE_LOGIT) / np.count_nonzero(coarse.liver)
+        return all(attempt.evidence.get(name, np.inf) <= limit for name, limit in self._limits.items())
 
 
 def _unsure_mm2(field: Volume) -> Array:

@@ -1,24 +1,52 @@
-"""Signs that the network has failed. Each is a share of the liver, so larger is worse."""
+"""Signs that the network has failed. For each, larger is worse."""
 
 import numpy as np
 
 from liverflow.methods.network.passes import Pass
+from liverflow.methods.network.runtime import Runtime
+from liverflow.volume import Array
 
 UNSURE_LOGIT = 2.0
+_MIRRORED_SLICES = 8
 
 
-def gather_evidence(coarse: Pass, fine: Pass) -> dict[str, float]:
-    liver_voxels = max(np.count_nonzero(fine.liver), 1)
-
-    # The scout saw other pixels and another crop: a perturbation that costs nothing more.
-    heights_mm, rows_mm, columns_mm = (coarse.lattice.positions_mm(axis) for axis in range(3))
-    covered = [fine.lattice.covers(axis, coarse.lattice.positions_mm(axis)) for axis in range(3)]
-    again = fine.lattice.read(fine.logits, [heights_mm, rows_mm, columns_mm]) > 0
-    again &= covered[0][:, None, None] & covered[1][:, None] & covered[2]
-    changed = np.count_nonzero(again ^ coarse.liver) / max(again.sum() + coarse.liver.sum(), 1)
-
+def gather_evidence(runtime: Runtime, coarse: Pass, fine: Pass) -> dict[str, float]:
+    low, high = np.percentile(coarse.liver_greys, [16, 84])
     return {
-        "uncertainty": np.count_nonzero(np.abs(fine.logits) < UNSURE_LOGIT) / liver_voxels,
-        "instability": float(changed),
-        "fragmentation": np.count_nonzero((fine.logits > 0) & ~fine.liver) / liver_voxels,
+        "uncertainty": uncertainty(fine.logits),
+        "instability": _instability(coarse, fine),
+        "roughness": _roughness(fine),
+        "unevenness": float((high - low) / max(high + low, 1e-30)),
+        "mirror_preference": _mirror_preference(runtime, fine),
     }
+
+
+def uncertainty(logits: Array) -> float:
+    """The volume with a probability between 12 and 88 %, over the liver's."""
+    return float(np.count_nonzero(np.abs(logits) < UNSURE_LOGIT) / max(int(np.count_nonzero(logits > 0)), 1))
+
+
+def _instability(coarse: Pass, fine: Pass) -> float:
+    """1 - Dice between the passes. The scout saw other pixels and another crop: a perturbation for free."""
+    positions_mm = [coarse.lattice.positions_mm(axis) for axis in range(3)]
+    slices, rows, columns = (fine.lattice.covers(axis, positions_mm[axis]) for axis in range(3))
+    again = (
+        (fine.lattice.read(fine.logits, positions_mm) > 0) & slices[:, None, None] & np.outer(rows, columns)
+    )
+    return float(np.count_nonzero(again ^ coarse.liver) / (again.sum() + coarse.liver.sum()))
+
+
+def _roughness(fine: Pass) -> float:
+    """The volume that differs from both neighbouring slices, over the liver's."""
+    changes = fine.liver[1:] != fine.liver[:-1]
+    return float(np.count_nonzero(changes[1:] & changes[:-1]) / np.count_nonzero(fine.liver))
+
+
+def _mirror_preference(runtime: Runtime, fine: Pass) -> float:
+    """Above 1 where the network is surer of the scan back to front than as it is."""
+    with_liver = np.flatnonzero(fine.liver.any(axis=(1, 2)))
+    indices = with_liver[np.linspace(0, len(with_liver) - 1, _MIRRORED_SLICES + 2)[1:-1].round().astype(int)]
+    mirrored = runtime.logits(fine.slices.back_to_front(indices), fine.liver_grey)
+    if np.count_nonzero(mirrored > 0) < np.count_nonzero(fine.logits[indices] > 0) / 2:
+        return 0.0  # sure only that it sees no liver
+    return uncertainty(fine.logits[indices]) / max(uncertainty(mirrored), 1e-6)

@@ -9,7 +9,7 @@ from liverflow.grid import bounding_box
 from liverflow.methods.network.components import fill_cavities, heaviest_component
 from liverflow.methods.network.inputs import PIXEL_MM
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
-from liverflow.methods.network.slicing import Lattice, Slicer
+from liverflow.methods.network.slicing import Lattice, Slicer, Slices
 from liverflow.volume import Array, Mask
 
 SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])
@@ -22,7 +22,15 @@ _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
 @dataclass(frozen=True)
 class Pass:
     lattice: Lattice
+    slices: Slices
     logits: Array
+
+    @classmethod
+    def run(
+        cls, runtime: Runtime, slicer: Slicer, lattice: Lattice, liver_grey: float | None = None
+    ) -> "Pass":
+        slices = slicer.slices(lattice)
+        return cls(lattice, slices, runtime.logits(slices, liver_grey))
 
     @cached_property
     def body(self) -> Mask:
@@ -43,6 +51,14 @@ class Pass:
         ends = np.array([(part.start, part.stop - 1) for part in bounding_box(self.liver)]).T
         return np.asarray(self.lattice.origin_mm + ends * self.lattice.step_mm)
 
+    @cached_property
+    def liver_greys(self) -> Array:
+        return np.asarray(self.slices.middles()[self.liver])
+
+    @cached_property
+    def liver_grey(self) -> float:
+        return float(np.median(self.liver_greys))
+
     def cleaned_logits(self) -> Array:
         """The logits without stray regions and cavities."""
         logits = np.where((self.logits > _BRIDGE_LOGIT) & ~self.body, -LOGIT_LIMIT, self.logits)
@@ -54,7 +70,7 @@ class Pass:
 def scout(runtime: Runtime, slicer: Slicer) -> Pass:
     low_mm = np.array([slicer.extent_mm[0] % SCOUT_STEP_MM[0] / 2, 0, 0])
     lattice = Lattice.around(low_mm, slicer.extent_mm, SCOUT_STEP_MM)
-    return Pass(lattice, runtime.logits(slicer, lattice))
+    return Pass.run(runtime, slicer, lattice)
 
 
 def _fine_lattice(slicer: Slicer, bounds_mm: Array, zoom: float) -> Lattice:
@@ -86,7 +102,7 @@ def outline(runtime: Runtime, slicer: Slicer, coarse: Pass) -> Pass:
     zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, 0.75, 1.35))
     for _ in range(3):
         lattice = _fine_lattice(slicer, bounds_mm, zoom)
-        fine = Pass(lattice, runtime.logits(slicer, lattice))
+        fine = Pass.run(runtime, slicer, lattice, coarse.liver_grey)
         if not fine.volume_ml or not _is_hemmed_in(fine, slicer):
             break
         bounds_mm = fine.bounds_mm + np.outer([-1, 1], _MARGIN_MM)

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.methods.network.inputs import normalise
-from liverflow.methods.network.slicing import Lattice, Slicer
+from liverflow.methods.network.inputs import network_input
+from liverflow.methods.network.slicing import Slices
 from liverflow.volume import Array
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
@@ -31,17 +31,13 @@ class Runtime:
             raise InputError("the model file holds a network that cannot be loaded") from error
         self._threads = threads
 
-    def logits(self, slicer: Slicer, lattice: Lattice) -> Array:
-        """The liver's log odds on the lattice."""
-        planes, mixing = slicer.planes(lattice)
+    def logits(self, slices: Slices, liver_grey: float | None = None) -> Array:
+        """The liver's log odds in the middle slice of each stack."""
 
-        def label(weights: Array) -> Array:
-            used = np.flatnonzero(weights.any(axis=0))
-            stack = normalise(np.tensordot(weights[:, used], planes[used], 1)[None])
-            return np.asarray(self._session.run(None, {"stacks": stack})[0][0, 0])
+        def label(index: int) -> Array:
+            channels = network_input(slices.stack(index), liver_grey)
+            return np.asarray(self._session.run(None, {"stacks": channels[None]})[0][0, 0])
 
         with ThreadPoolExecutor(self._threads) as pool:
-            logits = np.clip(np.stack(list(pool.map(label, mixing))), -LOGIT_LIMIT, LOGIT_LIMIT)
-        logits[:, ~slicer.voxels.covers(1, lattice.positions_mm(1))] = -LOGIT_LIMIT
-        logits[:, :, ~slicer.voxels.covers(2, lattice.positions_mm(2))] = -LOGIT_LIMIT
-        return logits
+            logits = np.stack(list(pool.map(label, range(len(slices.mixing)))))
+        return np.where(slices.imaged, np.clip(logits, -LOGIT_LIMIT, LOGIT_LIMIT), -LOGIT_LIMIT)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from liverflow.grid import Orientation, imaged_box
-from liverflow.methods.network.inputs import SIZE_STEP_PIXELS, SLICE_OFFSETS_MM
+from liverflow.methods.network.inputs import MIDDLE, SIZE_STEP_PIXELS, SLICE_OFFSETS_MM
 from liverflow.methods.network.resampling import resampling_matrix
-from liverflow.volume import Array, Volume
+from liverflow.volume import Array, Mask, Volume
 
 _SLICE_BLUR_MM = 2.0  # thinner slices are averaged
 _CHUNK_SLICES = 8
@@ -64,6 +64,26 @@ def _trim(weights: Array) -> tuple[Array, slice]:
     return np.ascontiguousarray(weights[:, span]), span
 
 
+@dataclass(frozen=True)
+class Slices:
+    """The stacks of a lattice, each mixed from the scan's own slices when it is needed."""
+
+    planes: Array  # the scan's slices, in the lattice's pixels
+    mixing: Array  # [stack, slice of the stack, plane]
+    imaged: Mask  # the pixels inside the field of view
+
+    def stack(self, index: int) -> Array:
+        used = np.flatnonzero(self.mixing[index].any(axis=0))
+        return np.tensordot(self.mixing[index][:, used], self.planes[used], 1)
+
+    def middles(self) -> Array:
+        return np.tensordot(self.mixing[:, MIDDLE], self.planes, 1)
+
+    def back_to_front(self, indices: Array) -> "Slices":
+        """The chosen stacks, mirrored."""
+        return Slices(self.planes[:, ::-1], self.mixing[indices], self.imaged[::-1])
+
+
 class Slicer:
     """A scan without its blank ends, taken as lying along the patient's axes."""
 
@@ -91,13 +111,14 @@ class Slicer:
         grey -= self._black
         return np.asarray(np.clip(grey, 0, self._white, out=grey))
 
-    def planes(self, lattice: Lattice) -> tuple[Array, Array]:
-        """The scan's slices in the lattice's pixels, and the weights that mix them into each stack."""
+    def slices(self, lattice: Lattice) -> Slices:
         in_plane = []
         for axis in (1, 2):
             positions_mm = lattice.positions_mm(axis)
-            weights = self.voxels.weights(axis, positions_mm, blur_mm=0.8 * lattice.step_mm[axis])
-            in_plane.append(_trim(weights * self.voxels.covers(axis, positions_mm)[:, None]))
+            weights, span = _trim(
+                self.voxels.weights(axis, positions_mm, blur_mm=0.8 * lattice.step_mm[axis])
+            )
+            in_plane.append((weights * self.voxels.covers(axis, positions_mm)[:, None], span))
         (rows, row_span), (columns, column_span) = in_plane
         heights_mm = (lattice.positions_mm(0)[:, None] + SLICE_OFFSETS_MM).ravel()
         mixing, span = _trim(self.voxels.weights(0, heights_mm, blur_mm=_SLICE_BLUR_MM, cubic=False))
@@ -108,7 +129,8 @@ class Slicer:
                 (slice(start, min(start + _CHUNK_SLICES, span.stop)), row_span, column_span)
             )
             planes[start - span.start :][: len(grey)] = rows @ grey @ columns.T
-        return planes, mixing.reshape(lattice.shape[0], len(SLICE_OFFSETS_MM), -1)
+        imaged = np.outer(rows.any(axis=1), columns.any(axis=1))
+        return Slices(planes, mixing.reshape(lattice.shape[0], len(SLICE_OFFSETS_MM), -1), imaged)
 
     def paste(self, values: Array, lattice: Lattice, target: Array) -> None:
         """Interpolate `values` into the part of `target` (on the scan's grid) that the lattice covers."""

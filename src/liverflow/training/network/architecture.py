@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from liverflow.methods.network.inputs import SLICE_OFFSETS_MM
+from liverflow.methods.network.inputs import CHANNELS
 from liverflow.training.network.subjects import NEIGHBOURS
 
 IMAGENET_ENCODER = "timm/resnet18.a1_in1k"
@@ -47,7 +47,7 @@ class LiverNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _convolution(len(SLICE_OFFSETS_MM), 64, 7, 2)
+        self.conv1, self.bn1 = _convolution(CHANNELS, 64, 7, 2)
         self.layer1 = nn.Sequential(_Residual(64, 64), _Residual(64, 64))
         self.layer2 = nn.Sequential(_Residual(64, 128, 2), _Residual(128, 128))
         self.layer3 = nn.Sequential(_Residual(128, 256, 2), _Residual(256, 256))
@@ -74,5 +74,5 @@ def imagenet_weights() -> Mapping[str, Tensor]:
     from safetensors.torch import load_file
 
     published = load_file(hf_hub_download(IMAGENET_ENCODER, "model.safetensors"))
-    published["conv1.weight"] = functional.pad(published["conv1.weight"], (0, 0, 0, 0, 1, 1))
+    published["conv1.weight"] = functional.pad(published["conv1.weight"], (0, 0, 0, 0, 1, CHANNELS - 4))
     return {name: value for name, value in published.items() if not name.startswith(("layer4", "fc"))}

@@ -30,6 +30,21 @@ def add_lesions(random: np.random.Generator, stack: Array, liver: Array, pixel_m
     stack += np.clip((1 - nearness) * random.uniform(2, 8), 0, 1) * liver * (lesion - stack)
 
 
+def resected_part(random: np.random.Generator, liver: Array, pixel_mm: float) -> Array:
+    """0 to 1: the side of a wavy cut through the stack's `liver` that is taken away. It may be all."""
+    rows, columns = (np.arange(size, dtype=np.float32) * pixel_mm for size in liver.shape[1:])
+    direction = random.normal([-0.4, 0.5, -0.4], 0.7)
+    up, forward, right = (float(part) for part in direction / np.linalg.norm(direction))
+    in_plane = forward * rows[:, None] + right * columns
+    in_plane += random.uniform(2, 10) * smooth_field(random, liver.shape[1:], 6)
+    height_mm = in_plane + up * SLICE_OFFSETS_MM.astype(np.float32)[:, None, None]
+    heights_mm = height_mm[:, ::3, ::3][liver[:, ::3, ::3] > 0.5]
+    if not heights_mm.size or (heights_mm.size < 1200 and random.random() < 0.4):
+        return np.ones_like(liver)
+    cut_mm = float(np.quantile(heights_mm, random.uniform(0.3, 0.9)))
+    return np.asarray(np.clip((height_mm - cut_mm) / (pixel_mm + 4 * abs(up)) + 0.5, 0, 1))
+
+
 def _resolution(random: np.random.Generator, size: int, voxel_pixels: float) -> Array:
     """The matrix that takes an axis to a coarser grid and back."""
     coarse = np.arange(-random.uniform(0, voxel_pixels), size + voxel_pixels, voxel_pixels)
@@ -37,12 +52,15 @@ def _resolution(random: np.random.Generator, size: int, voxel_pixels: float) -> 
     return np.asarray(back @ resampling_matrix(coarse, size, width=0.6 * voxel_pixels))
 
 
-def acquire(random: np.random.Generator, stack: Array, pixel_mm: float) -> Array:
-    """Shading, ghosts, noise, resolution and a limited field of view."""
+def acquire(random: np.random.Generator, stack: Array, offsets_mm: Array, pixel_mm: float) -> Array:
+    """Shading, ghosts, noise and resolution, for slices at `offsets_mm`."""
     plane = stack.shape[1:]
     shading = random.uniform(0, 0.35) * smooth_field(random, plane, 3)
     shading += random.uniform(0, 0.12) * smooth_field(random, plane, 7)
-    along_body = random.normal(0, 0.005) * SLICE_OFFSETS_MM + random.normal(0, 0.02, len(stack))
+    if random.random() < 0.35:  # surface coils brighten the front and the back
+        rows_mm = (np.arange(plane[0], dtype=np.float32) - plane[0] / 2) * pixel_mm - random.normal(0, 25)
+        shading += random.uniform(0, 0.8) * np.minimum((rows_mm[:, None] / 120) ** 2, 1.5)
+    along_body = random.normal(0, 0.003) * offsets_mm + random.normal(0, 0.02, len(stack))
     stack = stack * np.exp(shading) * np.exp(along_body).astype(np.float32)[:, None, None]
     if random.random() < 0.3:
         stack *= np.exp(random.uniform(0, 0.08) * smooth_field(random, stack.shape, 40))
@@ -65,7 +83,7 @@ def acquire(random: np.random.Generator, stack: Array, pixel_mm: float) -> Array
         voxel_pixels = random.uniform(1.1, 2)
         rows, columns = (_resolution(random, size, voxel_pixels) for size in plane)
         stack = rows @ stack @ columns.T
-    return stack
+    return np.asarray(stack)
 
 
 def foreign_body(random: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -13,8 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from liverflow.methods.network.inputs import SLICE_OFFSETS_MM
-from liverflow.methods.network.runtime import onnxruntime  # noqa: F401  (imported there with telemetry off)
+from liverflow.methods.network.inputs import CHANNELS
 from liverflow.modelfile import ModelFile
 from liverflow.training.network.architecture import LiverNet
 from liverflow.volume import Array
@@ -34,7 +33,7 @@ def float_graph(network: LiverNet) -> bytes:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             _LiverOnly(network).eval(),
-            (torch.zeros(1, len(SLICE_OFFSETS_MM), 64, 64),),
+            (torch.zeros(1, CHANNELS, 64, 64),),
             buffer,  # type: ignore[arg-type]
             input_names=["stacks"],
             output_names=["logits"],
@@ -47,7 +46,7 @@ def float_graph(network: LiverNet) -> bytes:
 
 def quantised_graph(graph: bytes, stacks: Iterable[Array]) -> bytes:
     """The graph in 8 bits, which runs about three times as fast. `stacks` show the range of its values."""
-    from onnxruntime import quantization
+    from onnxruntime import quantization  # late, after `methods.network` has turned telemetry off
 
     feeds = ({"stacks": stack[None]} for stack in stacks)
 

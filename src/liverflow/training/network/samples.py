@@ -6,15 +6,15 @@ import numba
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from liverflow.methods.network.inputs import PIXEL_MM, SLICE_OFFSETS_MM, normalise
-from liverflow.training.network.artefacts import acquire, add_lesions, foreign_body
+from liverflow.methods.network.inputs import MIDDLE, PIXEL_MM, SLICE_OFFSETS_MM, network_input
+from liverflow.training.network.artefacts import acquire, add_lesions, foreign_body, resected_part
 from liverflow.training.network.fields import smooth_field
-from liverflow.training.network.subjects import LIVER, LIVER_RIM, NEIGHBOURS, ORGAN_NUMBERS, Subject
+from liverflow.training.network.subjects import NEIGHBOURS, ORGAN_NUMBERS, Palette, Subject
 from liverflow.volume import Array
 
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (128, 128), (96, 128), (112, 112), (128, 160))
-_MIDDLE = len(SLICE_OFFSETS_MM) // 2
+_IS_ORGAN = np.eye(16, dtype=np.float32)
 
 
 @numba.njit(fastmath=True)
@@ -69,7 +69,8 @@ def _pose(random: np.random.Generator, subject: Subject, crop: tuple[int, int]) 
     )
     to_indices = to_indices.astype(np.float32)
 
-    plane_mm = smooth_field(random, (3, *crop), 5) * random.uniform(0, 7)
+    plane_mm = smooth_field(random, (3, *crop), 5) * random.uniform(0, 8)
+    plane_mm += smooth_field(random, (3, *crop), 9) * random.uniform(0, 3)
     plane_mm[0] *= tilt_degrees > 0
     plane_mm[1] += (np.arange(crop[0])[:, None] - crop[0] / 2) * PIXEL_MM
     plane_mm[2] += (np.arange(crop[1]) - crop[1] / 2) * PIXEL_MM
@@ -88,30 +89,80 @@ def _pose(random: np.random.Generator, subject: Subject, crop: tuple[int, int]) 
     return plane, shifts.astype(np.float32), float(PIXEL_MM * zoom)
 
 
+def _liver_slice(
+    random: np.random.Generator, subject: Subject, palette: Palette, plane: Array
+) -> tuple[Array, Array, float]:
+    """A slice through the bulk of the liver, parallel to `plane`: its signal, its liver, and its offset."""
+    span = subject.liver_box[0]
+    height = span.start + random.uniform(0.45, 0.8) * (span.stop - span.start)
+    shift = np.array([[[height - plane[0].mean(), 0, 0]]], np.float32)
+    sparse = np.ascontiguousarray(plane[:, ::2, ::2])
+    signal, liver = (
+        _read(subject.codes, values, sparse, shift) for values in (palette.signal, palette.liver)
+    )
+    offset_mm = float(shift[0, 0, 0] * subject.spacing_mm[0])
+    return signal.repeat(2, 1).repeat(2, 2), liver[0].repeat(2, 0).repeat(2, 1) > 0.9, offset_mm
+
+
+def _differs_from_fat(signals: Array, palette: Palette) -> bool:
+    return bool(signals.size) and not 0.8 * abs(palette.fat) < np.median(signals) < 1.25 * abs(palette.fat)
+
+
+def _filling(
+    random: np.random.Generator, subject: Subject, palette: Palette, plane: Array, shifts: Array
+) -> Array:
+    """Fat and bowel from below the liver, with fat in place of any air or liver there."""
+    drop = plane[0].mean() - subject.liver_box[0].start + random.uniform(0, 40) / subject.spacing_mm[0]
+    inwards = random.uniform(10, 40) / subject.spacing_mm[2]
+    signal = palette.signal + palette.liver * (palette.fat - palette.signal)
+    signal[np.abs(signal) < 0.02] = palette.fat
+    filling = _read(subject.codes, signal, plane, shifts - np.array([drop, 0, inwards], np.float32))
+    only_fat = np.clip(smooth_field(random, plane.shape[1:], 8) * 3 + random.uniform(-1, 4), 0, 0.95)
+    return np.asarray(filling + only_fat * (abs(palette.fat) - filling))
+
+
 def _sample(random: np.random.Generator, subject: Subject, crop: tuple[int, int]) -> tuple[Array, ...]:
     plane, shifts, pixel_mm = _pose(random, subject, crop)
     palette = subject.paint(random)
     stack = _read(subject.codes, palette.signal, plane, shifts)
-
-    is_organ = np.eye(LIVER_RIM + 1, dtype=np.float32)
-    is_organ[LIVER, LIVER_RIM] = not palette.ascites
-    middle = shifts[_MIDDLE : _MIDDLE + 1]
-    liver = _read(subject.organs, is_organ[LIVER], plane, middle)
+    middle = shifts[MIDDLE : MIDDLE + 1]
+    liver = _read(subject.codes, palette.liver, plane, middle)
     sparse = np.ascontiguousarray(plane[:, 2::4, 2::4])
-    neighbours = [_read(subject.organs, is_organ[ORGAN_NUMBERS[name]], sparse, middle) for name in NEIGHBOURS]
+    neighbours = [
+        _read(subject.organs, _IS_ORGAN[ORGAN_NUMBERS[name]], sparse, middle) for name in NEIGHBOURS
+    ]
 
-    if random.random() < 0.3:
-        add_lesions(random, stack, _read(subject.organs, is_organ[LIVER], plane, shifts), pixel_mm)
-    if random.random() < 0.025:
+    disease = random.random()
+    if disease < 0.22:
+        add_lesions(random, stack, _read(subject.codes, palette.liver, plane, shifts), pixel_mm)
+    elif disease < 0.46 and _differs_from_fat(stack[MIDDLE][liver[0] > 0.7], palette):
+        # Other tissue in the liver's usual place, or the network learns a few dozen shapes by heart.
+        livers = _read(subject.codes, palette.liver, plane, shifts)
+        gone = resected_part(random, livers, pixel_mm)
+        stack += (
+            gone * np.minimum(2 * livers, 1) * (_filling(random, subject, palette, plane, shifts) - stack)
+        )
+        liver *= 1 - gone[MIDDLE]
+    if random.random() < 0.02:
         stack, liver, neighbours = foreign_body(random, stack.shape), 0 * liver, [0 * n for n in neighbours]
-    stack = acquire(random, stack, pixel_mm)
+
+    # The liver's grey level, as the scout would measure it; the scout itself has to do without.
+    bulk, in_bulk, offset_mm = _liver_slice(random, subject, palette, plane)
+    offsets_mm = np.append(SLICE_OFFSETS_MM, np.clip(offset_mm, -60, 60))
+    acquired = acquire(random, np.concatenate([stack, bulk]), offsets_mm, pixel_mm)
+    stack, liver_grey = acquired[:-1], None
+    if in_bulk.sum() > 100 and random.random() < (0.3 if pixel_mm > 1.25 * PIXEL_MM else 0.9):
+        liver_grey = max(float(np.median(acquired[-1][in_bulk])), 1e-4) * float(
+            np.exp(random.normal(0, 0.06))
+        )
+
     if random.random() < 0.08:  # the field of view ends inside the body
         axis = int(random.choice([1, 1, 2]))
         cut = int(random.uniform(0.05, 0.45) * stack.shape[axis])
         beyond = (slice(None),) * axis + (slice(cut) if random.random() < 0.5 else slice(-cut, None),)
         stack[beyond] = liver[beyond] = 0
     known = np.array([name in subject.labelled for name in NEIGHBOURS], np.float32)
-    return stack, liver, np.concatenate(neighbours), known
+    return network_input(stack, liver_grey), liver, np.concatenate(neighbours), known
 
 
 def draw_batch(subjects: Sequence[Subject], size: int, *, seed: int, step: int) -> tuple[Array, ...]:
@@ -120,5 +171,4 @@ def draw_batch(subjects: Sequence[Subject], size: int, *, seed: int, step: int) 
     weights = np.array([subject.weight for subject in subjects])
     chosen = random.choice(len(subjects), size, p=weights / weights.sum())
     samples = [_sample(random, subjects[index], _CROPS[step % len(_CROPS)]) for index in chosen]
-    stacks, *targets = (np.stack(part) for part in zip(*samples, strict=True))
-    return normalise(stacks), *targets
+    return tuple(np.stack(part) for part in zip(*samples, strict=True))

@@ -16,7 +16,6 @@ from liverflow.volume import Array, Volume
 
 NEIGHBOURS = ("spleen", "kidney", "stomach", "gallbladder", "vena_cava", "aorta")
 LIVER = 1
-LIVER_RIM = len(NEIGHBOURS) + 2  # liver, unless a palette turns it into ascites
 ORGAN_NUMBERS = {"liver": LIVER} | {name: number for number, name in enumerate(NEIGHBOURS, start=2)}
 _BRIGHT_LEVEL = 220
 
@@ -24,7 +23,8 @@ _BRIGHT_LEVEL = 220
 @dataclass(frozen=True)
 class Palette:
     signal: Array  # by code; negative where it is opposed in phase
-    ascites: bool = False
+    liver: Array  # by code; the share of the voxel that is liver
+    fat: float
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,20 @@ def subject_from_mri(scan: Volume, organs: Array, labelled: Sequence[str] = ("li
     levels = np.minimum(np.sqrt(grey / np.percentile(grey, 99.5)) * _BRIGHT_LEVEL + 0.5, 255).astype(
         np.uint16
     )
-    medians = [
-        float(np.median(levels[organs == n])) if (organs == n).any() else 1.0 for n in range(LIVER_RIM)
-    ]
+    box = bounding_box(organs == LIVER)
+    medians = np.ones(len(ORGAN_NUMBERS) + 1)
+    for number in np.unique(organs):
+        # Fat has no label, but it is the commonest tissue in the liver's box.
+        near = box if number == 0 else ()
+        found = levels[near][organs[near] == number]
+        medians[number] = max(np.median(found), 1) if found.size else 1
     return Subject(
         codes=organs.astype(np.uint16) * 256 + levels,
         organs=organs,
         spacing_mm=slicer.voxels.step_mm,
         labelled=tuple(labelled),
-        paint=partial(_paint_mri, (np.maximum(medians, 1.0) / _BRIGHT_LEVEL) ** 2),
-        liver_box=bounding_box(organs == LIVER),
+        paint=partial(_paint_mri, (medians / _BRIGHT_LEVEL) ** 2),
+        liver_box=box,
     )
 
 
@@ -79,4 +83,9 @@ def _paint_mri(medians: Array, random: np.random.Generator) -> Palette:
             signal[organ] = random.uniform(0.12, 0.9) * (1 + texture)
     elif style > 0.8:
         signal[1:] *= np.exp(random.normal(0, 0.3, (len(medians) - 1, 1)))
-    return Palette(signal.astype(np.float32).ravel())
+    liver = (np.arange(len(medians)) == LIVER).repeat(256)
+    return Palette(
+        signal.astype(np.float32).ravel(),
+        liver.astype(np.float32),
+        float(np.interp(medians[0], grey, signal[0])),
+    )

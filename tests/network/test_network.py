@@ -1,0 +1,168 @@
+"""The shipped network. It trained on the CHAOS scans, so these test logic and not accuracy."""
+
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import liverflow
+from liverflow.evaluation import dice
+from liverflow.grid import Orientation, crop, resample, to_ras
+from liverflow.phantom import synthetic_abdomen
+from liverflow.readers import read_image
+from liverflow.volume import Volume
+
+
+@pytest.fixture(scope="module")
+def segmenter():
+    return liverflow.Segmenter()
+
+
+@pytest.fixture(scope="module")
+def phantom(segmenter):
+    scan = to_ras(synthetic_abdomen()[0])
+    return scan, segmenter.segment(scan).mask
+
+
+@pytest.fixture(scope="module")
+def real(data):
+    scan = liverflow.read(data / "chaos-t2/images/34.nii.gz")
+    return to_ras(scan), to_ras(read_image(data / "chaos-t2/labels/34.nii.gz")).array == 1
+
+
+def test_the_phantoms_liver_is_found(segmenter):
+    scan, liver = synthetic_abdomen()
+    result = segmenter.segment(scan)
+    assert result.status == "ok"
+    assert dice(result.mask, liver) > 0.9
+
+
+def test_every_axis_order_and_flip_gives_the_same_liver(segmenter, phantom):
+    scan, expected = phantom
+    for axes, signs in product(permutations(range(3)), product((1, -1), repeat=3)):
+        affine = (scan.affine @ np.diag([*signs, 1]))[:, [*axes, 3]]
+        orientation = Orientation.of(affine)
+        result = segmenter.segment(Volume(orientation.undo(scan.array), affine))
+        assert np.array_equal(orientation.apply(result.mask), expected)
+
+
+def test_any_number_of_threads_gives_the_same_mask(phantom):
+    scan, expected = phantom
+    for threads in (1, 3):
+        assert np.array_equal(liverflow.Segmenter(threads=threads).segment(scan).mask, expected)
+
+
+def spoil(array, value):
+    array = array.astype(np.float32)
+    array.flat[np.random.default_rng(0).integers(array.size, size=30)] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: a * 1e4,
+        lambda a: a * 1e-5,
+        lambda a: a + 500.0,
+        lambda a: spoil(a, 1e9),
+        lambda a: spoil(a, np.nan),
+    ],
+    ids=["large", "small", "offset", "hot", "nan"],
+)
+def test_the_grey_scale_does_not_matter(segmenter, phantom, change):
+    scan, expected = phantom
+    assert dice(segmenter.segment(scan.with_array(change(scan.array))).mask, expected) > 0.99
+
+
+def test_zero_padding_does_not_matter(segmenter, phantom):
+    scan, expected = phantom
+    result = segmenter.segment(Volume(np.pad(scan.array, 20), scan.affine))
+    assert np.array_equal(result.mask, np.pad(expected, 20))
+
+
+@pytest.mark.parametrize("degrees", [12, 40])
+def test_an_oblique_grid_gives_the_same_liver(segmenter, real, degrees):
+    scan, liver = real
+    affine = np.eye(4)
+    affine[:3, :3] = 2.5 * Rotation.from_euler("xz", [degrees, degrees / 2], degrees=True).as_matrix()
+    affine[:3, 3] = scan.affine[:3] @ [*np.array(scan.shape) / 2, 1] - affine[:3, :3] @ [70, 70, 70]
+    result = segmenter.segment(resample(scan, (140, 140, 140), affine))
+    assert (
+        dice(result.mask, resample(scan.with_array(liver * 1.0), (140, 140, 140), affine).array > 0.5) > 0.93
+    )
+    assert result.status == "ok"
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.zeros((60, 60, 30)), np.full((60, 60, 30), 7.0), np.random.default_rng(0).rayleigh(50, (90, 90, 40))],
+    ids=["zero", "constant", "noise"],
+)
+def test_nothing_is_no_liver(segmenter, array):
+    result = segmenter.segment(Volume(array, np.diag([4, 4, 6, 1])))
+    assert (result.status, result.volume_ml, result.mask.any()) == ("no_liver", None, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("other/mr-brain.nii.gz", "no_liver"),
+        ("other/mr-vertebra.nii.gz", "no_liver"),
+        ("other/mr-slab.nii.gz", "partial"),
+        ("dicom/siemens-vibe", "ok"),
+        ("chaos-t2/images/01.nii.gz", "ok"),
+        ("chaos-t2/images/36.nii.gz", "ok"),
+        ("chaos-t1/images/13.nii.gz", "ok"),
+    ],
+)
+def test_status_of_real_scans(segmenter, data, path, status):
+    result = segmenter.segment(data / path)
+    assert result.status == status
+    assert (result.volume_ml is not None) == (status == "ok")
+
+
+def test_a_cut_off_dome_is_partial(segmenter, real):
+    scan, liver = real
+    top = np.flatnonzero(liver.any(axis=(0, 1)))[-1]
+    result = segmenter.segment(crop(scan, (slice(0, None), slice(0, None), slice(0, top - 3))))
+    assert (result.status, result.volume_ml) == ("partial", None)
+    assert "superior" in result.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        (-1, 1, 1),
+        (1, -1, 1),
+        (1, 1, -1),
+        (-1, 1, -1),
+        (-1, -1, 1),
+        (2, 2, 2),
+        (0.5, 0.5, 0.5),
+        (1, 1, 2),
+        (10, 10, 10),
+    ],
+)
+def test_a_wrong_header_gives_the_right_liver_or_doubt(segmenter, real, fault):
+    scan, liver = real
+    result = segmenter.segment(Volume(scan.array, np.diag([*fault, 1]) @ scan.affine))
+    right = abs(np.prod(fault)) == 1 and dice(result.mask, liver) > 0.9
+    assert result.status == "doubtful" or (result.status == "ok" and right)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing_mm"),
+    [
+        ((40, 7, 4), (1.5, 2, 5)),
+        ((2, 2, 2), (1, 1, 1)),
+        ((30, 30, 9), (1e-4,) * 3),
+        ((30, 30, 9), (1e4, 1e-4, 50)),
+    ],
+)
+@pytest.mark.parametrize("degrees", [0, 40])
+def test_absurd_grids_are_no_liver(segmenter, shape, spacing_mm, degrees):
+    affine = np.eye(4)
+    affine[:3, :3] = Rotation.from_euler("xz", [degrees] * 2, degrees=True).as_matrix() * spacing_mm
+    scan = Volume(np.random.default_rng(0).uniform(0, 300, shape), affine)
+    assert segmenter.segment(scan).status == "no_liver"
