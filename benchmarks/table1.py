@@ -85,10 +85,10 @@ def cross_validate(pairs, settings, sources):
         for pair in held_back:
             for name, grid, segments, features, is_liver in candidates(pair, model, sources):
                 probability = classifiers[name].probability(features)
-                if sources[name] is rivals.pixels:  # linking single pixels would run through every slice
-                    liver = largest_component(paint(segments, probability > 0.5))
-                else:
+                if sources[name] is rivals.lakes:
                     liver = select_liver(segments, probability, settings)
+                else:  # these candidates tile the slices, so linking would run on into other organs
+                    liver = largest_component(paint(segments, probability > 0.5))
                 outline = grid.with_array(smooth_boundary(liver, settings))
                 mask = to_scan_grid(outline, settings.outline_level, pair.scan)
                 results[name].append((*scores(mask, pair), (probability > 0.5) == is_liver))

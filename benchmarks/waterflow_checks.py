@@ -22,17 +22,17 @@ from liverflow.training.pairs import read_pairs
 from liverflow.training.waterflow import fit_model, is_failure
 
 MARGIN = 0.25  # below the least suspicious failure, in standard deviations of clean scans
-# This one tells other sequences and wrong headers from the training protocol, and not good from fair.
-COARSE_SIGN = "grey_level_mismatch"
+# These tell fair results from good ones. The others only tell gross failures from the rest.
+FINE_SIGNS = ("map_disagreement", "change_between_slices")
 
 
-def cases_of(pair, half, t1_pairs):
-    """(group, name, a function that makes the scan and its mask), with every other degradation."""
+def cases_of(pair, t1_pairs):
+    """(group, name, a function that makes the scan and its mask)."""
     yield "clean", "clean", lambda: (pair.scan, pair.mask)
     if t1 := t1_pairs.get(pair.name):
         yield "T1", "T1", lambda: (t1.scan, t1.mask)
     for group, degradations in (("mild", MILD), ("severe", SEVERE)):
-        for spoil, amount in degradations[half::2]:
+        for spoil, amount in degradations:
             make = partial(degrade, pair.scan, pair.mask, spoil, amount, seed=pair.name)
             yield group, f"{spoil.__name__} {amount}", make
 
@@ -44,8 +44,8 @@ def collect_runs(data, log):
     t1_pairs = {pair.name: pair for pair in read_pairs(data / "chaos-t1", label=1)}
     for training, held_back in folds(read_pairs(data / "chaos-t2", label=1)):
         method = None
-        for number, pair in enumerate(held_back):
-            for group, case, make in cases_of(pair, number % 2, t1_pairs):
+        for pair in held_back:
+            for group, case, make in cases_of(pair, t1_pairs):
                 if (pair.name, case) in done:
                     continue
                 method = method or WaterFlow(
@@ -70,7 +70,7 @@ def collect_runs(data, log):
 
 
 def fit_limits(runs):
-    """Each limit lies the same number of standard deviations above the clean scans' median."""
+    """Limits just wide of every clean scan, with the fine ones then lowered together until no failure passes."""
     names = list(runs[0]["evidence"])
     clean, failed = (
         np.array([[run["evidence"][name] for name in names] for run in runs if wanted(run)])
@@ -79,11 +79,11 @@ def fit_limits(runs):
             lambda run: run["failed"] and run["ok_without_limits"],
         )
     )
-    median, deviation, coarse = np.median(clean, axis=0), clean.std(axis=0), np.isin(names, COARSE_SIGN)
+    median, deviation, fine = np.median(clean, axis=0), clean.std(axis=0), np.isin(names, FINE_SIGNS)
     widest = clean.max(axis=0) + deviation
-    suspicion = ((failed - median) / deviation)[(failed <= widest).all(axis=1)][:, ~coarse].max(axis=1)
+    suspicion = ((failed - median) / deviation)[(failed <= widest).all(axis=1)][:, fine].max(axis=1)
     limits = np.minimum(median + (suspicion.min(initial=np.inf) - MARGIN) * deviation, widest)
-    return dict(zip(names, np.where(coarse, widest, limits).round(4).tolist(), strict=True))
+    return dict(zip(names, np.where(fine, limits, widest).round(4).tolist(), strict=True))
 
 
 def main(data, log):

@@ -65,8 +65,8 @@ def test_every_bad_pair_is_named_in_one_line(tmp_path):
         "empty: no voxel has label 1",
         "lone_label: no scan",
         "lone_scan: no label file",
-        "moved: the scan and the labels lie at different positions",
-        "shape: the scan has shape",
+        "moved: the label file does not fit the scan",
+        "shape: the label file does not fit the scan: its shape is",
         "soft: the labels are not whole numbers",
         "twice: more than one scan",
     ):

@@ -122,6 +122,11 @@ def test_a_void_in_the_liver_is_not_ok(method, phantom):
     assert status(scan, method.predict(scan)) == "doubtful"
 
 
+def test_thick_slices_are_doubtful(method):
+    scan = synthetic_abdomen(spacing_mm=(3, 3, 12))[0]
+    assert [doubt.code for doubt in method.predict(scan).doubts] == ["thick_slices"]
+
+
 def test_two_slices_are_not_ok(method, phantom):
     scan = crop(phantom[0], (slice(0, None), slice(0, None), slice(22, 24)))
     assert status(scan, method.predict(scan)) != "ok"

@@ -19,7 +19,7 @@ TERMS = {"training_data": "phantoms", "licence": "none"}
 
 @pytest.fixture(scope="module")
 def pairs():
-    made = (synthetic_abdomen(seed=seed, spacing_mm=(4, 4, 10)) for seed in range(3))
+    made = (synthetic_abdomen(seed=seed, spacing_mm=(4, 4, 9)) for seed in range(3))
     return [Pair(str(n), scan, mask, mask) for n, (scan, mask) in enumerate(made)]
 
 

@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import Orientation, to_ras
+from liverflow.grid import on_grid_of
 from liverflow.readers import image_stem, is_image_file, read, read_image
 from liverflow.volume import Array, Mask, Volume
 
-GRID_TOLERANCE_VOXELS = 0.1
 _NNUNET_CHANNEL = re.compile(r"(?P<case>.+)_(?P<channel>\d{4})")
 
 
@@ -92,7 +90,7 @@ def _only(paths: list[Path], kind: str) -> Path:
 
 def _read_pair(name: str, scan_path: Path, reference_path: Path, label: int) -> Pair:
     scan = read(scan_path)
-    labels = _on_grid_of(scan, read_image(reference_path))
+    labels = on_grid_of(scan, read_image(reference_path), refusal="the label file does not fit the scan")
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("the labels are not whole numbers")
     mask = labels == label
@@ -102,15 +100,3 @@ def _read_pair(name: str, scan_path: Path, reference_path: Path, label: int) -> 
     if np.ptp(scan.array[mask]) == 0:
         raise InputError("the scan has one grey level throughout the liver")
     return Pair(name, scan, mask, labels)
-
-
-def _on_grid_of(scan: Volume, reference: Volume) -> Array:
-    """The reference's voxels in the scan's axis order. Both must sample the same points."""
-    ours, theirs = to_ras(scan), to_ras(reference)
-    if ours.shape != theirs.shape:
-        raise InputError(f"the scan has shape {scan.shape} and the labels {reference.shape}")
-    corners = np.array([(*corner, 1) for corner in product(*((0, size - 1) for size in ours.shape))]).T
-    offset_voxels = np.linalg.solve(ours.affine, theirs.affine @ corners) - corners
-    if np.abs(offset_voxels).max() > GRID_TOLERANCE_VOXELS:
-        raise InputError("the scan and the labels lie at different positions in the patient")
-    return Orientation.of(scan.affine).undo(theirs.array)

@@ -20,7 +20,12 @@ from liverflow.volume import Array, Mask
 
 # The largest evidence that is still `ok`; `python -m benchmarks.waterflow_checks` calibrates it.
 LIMITS = {
-    "map_disagreement": 0.155,
+    "map_disagreement": 0.1379,
+    "grey_level_mismatch": 0.4617,
+    "grey_level_spread": 0.227,
+    "shore_weakness": 0.3712,
+    "change_between_slices": 3.5686,
+    "classifier_doubt": 0.0457,
 }
 MIN_DICE = 0.85
 MAX_VOLUME_ERROR = 0.10

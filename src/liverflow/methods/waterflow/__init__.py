@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from liverflow.methods.waterflow.display import stages_of
-from liverflow.methods.waterflow.evidence import holds_liver, signs_of_failure
+from liverflow.methods.waterflow.evidence import doubts_about, holds_liver, signs_of_failure
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.resampling import imaged_part, to_scan_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, Settings
@@ -39,4 +39,5 @@ class WaterFlow:
             to_scan_grid(outline, self.model.settings.outline_level, scan),
             signs_of_failure(trace, self.model.atlas),
             stages=partial(stages_of, trace, self.model),
+            doubts=doubts_about(scan),
         )

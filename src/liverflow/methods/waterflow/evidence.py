@@ -10,12 +10,15 @@ from liverflow.methods.waterflow.atlas import LIVER_GREY, WHITE, Atlas, onto_map
 from liverflow.methods.waterflow.candidates import disk
 from liverflow.methods.waterflow.linking import paint
 from liverflow.methods.waterflow.summary import Trace
+from liverflow.segmentation import Finding
+from liverflow.volume import Volume
 
 MIN_CONTRAST = 0.25  # noise and even fields have less
 MIN_TRUNK_WIDTH_MM = 180  # a head, a limb or a spine's slab is narrower
 MAX_SHARE_OF_TRUNK = 0.5  # a brain fills more of its slices
 TISSUE_GREY = LIVER_GREY / 5
 SHORE_MM = (3.75, 8.75)
+MAX_SLICE_MM = 9.5  # on thicker slices volumes go wrong with no sign of it
 
 
 def holds_liver(trace: Trace) -> bool:
@@ -32,6 +35,12 @@ def holds_liver(trace: Trace) -> bool:
         and width_mm > MIN_TRUNK_WIDTH_MM
         and trace.liver.sum() < MAX_SHARE_OF_TRUNK * tissue.sum()
     )
+
+
+def doubts_about(scan: Volume) -> tuple[Finding, ...]:
+    if scan.spacing_mm.max() <= MAX_SLICE_MM:
+        return ()
+    return (Finding("thick_slices", f"The water flow is unreliable on slices over {MAX_SLICE_MM} mm apart."),)
 
 
 def signs_of_failure(trace: Trace, atlas: Atlas) -> dict[str, float]:
