@@ -7,9 +7,11 @@ from itertools import permutations, product
 
 import numpy as np
 
+from liverflow.errors import InputError
 from liverflow.volume import Array, Mask, Volume
 
 Box = tuple[slice, ...]
+TOLERANCE_VOXELS = 0.15  # for positions that a program rounded
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,49 @@ def to_ras(volume: Volume) -> Volume:
         affine[:, 3] += affine[:, axis] * (array.shape[axis] - 1)
         affine[:, axis] *= -1
     return Volume(array, affine)
+
+
+def placed_in(grid: Volume, labels: Volume, *, refusal: str) -> Volume:
+    """Labels drawn on `grid`, perhaps cropped or reordered: in its axis order, with an affine to its indices.
+
+    Nothing is resampled. Labels on other voxels raise an `InputError` that starts with `refusal`.
+    """
+    fits, faults = [], []
+    for affine in (grid.affine, *([] if grid.source.qform is None else [grid.source.qform])):
+        to_grid = np.linalg.solve(affine, labels.affine)
+        flat_axes = [axis for axis in range(3) if labels.shape[axis] == 1]
+        if len(flat_axes) == 1:  # a single slice's thickness says nothing of where it lies
+            to_grid[:3, flat_axes[0]] = np.cross(*np.delete(to_grid[:3, :3], flat_axes, axis=1).T)
+        placed = to_ras(Volume(labels.array, to_grid))
+        if fault := _misfit(placed, grid.shape):
+            faults.append(fault)
+        elif labels.shape == grid.shape and np.array_equal(np.rint(to_grid), np.eye(4)):
+            return placed  # voxel for voxel, as editors save it
+        else:
+            fits.append(placed)
+    if not fits:
+        raise InputError(f"{refusal}: {faults[0]}")
+    if len(fits) > 1:
+        raise InputError(f"{refusal}: the sform and qform disagree, and it could have been drawn by either")
+    return fits[0]
+
+
+def _misfit(placed: Volume, shape: tuple[int, ...]) -> str | None:
+    start = np.rint(placed.affine[:3, 3])
+    corners = np.array(list(np.ndindex(2, 2, 2))) * np.subtract(placed.shape, 1)
+    offsets = corners @ placed.affine[:3, :3].T + placed.affine[:3, 3] - (corners + start)
+    if not np.abs(offsets).max() <= TOLERANCE_VOXELS:
+        return f"its voxels lie up to {np.abs(offsets).max():.1f} voxels off the grid"
+    if (start < 0).any() or (start + placed.shape > shape).any():
+        return "it reaches outside the grid"
+    return None
+
+
+def on_grid_of(grid: Volume, labels: Volume, *, refusal: str) -> Array:
+    """As `placed_in`, for labels that must cover the whole grid."""
+    if sorted(labels.shape) != sorted(grid.shape):
+        raise InputError(f"{refusal}: its shape is {labels.shape}, not {grid.shape}")
+    return placed_in(grid, labels, refusal=refusal).array
 
 
 def bounding_box(mask: Mask, margin: int = 0) -> Box:

@@ -48,13 +48,14 @@ class Prediction:
 class Segmentation:
     """A judged and measured mask."""
 
-    scan: Volume
+    scan: Volume = field(repr=False)
     mask: Mask = field(repr=False)  # on the scan's grid; empty for `no_liver`
     status: Status
     findings: tuple[Finding, ...]
     measurements: Measurements | None  # None for `no_liver`
     model: Provenance | None  # None where the user supplied the mask
-    supplied: Volume | None = None  # the user's labels on the scan's grid; its source names the file
+    # The user's labels on the scan's grid; its source names the file.
+    supplied: Volume | None = field(default=None, repr=False)
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 DixonType = Literal["water", "fat", "in_phase", "opposed_phase"]
+_FAT_SHIFT_KHZ_PER_T = 3.4e-6 * 42_577  # the main fat peak lies 3.4 ppm from water
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class Acquisition:
     field_strength_t: float | None = None
     dixon_type: DixonType | None = None
     after_contrast: bool | None = None
+
+    @property
+    def fat_turns(self) -> float | None:
+        """How often fat has turned against water at the echo: 0.5 is opposed, and 1 in phase."""
+        if not self.echo_time_ms or not self.field_strength_t:
+            return None
+        return self.echo_time_ms * self.field_strength_t * _FAT_SHIFT_KHZ_PER_T
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,8 @@ class Source:
     dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
     # Of a NIfTI scan, as stored: a mask copies its forms and units.
     nifti_header: bytes | None = field(default=None, repr=False)
+    # Of a NIfTI scan whose qform differs from the sform in its affine. Programs built on ITK may take it.
+    qform: Array | None = field(default=None, repr=False, compare=False)
     synthetic: bool = False
     segments: tuple[Segment, ...] = ()  # of a mask
 

@@ -118,8 +118,8 @@ def test_a_failure_does_not_name_the_patients(listen, images, study):
 
 
 def test_a_doubtful_result_is_kept_with_its_images_and_not_sent(listen, images, study, pacs, monkeypatch):
-    judge = pipeline.judge
-    monkeypatch.setattr(pipeline, "judge", lambda *given: replace(judge(*given), status="doubtful"))
+    judge = pipeline.segmenter.judge
+    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *given: replace(judge(*given), status="doubtful"))
     considered, tidy = [], node._Node._tidy
     monkeypatch.setattr(node._Node, "_tidy", lambda self, uid: considered.append(tidy(self, uid)))
     stock(listen, images)

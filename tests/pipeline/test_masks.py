@@ -15,6 +15,8 @@ from pydicom.uid import generate_uid
 
 import liverflow
 from liverflow import InputError, Volume
+from liverflow.evaluation.cases import compare
+from liverflow.readers import read_image
 from liverflow.readers.masks import read_mask
 from tests.dicom_builder import classic_series, save, write_series
 
@@ -44,6 +46,56 @@ def test_a_mask_saved_by_itk_on_an_oblique_scan(tmp_path, nifti, voxels, lobes, 
     mask = SimpleITK.DICOMOrient(SimpleITK.ReadImage(nifti("drawn.nii", lobes, tilted)), "SAL")
     SimpleITK.WriteImage(mask, tmp_path / f"mask.{suffix}")
     assert np.array_equal(read_mask(tmp_path / f"mask.{suffix}", Volume(voxels, tilted)).array, lobes)
+
+
+MIRROR = nibabel.affines.from_matvec(np.diag([-1, 1, 1]), [47, 0, 0])
+FROM_QFORM_TO_SFORM = {
+    "mirrored": MIRROR,
+    "shifted": nibabel.affines.from_matvec(np.eye(3), [1.5, 0, 2]),
+    "sheared": np.eye(4) + 0.15 * np.eye(4, k=1) * [0, 1, 1, 0],
+    "scaled": np.diag([1.1, 1, 0.9, 1]),
+}
+
+
+def with_two_forms(path, array, qform, change):
+    image = nibabel.Nifti1Image(array, qform)
+    image.set_qform(qform, "scanner")
+    image.header.set_sform(qform @ change, "aligned")
+    nibabel.Nifti1Image(array, None, image.header).to_filename(path)
+    return path
+
+
+@pytest.mark.parametrize("change", FROM_QFORM_TO_SFORM.values(), ids=FROM_QFORM_TO_SFORM)
+def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxels, liver, affine, change):
+    path = with_two_forms(tmp_path / "scan.nii", voxels, affine, change)
+    liverflow.measure(path, liver).save(tmp_path / "out", formats="nifti")
+    ours = tmp_path / "out/liver.nii.gz"
+    SimpleITK.WriteImage(SimpleITK.ReadImage(ours), theirs := tmp_path / "itk.nrrd")
+    assert np.allclose(read_image(theirs).affine, affine, atol=1e-3)  # ITK took the qform
+    for scan, mask in product((path, nibabel.load(path)), (ours, theirs)):
+        assert np.array_equal(liverflow.measure(scan, mask).mask, liver)
+    assert compare(ours, theirs).scores.dice == compare(theirs, ours).scores.dice == 1
+
+
+def test_a_cropped_mask_that_fits_both_forms_is_refused(tmp_path, nifti, voxels, liver, affine):
+    path = with_two_forms(tmp_path / "scan.nii", voxels, affine, MIRROR)
+    with pytest.raises(InputError, match="sform and qform disagree"):
+        liverflow.measure(path, nifti("mask.nii", liver[:44]))
+
+
+def test_labels_that_nibabel_stored_with_a_scale(tmp_path, scan, lobes):
+    labels = np.where(lobes == 2, 7, lobes)
+    nibabel.Nifti1Image(labels.astype(float), scan.affine, dtype=np.uint8).to_filename(tmp_path / "mask.nii")
+    assert 1 not in nibabel.load(tmp_path / "mask.nii").get_fdata()
+    assert np.array_equal(read_mask(tmp_path / "mask.nii", scan).array, labels)
+
+
+def test_a_mask_in_memory(nifti, scan, lobes):
+    turned = nibabel.as_closest_canonical(nibabel.Nifti1Image(lobes, scan.affine))
+    for mask in (lobes, scan.with_array(lobes), turned, SimpleITK.ReadImage(nifti("mask.nii", lobes))):
+        assert np.array_equal(liverflow.measure(scan, mask).supplied.array, lobes)
+    with pytest.raises(InputError, match="cannot read a NoneType"):
+        liverflow.measure(scan, None)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from tests.dicom_builder import write_series
 @pytest.fixture
 def study(tmp_path, monkeypatch, voxels, affine):
     method = SimpleNamespace(predict=lambda scan: Prediction(scan.array > 400, {}))
-    monkeypatch.setattr(pipeline, "method_for", lambda file, threads: method)
+    monkeypatch.setattr(pipeline.segmenter, "method_for", lambda file, threads: method)
     write_series(tmp_path / "study/w", voxels, affine, SeriesDescription="dixon_W", PatientWeight=80)
     write_series(tmp_path / "study/f", voxels / 4, affine, SeriesDescription="dixon_F", SeriesNumber=2)
     return tmp_path / "study"
@@ -25,7 +25,7 @@ def study(tmp_path, monkeypatch, voxels, affine):
 
 @pytest.mark.parametrize("status", ["ok", "doubtful"])
 def test_whole_liver_figures_need_passed_checks(tmp_path, monkeypatch, capsys, study, status):
-    monkeypatch.setattr(pipeline, "judge", lambda *_: Verdict(status))
+    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict(status))
     options = ["--method", "waterflow", "--format", "nifti", "--height", "180", "--fat-fraction"]
     main(["segment", str(study), "-o", str(tmp_path / "out"), *options])
     measured, printed = load_result(tmp_path / "out")["measurements"], capsys.readouterr().out
@@ -35,7 +35,7 @@ def test_whole_liver_figures_need_passed_checks(tmp_path, monkeypatch, capsys, s
 
 
 def test_the_pair_is_found_for_a_scan_that_is_named_by_another_path(tmp_path, monkeypatch, study):
-    monkeypatch.setattr(pipeline, "judge", lambda *_: Verdict("ok"))
+    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict("ok"))
     scan = read(study)
     scan = replace(scan, source=replace(scan.source, path=Path("as/a/batch/names/it")))
     options = pipeline.Options(formats=("nifti",), fat_fraction=True)

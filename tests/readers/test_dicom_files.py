@@ -224,3 +224,4 @@ def test_a_folder_named_dl_does_not_break_the_import_of_pydicom(series, tmp_path
     (tmp_path / "dl").mkdir()
     script = "import liverflow; print(liverflow.read('scan').array.sum()); import dl, gdcm"
     assert int(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)) == np.sum(numbered())
+    subprocess.run([sys.executable, "-c", "import liverflow.node"], cwd=tmp_path, check=True)

@@ -48,6 +48,20 @@ def test_signed_pixels_as_dcmtk_encodes_them(command, program, tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "encoded").array, ARRAY - 100)
 
 
+def test_lossy_jpeg_of_8_bits_reads_as_dcmtk_decodes_it_and_of_12_is_refused(program, tmp_path):
+    smooth = np.indices((36, 32, 3)).sum(axis=0) * 20
+    for name, *command, source in (
+        ("8", "dcmcjpeg", "+eb", write_series(tmp_path / "plain", smooth, AXIAL)),
+        ("12", "dcmcjpeg", "+ee", tmp_path / "plain"),
+        ("decoded", "dcmdjpeg", tmp_path / "8"),
+    ):
+        (tmp_path / name).mkdir()
+        for path in source.iterdir():
+            subprocess.run([program(command[0]), *command[1:], path, tmp_path / name / path.name], check=True)
+    np.testing.assert_allclose(read(tmp_path / "8").array, read(tmp_path / "decoded").array, atol=1)
+    assert "JPEG Extended" in refusal(tmp_path / "12")
+
+
 def test_decoding_shared_between_processes_keeps_the_order(tmp_path, monkeypatch):
     monkeypatch.setattr(decoding, "_PIXELS_PER_PROCESS", 1000)
     np.testing.assert_array_equal(read(compressed_series(tmp_path, uid.RLELossless)).array, ARRAY)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from liverflow.cli.common import positive_integer
-from liverflow.cli.segment import add_scan_arguments, options_from, summarise
+from liverflow.cli.segment import add_scan_arguments, options_from, scan_from, summarise
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +25,6 @@ def run(arguments: Namespace) -> int:
 
     options = options_from(arguments)
     result = measure_to_folder(
-        arguments.scan, arguments.mask, arguments.output, options, labels=arguments.labels
+        scan_from(arguments), arguments.mask, arguments.output, options, labels=arguments.labels
     )
     return summarise(result, arguments.output)

@@ -6,10 +6,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import add_model_arguments, add_output_arguments, announce
+from liverflow.cli.common import add_model_arguments, add_output_arguments, announce, progress_bar
 
 if TYPE_CHECKING:
     from liverflow.pipeline import Options, Result
+    from liverflow.volume import Volume
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
 
@@ -24,9 +25,8 @@ def run(arguments: Namespace) -> int:
 
     options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
-    return summarise(
-        segment_to_folder(segmenter, arguments.scan, arguments.output, options), arguments.output
-    )
+    result = segment_to_folder(segmenter, scan_from(arguments), arguments.output, options)
+    return summarise(result, arguments.output)
 
 
 def add_scan_arguments(parser: ArgumentParser) -> None:
@@ -44,13 +44,19 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
         fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
 
 
+def scan_from(arguments: Namespace) -> Volume:
+    from liverflow.readers import read
+
+    with progress_bar("Reading headers") as progress:
+        return read(arguments.scan, series=arguments.series, progress=progress)
+
+
 def options_from(arguments: Namespace) -> Options:
     from liverflow.pipeline import Options
 
     named = {role: image for role in PAIR_IMAGES if (image := getattr(arguments, role))}
     return Options(
         formats=arguments.formats,
-        series=arguments.series,
         identify=arguments.identify,
         height_cm=arguments.height,
         weight_kg=arguments.weight,

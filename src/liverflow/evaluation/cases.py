@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.evaluation.metrics import Scores, score
-from liverflow.grid import bounding_box, to_ras
+from liverflow.grid import bounding_box, on_grid_of, to_ras
 from liverflow.readers import read_image
 from liverflow.volume import Array, Mask, Volume
 from liverflow.writers import FILE_NAMES, load_result
 from liverflow.writers.record import checksum
-
-GRID_TOLERANCE_VOXELS = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,13 @@ def compare(prediction: Path, reference: Path, *, label: int = 1, name: str = ""
     )
     true = _read_result(reference)[0] if reference.is_dir() else _true(reference, label)
     grid = true or predicted or Volume(np.zeros((1, 1, 1), bool), np.eye(4))
-    nothing = np.zeros(grid.shape, bool)
-    true_mask = true.array if true else nothing
-    predicted_mask = _on_grid_of(grid, predicted, prediction, reference) if predicted else nothing
+    if predicted and predicted.source.qform is not None:  # only it knows both places of the reference
+        grid = predicted
+    refusal = f"{prediction}: on another grid than {reference}"
+    predicted_mask, true_mask = (
+        on_grid_of(grid, mask, refusal=refusal) if mask else np.zeros(grid.shape, bool)
+        for mask in (predicted, true)
+    )
     return Case(
         name=name,
         status=status,
@@ -85,20 +87,6 @@ def _true(path: Path, label: int) -> Volume:
         found = ", ".join(f"{value:g}" for value in labels[:12]) + (", ..." if len(labels) > 12 else "")
         raise InputError(f"{path}: no voxel has label {label} (found {found}); choose one with --label")
     return image.with_array(image.array == label)
-
-
-def _on_grid_of(grid: Volume, mask: Volume, path: Path, grid_path: Path) -> Mask:
-    """The mask in the grid's axis order. Nothing is resampled, as that would change the scores."""
-    placed = to_ras(replace(mask, affine=np.linalg.solve(grid.affine, mask.affine)))
-    if placed.shape != grid.shape:
-        raise InputError(f"{path}: on another grid than {grid_path}: shape {mask.shape}, not {grid.shape}")
-    corners = np.array(list(np.ndindex(2, 2, 2))) * grid.shape - 0.5
-    offset_voxels = np.abs(corners @ placed.affine[:3, :3].T + placed.affine[:3, 3] - corners).max()
-    if not offset_voxels <= GRID_TOLERANCE_VOXELS:
-        raise InputError(
-            f"{path}: on another grid than {grid_path}: its voxels lie up to {offset_voxels:.1f} voxels away"
-        )
-    return placed.array
 
 
 def _worst_slice(prediction: Mask, reference: Mask, affine: Array) -> Volume:

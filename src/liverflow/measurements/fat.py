@@ -18,7 +18,6 @@ ROLES: dict[PairKind, tuple[str, str]] = {
     "in_opposed": ("in_phase", "opposed_phase"),
 }
 
-FAT_SHIFT_KHZ_PER_T = 3.4e-6 * 42_577  # the main fat peak lies 3.4 ppm from water
 ECHO_TIME_TOLERANCE = 0.15  # of the ideal time
 EROSION_MM = 8.0
 LEAST_COVERAGE = 0.9
@@ -53,11 +52,10 @@ def role_of(acquisition: Acquisition) -> str | None:
     Only the first opposed and the first in-phase echo count. In any later pair the opposed echo may come
     second, and iron would read as fat.
     """
-    if acquisition.dixon_type or not (acquisition.echo_time_ms and acquisition.field_strength_t):
+    if acquisition.dixon_type or acquisition.fat_turns is None:
         return acquisition.dixon_type
-    cycles = acquisition.echo_time_ms * acquisition.field_strength_t * FAT_SHIFT_KHZ_PER_T
     for role, ideal in (("opposed_phase", 0.5), ("in_phase", 1.0)):
-        if abs(cycles / ideal - 1) <= ECHO_TIME_TOLERANCE:
+        if abs(acquisition.fat_turns / ideal - 1) <= ECHO_TIME_TOLERANCE:
             return role
     return "unsuitable"
 

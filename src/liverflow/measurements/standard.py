@@ -40,7 +40,7 @@ class StandardVolume:
 
 
 def standard_volume(volume_ml: float, body: BodySize) -> StandardVolume:
-    """Each formula takes the body surface area that its authors used."""
+    """Each formula takes the body surface area that is customary for it."""
     du_bois_m2 = 0.007184 * body.height_cm**0.725 * body.weight_kg**0.425
     mosteller_m2 = sqrt(body.height_cm * body.weight_kg / 3600)
     urata_ml = 706.2 * du_bois_m2 + 2.4

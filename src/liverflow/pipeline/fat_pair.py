@@ -17,7 +17,7 @@ from liverflow.measurements.fat import (
     measure_fat,
     role_of,
 )
-from liverflow.readers import Stack, choose, list_stacks, read
+from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.segmentation import Finding, Segmentation
 from liverflow.volume import Volume
 
@@ -32,7 +32,7 @@ OTHER_SERIES = Finding(
 
 
 def fat_fraction_of(
-    result: Segmentation, named: Mapping[str, object] | None, study: Path | None
+    result: Segmentation, named: Mapping[str, object] | None, study: Path | Study | None
 ) -> tuple[FatFraction | None, Volume | None, tuple[Finding, ...]]:
     """The figure, its map and findings. An unsuitable pair gives only a finding; a bad file raises."""
     scan = result.scan
@@ -51,7 +51,7 @@ def fat_fraction_of(
     return figure, fat_map, () if own else (OTHER_SERIES,)
 
 
-def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | None) -> Pair:
+def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study | None) -> Pair:
     kind: PairKind = "water_fat" if "water" in named else "in_opposed"
     first, second = (_named_image(named[role], role, study) for role in ROLES[kind])
     own = scan.source.patient.patient_id
@@ -61,7 +61,7 @@ def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | None) -
     return kind, first, second
 
 
-def _named_image(image: object, role: str, study: Path | None) -> Volume:
+def _named_image(image: object, role: str, study: Path | Study | None) -> Volume:
     if study and isinstance(image, str | int) and re.fullmatch(r"\d+(\.\d+)*", str(image)):
         return read(study, series=str(image))
     if not isinstance(image, str | PathLike):
@@ -70,7 +70,7 @@ def _named_image(image: object, role: str, study: Path | None) -> Volume:
     return choose([stack for stack in stacks if _role(stack) == role] or stacks).load()
 
 
-def _found_pair(scan: Volume, study: Path | None) -> Pair:
+def _found_pair(scan: Volume, study: Path | Study | None) -> Pair:
     """The best-ranked suitable pair in the scan's own study; water and fat first, as they reach past 50 %."""
     stacks = list_stacks(study) if study and scan.source.dicom_frames else []
     own = next((stack for stack in stacks if stack.source.series_uid == scan.source.series_uid), None)

@@ -60,10 +60,7 @@ def read_image(path: str | PathLike[str]) -> Volume:
     """Any 3D NIfTI, NRRD or MetaImage file, scaled as its header says but not checked for being MRI."""
     path = Path(path)
     check_exists(path)
-    image = open_image(path)
-    if image.volume_count > 1:
-        raise InputError(f"{path}: holds {image.volume_count} volumes, but one is needed")
-    return image.volume(0)
+    return open_image(path).only_volume()
 
 
 def find_studies(root: str | PathLike[str], *, progress: Progress | None = None) -> list[Study]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.readers.dicom.survey import quietly
-from liverflow.readers.masks import Piece, name_of, split_labels
+from liverflow.readers.masks import Piece, another_scan, split_labels
 from liverflow.readers.refusals import check_affine, check_size, refusing
 from liverflow.readers.space import LPS_TO_RAS, affine_of
 from liverflow.volume import Array, Volume
@@ -46,7 +46,7 @@ def _check_references(seg: Dataset, scan: Volume, path: Path) -> None:
     if (series and scan.source.series_uid not in series) or (
         frame_of_reference and seg.get("FrameOfReferenceUID", frame_of_reference) != frame_of_reference
     ):
-        raise InputError(f"{path}: a mask of another scan: it refers to other images than {name_of(scan)}")
+        raise InputError(f"{another_scan(path, scan)}: it refers to other images")
 
 
 def _group(seg: Dataset, groups: Dataset, keyword: str) -> Dataset:

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import bounding_box, crop, to_ras
+from liverflow.grid import bounding_box, crop, placed_in
 from liverflow.readers import is_image_file, read_image
-from liverflow.readers.refusals import check_exists
-from liverflow.volume import Array, Segment, Source, Volume
+from liverflow.readers.images.memory import adopt_image
+from liverflow.readers.refusals import check_affine, check_exists
+from liverflow.volume import Segment, Source, Volume
 
-TOLERANCE_VOXELS = 0.15  # for positions that a program rounded
 LARGEST_LABEL = 65_535
 MOST_LABELS = 255
 
@@ -32,37 +32,44 @@ class Piece:
     voxels: Volume
 
 
-def read_mask(path: str | PathLike[str], scan: Volume, *, only: Container[int] | None = None) -> Volume:
-    """The labels of a NIfTI, NRRD, MetaImage, `.seg.nrrd` or DICOM SEG file, on the grid of `scan`.
+def read_mask(mask: object, scan: Volume, *, only: Container[int] | None = None) -> Volume:
+    """The labels of a mask, on the grid of `scan`. `only` leaves out all other labels.
 
-    Where segments overlap, the smaller one's label shows. `source.segments` has their names and full sizes.
-    `only` leaves out all other labels.
+    The mask is a NIfTI, NRRD, MetaImage, `.seg.nrrd` or DICOM SEG file, an array of the scan's shape, a
+    `Volume`, or a nibabel or SimpleITK image. Where segments overlap, the smaller one's label shows.
+    `source.segments` has their names and full sizes.
     """
-    path = Path(path)
+    if isinstance(mask, str | PathLike):
+        return _painted(_file_pieces(Path(mask), scan), scan, Path(mask), only)
+    if isinstance(mask, np.ndarray):
+        if mask.shape != scan.shape:
+            raise InputError(f"the mask has the shape {mask.shape}, and the scan {scan.shape}")
+        mask = Volume(mask, scan.affine)
+    image = mask if isinstance(mask, Volume) else adopt_image(mask).only_volume()
+    if image.array.ndim != 3:
+        raise InputError(f"the mask has {image.array.ndim} dimensions, but 3 are needed")
+    check_affine("the mask", image.affine)
+    return _painted(split_labels(image, scan, "the mask"), scan, None, only)
+
+
+def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
     check_exists(path)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; give the mask's file")
     if not is_image_file(path):
         from liverflow.readers.mask_dicom import dicom_pieces
 
-        pieces = dicom_pieces(path, scan)
-    elif path.name.lower().endswith(".nrrd"):
+        return dicom_pieces(path, scan)
+    if path.name.lower().endswith(".nrrd"):
         from liverflow.readers.mask_nrrd import nrrd_pieces
 
-        pieces = nrrd_pieces(path, scan)
-    else:
-        pieces = split_labels(read_image(path), scan, path)
-    return _painted(pieces, scan, path, only)
-
-
-def mask_from_array(labels: Array, scan: Volume, *, only: Container[int] | None = None) -> Volume:
-    """As `read_mask`, for labels that already have the scan's shape."""
-    if labels.shape != scan.shape:
-        raise InputError(f"the mask has the shape {labels.shape}, and the scan {scan.shape}")
-    return _painted(split_labels(scan.with_array(labels), scan, "the array"), scan, None, only)
+        return nrrd_pieces(path, scan)
+    return split_labels(read_image(path), scan, path)
 
 
 def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
     """Each label of an image, in the scan's axis order and with an affine to the scan's indices."""
-    placed = _in_scan_indices(image, scan, path)
+    placed = placed_in(scan, image, refusal=another_scan(path, scan))
     placed = crop(placed, bounding_box(placed.array != 0))
     values = np.unique_values(placed.array[placed.array != 0]).astype(float)
     if len(values) > MOST_LABELS or not np.all((values > 0) & (values <= LARGEST_LABEL) & (values % 1 == 0)):
@@ -77,27 +84,10 @@ def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
     return pieces
 
 
-def _in_scan_indices(image: Volume, scan: Volume, path: Path | str) -> Volume:
-    to_scan = np.linalg.solve(scan.affine, image.affine)
-    flat_axes = [axis for axis in range(3) if image.shape[axis] == 1]
-    if len(flat_axes) == 1:  # a single slice's thickness says nothing of where it lies
-        to_scan[:3, flat_axes[0]] = np.cross(*np.delete(to_scan[:3, :3], flat_axes, axis=1).T)
-    placed = to_ras(Volume(image.array, to_scan))
-    start = np.rint(placed.affine[:3, 3])
-    corners = np.array(list(np.ndindex(2, 2, 2))) * np.subtract(placed.shape, 1)
-    error = corners @ placed.affine[:3, :3].T + placed.affine[:3, 3] - (corners + start)
-    if not np.abs(error).max() <= TOLERANCE_VOXELS:
-        raise InputError(
-            f"{path}: a mask of another scan: its voxels do not lie on the grid of {name_of(scan)}"
-        )
-    if (start < 0).any() or (start + placed.shape > scan.shape).any():
-        raise InputError(f"{path}: a mask of another scan: it reaches outside {name_of(scan)}")
-    return placed
-
-
-def name_of(scan: Volume) -> str:
-    stack_id = scan.source.stack_id
-    return f"stack {stack_id} (--series chooses the stack)" if stack_id else "this scan"
+def another_scan(path: Path | str, scan: Volume) -> str:
+    """How the refusal of a mask that does not fit begins."""
+    than = f" than stack {scan.source.stack_id} (--series chooses the stack)" if scan.source.stack_id else ""
+    return f"{path}: a mask of another scan{than}"
 
 
 def _painted(pieces: list[Piece], scan: Volume, path: Path | None, only: Container[int] | None) -> Volume:

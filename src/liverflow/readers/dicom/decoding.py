@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydicom.uid import UID
 
+from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.volume import Array
 
@@ -38,8 +39,7 @@ class Job(NamedTuple):
 def decode_apart(jobs: list[Job]) -> Iterator[Array]:
     if not jobs:
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(cores, 8, 1 + len(jobs) * jobs[0].pixel_count // _PIXELS_PER_PROCESS)
+    count = min(usable_cores(), 8, 1 + len(jobs) * jobs[0].pixel_count // _PIXELS_PER_PROCESS)
     shares = [jobs[len(jobs) * part // count : len(jobs) * (part + 1) // count] for part in range(count)]
     with ThreadPoolExecutor(count) as pool:
         for share, output in zip(shares, pool.map(_run, shares), strict=True):

@@ -14,7 +14,6 @@ MRI_MODALITIES = ("MR", "OT")  # converters that do not know the modality write 
 _OTHER_BODY_PARTS = r"brain|head|neck|[ctl]?spine|pelvis|prostate|breast|heart|knee|hip|shoulder"
 _THIS_BODY_PART = r"liver|abd\w*"
 _LIVER_HEIGHT_MM, _COVERAGE_STEP_MM = 160, 40
-_FAT_SHIFT_KHZ_PER_TESLA = 0.145  # 3.4 ppm
 
 
 class Demerits(NamedTuple):
@@ -74,11 +73,7 @@ def _fat_signal(frame: Frame) -> int:
     acquisition = frame.labels.acquisition
     if acquisition.dixon_type:
         return {"water": 0, "in_phase": 1}.get(acquisition.dixon_type, 3)
-    if not acquisition.echo_time_ms or not acquisition.field_strength_t:
-        return 2
-    # An unlabelled echo is in phase when fat has turned once against water.
-    turns = acquisition.echo_time_ms * acquisition.field_strength_t * _FAT_SHIFT_KHZ_PER_TESLA
-    return 1 if abs(turns - 1) < 0.15 else 2
+    return 1 if abs((acquisition.fat_turns or 0) - 1) < 0.15 else 2
 
 
 def _contrast_phase(description: str) -> int:

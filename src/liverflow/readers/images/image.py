@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from liverflow.errors import InputError
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Stack
 from liverflow.readers.voxels import ONE_SLICE, sample
 from liverflow.volume import Array, Source, Volume
+
+_COARSEST_LABEL_SLOPE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,20 @@ class Image:
         # A copy lets the other volumes go.
         array = array.copy(order="K") if self.volume_count > 1 else array
         return Volume(self._scaled(array), self.affine, self._source(index))
+
+    def only_volume(self) -> Volume:
+        """For labels. nibabel stores whole numbers with a scale that they come back from only roughly."""
+        if self.volume_count > 1:
+            raise InputError(
+                f"{name_of(self.source.path)}: holds {self.volume_count} volumes, but one is needed"
+            )
+        volume = self.volume(0)
+        if abs(self.slope) < _COARSEST_LABEL_SLOPE and volume.array.dtype.kind == "f":
+            whole = np.rint(volume.array)
+            with np.errstate(invalid="ignore"):
+                if np.abs(volume.array - whole).max() <= abs(self.slope) / 2 + 1e-5:
+                    return volume.with_array(whole)
+        return volume
 
     def stacks(self) -> list[Stack]:
         """Best first. Headers say nothing about the volumes of a 4D image, so their voxels are compared."""

@@ -31,14 +31,16 @@ def _from_nibabel(image: Any) -> Image:
     is_nifti = isinstance(image, sys.modules["nibabel"].Nifti1Pair)
     if image.affine is None or (isinstance(image, sys.modules["nibabel"].AnalyzeImage) and not is_nifti):
         raise InputError(f"{name}: has no affine of its own, so left and right are unknown")
-    affine, block = np.asarray(image.affine, float), None
+    affine, source = np.asarray(image.affine, float), Source(path=path)
     if is_nifti:
         header = nifti.parse_header(image.header.binaryblock)
         affine = nifti.in_mm(affine, header)
         # nibabel invents an affine when neither form is set, which `affine_mm` refuses.
         with refusing(name, "NIfTI"):
             if np.allclose(nifti.affine_mm(name, header), affine, atol=1e-4):
-                block = image.header.binaryblock
+                source = Source(
+                    path=path, nifti_header=image.header.binaryblock, qform=nifti.differing_qform(header)
+                )
 
     def read_array() -> Array:
         with refusing(name, "an image"):
@@ -48,7 +50,7 @@ def _from_nibabel(image: Any) -> Image:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
     shape = tuple(map(int, image.shape)) + (1,) * (3 - len(image.shape))
-    return Image(shape, affine, Source(path=path, nifti_header=block), read_array)
+    return Image(shape, affine, source, read_array)
 
 
 def _from_simpleitk(image: Any) -> Image:

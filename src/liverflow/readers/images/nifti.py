@@ -5,6 +5,7 @@ several times as long as reading a scan. The tests compare the two.
 """
 
 import math
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import numpy as np
 from isal import igzip
 
 from liverflow.errors import InputError
+from liverflow.grid import TOLERANCE_VOXELS
 from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import read_block
+from liverflow.readers.refusals import check_affine
 from liverflow.readers.space import affine_of
 from liverflow.volume import Array, Source
 
@@ -71,7 +74,7 @@ def open_file(path: Path) -> Image:
     return Image(
         shape,
         affine_mm(path, header),
-        Source(path=path, nifti_header=block[: header.dtype.itemsize]),
+        Source(path=path, nifti_header=block[: header.dtype.itemsize], qform=differing_qform(header)),
         partial(read_block, path, shape, dtype, "gzip" if compressed else "none", 0, skip),
         slope,
         intercept if math.isfinite(intercept) else 0.0,
@@ -98,6 +101,20 @@ def affine_mm(name: object, header: Any) -> Array:
         else:
             raise InputError(f"{name}: neither sform nor qform is set, so left and right are unknown")
         return in_mm(affine, header)
+
+
+def differing_qform(header: Any) -> Array | None:
+    """A usable qform that puts some voxel elsewhere than the sform does."""
+    if header["sform_code"] <= 0 or header["qform_code"] <= 0:
+        return None
+    corners = np.array([[*(corner * header["dim"][1:4]), 1] for corner in np.ndindex(2, 2, 2)]).T
+    with np.errstate(all="ignore"), suppress(InputError, ValueError):
+        qform = in_mm(_qform(header), header)
+        check_affine("the qform", qform)
+        offsets = np.linalg.solve(qform, affine_mm("the sform", header) @ corners) - corners
+        # Twice the tolerance, so that no mask lies on both grids unless they are whole voxels apart.
+        return qform if np.abs(offsets).max() > 2 * TOLERANCE_VOXELS else None
+    return None
 
 
 def in_mm(affine: Array, header: Any) -> Array:
