@@ -40,7 +40,7 @@ def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_sca
 def test_an_unforeseen_error_costs_one_scan_and_is_tried_again(add_scan, batch, monkeypatch):
     add_scan("a.nii.gz")
     with monkeypatch.context() as patch:
-        patch.setattr(job, "segment_to_folder", lambda *_: 1 / 0)
+        patch.setattr(job, "segment_to_folder", lambda *_, **__: 1 / 0)
         assert batch()["a.nii.gz"].cause.startswith("ZeroDivisionError")
     assert batch()["a.nii.gz"].status == "ok"
 
@@ -52,6 +52,22 @@ def test_the_patient_is_named_only_on_request(root, out, phantoms, batch):
     assert not any(b"SECRET" in path.read_bytes() for path in out.rglob("*") if path.is_file())
     batch(identify=True)
     assert read_rows(out)[0]["patient_id"] == "SECRET"
+
+
+def test_a_fat_fraction_is_found_in_each_study_and_gets_a_column(root, out, add_scan, batch):
+    scan = liverflow.read(add_scan("alone.nii.gz"))
+    write_series(root / "study/w", scan.array, scan.affine, SeriesDescription="dixon_W")
+    write_series(root / "study/f", scan.array / 4, scan.affine, SeriesDescription="dixon_F", SeriesNumber=2)
+    batch()
+    assert "signal_fat_fraction_percent" not in read_rows(out)[0]
+    batch(fat_fraction=True)
+    alone, study = read_rows(out)
+    assert float(study["signal_fat_fraction_percent"]) == pytest.approx(20, abs=0.1)
+    assert (alone["status"], alone["signal_fat_fraction_percent"]) == ("ok", "")
+    assert "No fat fraction" in alone["findings"]
+
+    shutil.copytree(out / study["folder"], root / "an earlier result")
+    assert list(batch(fat_fraction=True)) == ["alone.nii.gz", "study"]
 
 
 def test_a_rerun_does_only_what_is_new_or_changed(root, out, add_scan, batch, runner):

@@ -30,6 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
     parser.add_argument(
+        "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
+    )
+    parser.add_argument(
         "--jobs", type=positive_integer, metavar="N", help="scans at a time (default: one for each core)"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
@@ -55,7 +58,12 @@ def run(arguments: Namespace) -> int:
     from liverflow.readers.refusals import printable
 
     runner = _runner(arguments)
-    options = Options(formats=arguments.formats, series=arguments.series, identify=arguments.identify)
+    options = Options(
+        formats=arguments.formats,
+        series=arguments.series,
+        identify=arguments.identify,
+        fat_fraction=arguments.fat_fraction,
+    )
     recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how SLURM ends a job
     try:

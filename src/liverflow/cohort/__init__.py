@@ -14,8 +14,9 @@ from liverflow.cohort.rows import Row
 from liverflow.cohort.runners import Outcomes, Runner, Task
 from liverflow.cohort.summary import TABLE_NAME, page_name, write_summary
 from liverflow.errors import InputError, OutputError
+from liverflow.files import writing
 from liverflow.jobs.job import Failure, Job, Recipe, run_job
-from liverflow.jobs.workspace import Workspace, claim, marker_name, read_json, writing
+from liverflow.jobs.workspace import Workspace, claim, marker_name, read_json
 
 # Given the name of a phase, it gives a function of (done, total).
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]

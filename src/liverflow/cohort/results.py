@@ -8,8 +8,9 @@ from typing import Any
 from liverflow.cohort.inputs import Input
 from liverflow.cohort.rows import Row
 from liverflow.errors import InputError
+from liverflow.files import writing
 from liverflow.jobs.job import THUMBNAIL, Recipe
-from liverflow.jobs.workspace import Workspace, digest, read_json, stamp, writing
+from liverflow.jobs.workspace import Workspace, digest, read_json, stamp
 from liverflow.readers import image_stem, read_image
 from liverflow.writers import FILE_NAMES, RESULT_NAME, load_result
 from liverflow.writers.seal import is_sealed
@@ -94,7 +95,8 @@ class ResultFolder:
         return digest([self.source.stamp, self.recipe.options.series])
 
     def _recipe_digest(self) -> str:
-        return digest([self.recipe.model_version, self.recipe.options.formats, self.recipe.options.identify])
+        options = self.recipe.options
+        return digest([self.recipe.model_version, options.formats, options.identify, options.fat_fraction])
 
 
 def _output_stamp(folder: Path) -> str:

@@ -11,6 +11,7 @@ class Row:
     status: str  # a result's, or `failed`, or `pending` in a run that was interrupted
     volume_ml: float | None = None
     imaged_volume_ml: float | None = None
+    signal_fat_fraction_percent: float | None = None
     cause: str | None = None  # of a failure
     findings: str | None = None
     mask: str | None = None  # `automatic`, `edited` since it was measured, or `supplied` to `measure`
@@ -27,11 +28,13 @@ class Row:
     @classmethod
     def of_result(cls, name: str, folder: str, result: Mapping[str, Any], *, edited: bool) -> "Row":
         stack, model = result["stack"], result["model"] or {}
+        fat_fraction = (result["measurements"] or {}).get("fat_fraction") or {}
         return cls(
             input=name,
             status=result["status"],
             volume_ml=_rounded(result["volume_ml"]),
             imaged_volume_ml=_rounded(result["imaged_volume_ml"]),
+            signal_fat_fraction_percent=_rounded(fat_fraction.get("median_percent")),
             findings=" ".join(finding["message"] for finding in result["findings"]),
             mask="edited" if edited else "supplied" if result["mask_supplied"] else "automatic",
             folder=folder,
@@ -46,5 +49,5 @@ class Row:
         )
 
 
-def _rounded(volume_ml: float | None) -> float | None:
-    return None if volume_ml is None else round(volume_ml, 3)
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)

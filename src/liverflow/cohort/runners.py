@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from liverflow.cores import usable_cores
 from liverflow.jobs.job import Failure
-from liverflow.jobs.worker import Worker, WorkerLostError, cores_within_quota
+from liverflow.jobs.worker import Worker, WorkerLostError
 
 Value = TypeVar("Value")
 Task = Callable[[int], Value | Failure]  # can be pickled; is told how many threads it may use
@@ -25,7 +26,7 @@ class LocalRunner:
     most_workers: int | None = None
 
     def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
-        cores = cores_within_quota()
+        cores = usable_cores()
         size = min(self.most_workers or cores, count)
         with ExitStack() as stack:
             waiters = stack.enter_context(ThreadPoolExecutor(size))

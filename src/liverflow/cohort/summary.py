@@ -29,9 +29,9 @@ def count_statuses(rows: Sequence[Row]) -> dict[str, int]:
 
 
 def write_summary(workspace: Workspace, rows: Sequence[Row], recipe: Recipe) -> None:
-    columns = [
-        field.name for field in fields(Row) if recipe.options.identify or field.name not in _IDENTIFIERS
-    ]
+    left_out: tuple[str, ...] = () if recipe.options.identify else _IDENTIFIERS
+    left_out += () if recipe.options.fat_fraction else ("signal_fat_fraction_percent",)
+    columns = [field.name for field in fields(Row) if field.name not in left_out]
     workspace.write(workspace.directory / TABLE_NAME, csv_bytes(columns, map(attrgetter(*columns), rows)))
 
     ranked = sorted(rows, key=lambda row: REVIEW_ORDER.index(row.status))

@@ -44,7 +44,7 @@ def list_folder(folder: Path) -> Listing:
         return listing
     is_result = any(entry.name == RESULT_NAME for entry in entries)
     for entry in entries:
-        if entry.name.startswith("._") or (is_result and entry.name == FILE_NAMES["nifti"]):
+        if entry.name.startswith("._") or (is_result and entry.name in FILE_NAMES.values()):
             continue
         try:
             entry.stat()  # the entry keeps the answer
@@ -55,8 +55,6 @@ def list_folder(folder: Path) -> Listing:
             if not entry.name.startswith(".") and entry.name != "__MACOSX":
                 listing.subfolders.append(entry)
         elif entry.is_file():
-            is_zip = entry.name.lower().endswith(".zip")
-            (
-                listing.images if is_image_file(entry.name) else listing.zips if is_zip else listing.loose
-            ).append(entry)
+            others = listing.zips if entry.name.lower().endswith(".zip") else listing.loose
+            (listing.images if is_image_file(entry.name) else others).append(entry)
     return listing

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
+from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
@@ -18,7 +19,7 @@ from liverflow.readers import image_stem, is_image_file
 from liverflow.writers import RESULT_NAME, load_result
 
 METRICS = tuple(metric.name for metric in fields(Scores))
-_THREADS = min(os.cpu_count() or 1, 4)  # each holds a few whole volumes
+_MOST_THREADS = 4  # each holds a few whole volumes
 # What each mask may be called: its path under the root and, for a result folder, its scan's path.
 Names = dict[Path, list[str]]
 
@@ -91,7 +92,7 @@ def compare_folders(
         return compare(_only(predicted[name]), _only(true[name]), label=label, name=name)
 
     cases, faults = [], []
-    pool = ThreadPoolExecutor(_THREADS)
+    pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
     try:
         for done, future in enumerate([pool.submit(compare_case, name) for name in names], 1):
             try:

@@ -68,13 +68,14 @@ def _segment(job: Job, draft: Path, threads: int) -> None:
 
     with _loading:
         segmenter = _load_segmenter(job.recipe, threads)
-    stacks = list_stacks(job.find_scan())
+    scan = job.find_scan()
+    stacks = list_stacks(scan)
     if len({(stack.patient_key, stack.study_uid) for stack in stacks}) > 1:
         # The readers would list the patients, and a cause is written to files.
         raise InputError(f"{job.name}: its images are of more than one patient or study")
     volume = choose(stacks, job.recipe.options.series).load()
     volume = replace(volume, source=replace(volume.source, path=job.name))
-    result = segment_to_folder(segmenter, volume, draft, replace(job.recipe.options, series=None))
+    result = segment_to_folder(segmenter, volume, draft, replace(job.recipe.options, series=None), study=scan)
     write_atomically(draft / THUMBNAIL, thumbnail(result))
 
 

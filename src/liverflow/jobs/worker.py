@@ -27,13 +27,6 @@ class WorkerLostError(Exception):
     """The process ended during a call."""
 
 
-def cores_within_quota() -> int:
-    """Unlike `usable_cores`, this respects a container's quota too, at the cost of a slow import."""
-    from joblib import cpu_count
-
-    return int(cpu_count())
-
-
 class Worker:
     """Starts on the first call, and again after a death."""
 

@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from liverflow.errors import OutputError
-from liverflow.files import write_atomically
+from liverflow.files import write_atomically, writing
 
 FORMAT_VERSION = 1
 
@@ -66,14 +66,6 @@ def claim(directory: Path, command: str) -> Iterator[Workspace]:
         if not stored:
             workspace.write_json(marker, {"format_version": FORMAT_VERSION})
         yield workspace
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"{path}: cannot be written: {error.strerror}") from error
 
 
 def read_json(path: Path) -> dict[str, Any]:

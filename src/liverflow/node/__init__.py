@@ -10,10 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import liverflow.readers.dicom  # noqa: F401 - makes it safe to import pydicom
+from liverflow.cores import usable_cores
 from liverflow.errors import LiverflowError
+from liverflow.files import writing
 from liverflow.jobs.job import Job, Recipe, run_job
-from liverflow.jobs.worker import Worker, WorkerLostError, cores_within_quota
-from liverflow.jobs.workspace import claim, digest, writing
+from liverflow.jobs.worker import Worker, WorkerLostError
+from liverflow.jobs.workspace import claim, digest
 from liverflow.node.agenda import Agenda
 from liverflow.node.archive import Archive
 from liverflow.node.receiver import Receiver
@@ -46,7 +49,7 @@ class _Node:
         self._archive = archive
         self._settings = settings
         self._recipe = recipe
-        self._worker = Worker(threads=cores_within_quota())
+        self._worker = Worker(threads=usable_cores())
         self._to_segment, self._to_send, self._to_tidy = Agenda(), Agenda(), Agenda()
         steps = {self._to_segment: self._segment, self._to_send: self._send, self._to_tidy: self._tidy}
         self._threads = {

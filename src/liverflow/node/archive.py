@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import InputError, OutputError
-from liverflow.jobs.workspace import Workspace, read_json, stamp, sync_folder, writing
+from liverflow.files import writing
+from liverflow.jobs.workspace import Workspace, read_json, stamp, sync_folder
 
 SHARE_FOR_IMAGES = 0.9  # the rest is for the results of the images that were accepted
 _RECOUNT_INTERVAL_S = 5

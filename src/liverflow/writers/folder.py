@@ -17,6 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from liverflow.errors import InputError, OutputError
+from liverflow.files import write_durably, writing
 from liverflow.writers.record import FILE_NAMES, RESULT_NAME, checksum, encode_record, load_result
 from liverflow.writers.seal import is_sealed
 
@@ -88,10 +89,7 @@ def _swap(directory: Path, old: list[str], new: Mapping[str, bytes]) -> None:
     drafts.mkdir()
     try:
         for name, content in new.items():
-            with (drafts / name).open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_durably(drafts / name, content)
         moves = [(directory / name, drafts / f"old-{name}") for name in old]
         moves += [(drafts / name, directory / name) for name in new]
         with ExitStack() as undo:
@@ -123,9 +121,8 @@ def _locked(directory: Path) -> Iterator[None]:
 
 @contextmanager
 def _one_line_errors(directory: Path) -> Iterator[None]:
-    try:
-        yield
-    except Timeout as error:
-        raise OutputError(f"{directory}: another run is still writing there") from error
-    except OSError as error:
-        raise OutputError(f"{directory}: cannot be written: {error.strerror}") from error
+    with writing(directory):
+        try:
+            yield
+        except Timeout as error:
+            raise OutputError(f"{directory}: another run is still writing there") from error

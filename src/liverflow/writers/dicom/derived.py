@@ -16,6 +16,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import STR_VR, validate_value
 
 from liverflow.errors import InputError
+from liverflow.readers.space import LPS_TO_RAS
 from liverflow.segmentation import Segmentation
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
@@ -55,7 +56,7 @@ def decimals(values: Any) -> list[str]:
 
 def lps_affine(scan: Volume) -> Array:
     """From (column, row, frame) to DICOM's patient coordinates."""
-    return np.asarray(np.diag([-1.0, -1.0, 1.0, 1.0]) @ scan.affine)
+    return np.asarray(LPS_TO_RAS @ scan.affine)  # it is its own inverse
 
 
 def check_source(scan: Volume) -> None:
