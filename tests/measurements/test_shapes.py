@@ -70,6 +70,19 @@ def test_the_mesh_is_closed_outward_and_in_place(grid):
     assert mesh.center_mass == pytest.approx(CENTRE_MM, abs=0.3)
 
 
+def test_the_mesh_of_fine_voxels_is_no_larger_and_as_true():
+    sizes = []
+    for pixel_mm in (0.8, 1.6):
+        affine = np.diag([pixel_mm, pixel_mm, 3, 1])
+        places_mm = np.moveaxis(np.indices(np.divide((90, 90, 60), affine.diagonal()[:3]).astype(int)), 0, 3)
+        mask = np.linalg.norm((places_mm * affine.diagonal()[:3] - (45, 45, 30)) / (40, 35, 25), axis=3) <= 1
+        mesh = trimesh.Trimesh(*surface_mesh(mask, affine))
+        assert mesh.is_watertight and mesh.center_mass == pytest.approx((45, 45, 30), abs=0.2)
+        assert mesh.volume == pytest.approx(mask.sum() * np.linalg.det(affine), rel=0.005)
+        sizes.append(len(mesh.faces))
+    assert sizes[0] < 1.1 * sizes[1]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_mesh_of_specks_is_closed_and_keeps_their_volume(seed):
     mask = np.random.default_rng(seed).random((seed + 1, seed + 2, 5)) < 0.4

@@ -10,12 +10,14 @@ from liverflow.volume import Array, Mask
 
 MARGIN = 2  # empty samples around the mask, which close the surface at the image's edge
 LEAST_CONTRAST = 0.02  # keeps vertices off the voxel centres, where triangles would collapse
+FINEST_STEP_MM = 2.0  # of finer voxels, every second or third is a sample
+LEAST_STEPS = 32  # along each side of the mask
 
 
 def surface_mesh(mask: Mask, affine: Array, *, step_mm: float | None = None) -> tuple[Array, Array]:
     """Vertices in RAS millimetres, and triangles that face outward and close around the mask's volume.
 
-    By default every voxel stays on its side of the surface. With `step_mm` the mesh is coarser and
+    By default every sample stays on its side of the surface. With `step_mm` the mesh is coarser and
     smoother, for display, and loses parts thinner than about one step.
     """
     box = bounding_box(mask)
@@ -25,10 +27,14 @@ def surface_mesh(mask: Mask, affine: Array, *, step_mm: float | None = None) -> 
         return nothing
     spacing_mm = np.linalg.norm(affine[:3, :3], axis=0)
     if step_mm is None:
-        steps = np.ones(3)
-        field = _blurred(part, steps, sigmas=np.maximum(0.8, 0.5 * spacing_mm.max() / spacing_mm)) - 0.5
+        steps = np.clip(FINEST_STEP_MM // spacing_mm, 1, np.maximum(np.array(part.shape) // LEAST_STEPS, 1))
+        sigmas = np.maximum(0.8 * steps, 0.5 * spacing_mm.max() / spacing_mm)
+        sampled = part[tuple(slice(None, None, int(step)) for step in steps)]
+        if np.count_nonzero(sampled) * steps.prod() < 0.9 * np.count_nonzero(part):  # specks or thin sheets
+            steps, sampled = np.ones(3), part
+        field = _blurred(part, steps, sigmas) - 0.5
         field = np.where(
-            np.pad(part, MARGIN), np.maximum(field, LEAST_CONTRAST), np.minimum(field, -LEAST_CONTRAST)
+            np.pad(sampled, MARGIN), np.maximum(field, LEAST_CONTRAST), np.minimum(field, -LEAST_CONTRAST)
         )
     else:
         steps = step_mm / spacing_mm
