@@ -31,7 +31,7 @@ def phantoms(tmp_path_factory):
     """Two different small scans."""
     folder = tmp_path_factory.mktemp("phantoms")
     for seed in range(2):
-        scan, _ = synthetic_abdomen(seed=seed, spacing_mm=(2.5, 2.5, 10))
+        scan, _ = synthetic_abdomen(seed=seed, spacing_mm=(2.5, 2.5, 8))
         nibabel.Nifti1Image(scan.array, scan.affine).to_filename(folder / f"{seed}.nii.gz")
     return sorted(folder.iterdir())
 

@@ -29,6 +29,23 @@ def test_ten_thousand_scans_are_paged_with_the_doubtful_first(out):
     assert [path.name for path in out.glob("index*.html")] == ["index.html"]
 
 
+def test_an_edited_table_and_a_page_of_the_users_are_never_lost(out):
+    rows = [Row(f"{number}.nii", "failed") for number in range(PAGE_SIZE + 1)]
+    summarise(out, rows[:1])
+    (out / "index-2.html").write_text("my page")
+    summarise(out, rows[:2])
+    assert not list(out.glob("*edited*")) and (out / "index-2.html").read_text() == "my page"
+    for text in ("my notes", "more notes"):
+        (out / "results.csv").write_text(text)
+        summarise(out, rows)
+    assert {path.name: path.read_text() for path in out.glob("*edited*")} == {
+        "index-2-edited-1.html": "my page",
+        "results-edited-1.csv": "my notes",
+        "results-edited-2.csv": "more notes",
+    }
+    assert "500.nii" in (out / "results.csv").read_text()
+
+
 def test_a_browser_shows_thumbnails_and_keeps_names_as_text(out, add_scan, batch, program):
     name = "<img src=x onerror=document.title=1> é#?.nii.gz"
     add_scan(name)

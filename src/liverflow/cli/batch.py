@@ -85,5 +85,7 @@ def run(arguments: Namespace) -> int:
         print(f"  {printable(row.input)}: {row.cause}")
     if edited := sum(row.mask == "edited" for row in batch.rows):
         print(f"{edited} edited and left alone; `liverflow measure` brings their volumes up to date")
+    for path in batch.set_aside:
+        print(f"your edited file is now {path}")
     print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")
     return max(EXIT_CODES.get(status, EXIT_CODES["doubtful"]) for status in counts)

@@ -26,6 +26,7 @@ Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 class Batch:
     rows: list[Row]  # one for each input, by name
     reused: int  # how many results were there already
+    set_aside: list[Path]  # where a table or page that the user had edited now lies
 
 
 def run_batch(
@@ -51,8 +52,8 @@ def run_batch(
             with progress("Segmenting") as advance:
                 run.finish(runner, advance)
         finally:
-            write_summary(workspace, run.rows, recipe)
-        return Batch(run.rows, reused)
+            run.summarise()
+        return Batch(run.rows, reused, run.set_aside)
 
 
 def _check_folders(root: Path, directory: Path) -> None:
@@ -77,12 +78,16 @@ class _Run:
         self._recipe = recipe
         self._folders = [ResultFolder(workspace, source, recipe) for source in inputs]
         self.rows = [_first_row(folder) for folder in self._folders]
+        self.set_aside: list[Path] = []
+
+    def summarise(self) -> None:
+        self.set_aside += write_summary(self._workspace, self.rows, self._recipe)
 
     def finish(self, runner: Runner, advance: Callable[[int, int], None]) -> None:
         pending = [number for number, row in enumerate(self.rows) if row.status == "pending"]
         if not pending:
             return
-        write_summary(self._workspace, self.rows, self._recipe)  # a killed run must not leave stale rows
+        self.summarise()  # a killed run must not leave stale rows
         advance(0, len(pending))
         lost = []
         with closing(self._start(runner, pending)) as outcomes:
