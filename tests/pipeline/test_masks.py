@@ -77,6 +77,17 @@ def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxe
     assert compare(ours, theirs).scores.dice == compare(theirs, ours).scores.dice == 1
 
 
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [(MIRROR, ["mirrored"]), (np.diag([2, 1, 1, 1]), ["0.50 times"]), (FROM_QFORM_TO_SFORM["shifted"], [])],
+)
+def test_forms_of_another_hand_or_size_give_a_finding(tmp_path, voxels, liver, affine, change, expected):
+    findings = liverflow.measure(
+        with_two_forms(tmp_path / "scan.nii", voxels, affine, change), liver
+    ).findings
+    assert all(words in finding.message for words, finding in zip(expected, findings, strict=True))
+
+
 def test_a_cropped_mask_that_fits_both_forms_is_refused(tmp_path, nifti, voxels, liver, affine):
     path = with_two_forms(tmp_path / "scan.nii", voxels, affine, MIRROR)
     with pytest.raises(InputError, match="sform and qform disagree"):

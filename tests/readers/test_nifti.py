@@ -139,6 +139,8 @@ def test_4d_with_one_volume_is_3d(tmp_path):
     volume = read(write_nifti(tmp_path / "scan.nii", numbered()[..., None, None]))
     np.testing.assert_array_equal(volume.array, numbered())
     assert volume.source.stack_id is None
+    unused = patched(tmp_path / "scan.nii", dim=[4, *numbered().shape, 0, 0, 0, 0])
+    np.testing.assert_array_equal(read(unused).array, numbered())
 
 
 def test_4d_takes_the_volume_with_most_signal_in_the_organs_and_series_overrides(tmp_path):

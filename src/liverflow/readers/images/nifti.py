@@ -66,7 +66,7 @@ def open_file(path: Path) -> Image:
         raise InputError(f"{path}: its voxels are not grey values (NIfTI data type {header['datatype']})")
     dtype = np.dtype(_TYPE_OF[int(header["datatype"])]).newbyteorder(header.dtype["sizeof_hdr"].byteorder)
     shape = tuple(header["dim"][1 : header["dim"][0] + 1].tolist())
-    shape += (1,) * (3 - len(shape))
+    shape = (*shape, 1, 1)[:3] + tuple(size or 1 for size in shape[3:])  # some programs leave unused ones 0
     skip = max(int(header["vox_offset"]), header.dtype.itemsize + 4)
     slope, intercept = float(header["scl_slope"]), float(header["scl_inter"])
     if not slope or not math.isfinite(slope):
