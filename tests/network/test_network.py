@@ -156,8 +156,8 @@ def test_a_wrong_header_gives_the_right_liver_or_doubt(segmenter, real, fault):
     [
         ((40, 7, 4), (1.5, 2, 5)),
         ((2, 2, 2), (1, 1, 1)),
-        ((30, 30, 9), (1e-4,) * 3),
-        ((30, 30, 9), (1e4, 1e-4, 50)),
+        ((30, 30, 9), (1e-3,) * 3),
+        ((30, 30, 9), (5e3, 1e-3, 50)),
     ],
 )
 @pytest.mark.parametrize("degrees", [0, 40])

@@ -1,0 +1,74 @@
+import os
+import subprocess
+import sys
+
+import nibabel
+import numpy as np
+import pytest
+
+from liverflow.cli import COMMANDS
+from liverflow.phantom import synthetic_abdomen
+from tests.dicom_builder import write_series
+
+LIVERFLOW = [sys.executable, "-m", "liverflow"]
+HEAVY = {"scipy", "numba", "torch", "pydicom", "sklearn", "skimage", "jinja2", "nibabel", "rich"}
+
+
+def imported_by(*words):
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *LIVERFLOW[1:], *words], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr[-500:]
+    return {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+
+
+@pytest.fixture(scope="module")
+def scan_path(tmp_path_factory):
+    scan, _ = synthetic_abdomen()
+    path = tmp_path_factory.mktemp("scan") / "scan.nii.gz"
+    nibabel.save(nibabel.Nifti1Image(scan.array, scan.affine), path)
+    return path
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_imports_no_numpy(command):
+    assert "numpy" not in imported_by(command, "--help")
+
+
+def test_the_plainest_run_imports_nothing_heavy(scan_path, tmp_path):
+    modules = imported_by("segment", scan_path, "-o", tmp_path, "--format", "nifti")
+    assert "onnxruntime" in modules
+    assert not modules & HEAVY
+
+
+def test_segment_opens_no_network_connection(scan_path, tmp_path, program):
+    trace = [program("strace"), "-f", "-e", "trace=%network,openat", "-o", tmp_path / "trace"]
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    subprocess.run(
+        [*trace, *LIVERFLOW, "segment", scan_path, "-o", tmp_path / "out"], check=True, env=environment
+    )
+    calls = (tmp_path / "trace").read_text()
+    assert "network.npz" in calls
+    assert "connect(" not in calls
+    assert "AF_INET" not in calls
+
+
+def test_wrong_usage_is_one_line():
+    run = subprocess.run([*LIVERFLOW, "segment", "scan.nii"], capture_output=True, text=True)
+    assert (run.returncode, len(run.stderr.splitlines())) == (2, 1)
+    assert "--output" in run.stderr
+
+
+def test_a_closed_pipe_gives_no_traceback(scan_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    run = subprocess.run([*LIVERFLOW, "inspect", scan_path], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert run.stderr == b""
+
+
+def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):
+    array = np.arange(256, dtype=np.uint16).reshape(8, 8, 4)
+    write_series(tmp_path, array, np.eye(4), SpecificCharacterSet="ISO_IR 192", SeriesDescription="肝")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u809d" in subprocess.check_output([*LIVERFLOW, "inspect", tmp_path], env=environment)
