@@ -66,7 +66,7 @@ class Network:
                 return Prediction(np.zeros(scan.shape, bool), {})
             field = np.full_like(source.array, _BACKGROUND, np.int8)
             attempt.slicer.paste(
-                attempt.fine.cleaned_logits() * _LOGIT_STEPS + 0.5, attempt.fine.lattice, field
+                attempt.fine.smoothed().cleaned_logits() * _LOGIT_STEPS + 0.5, attempt.fine.lattice, field
             )
         if tilted:
             field = resample(source.with_array(field), scan.shape, scan.affine, outside=_BACKGROUND).array

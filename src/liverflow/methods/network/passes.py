@@ -1,6 +1,6 @@
 """The two passes: a coarse one that finds the liver in any field of view, and a fine one that outlines it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])
 FINE_SLICE_STEP_MM = 4.0
 _MARGIN_MM = np.array([20.0, 22.0, 22.0])
 _TYPICAL_WIDTH_MM = 190.0  # of an adult liver: the geometric mean of its two extents in the axial plane
+_SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
 
 
@@ -58,6 +59,11 @@ class Pass:
     @cached_property
     def liver_grey(self) -> float:
         return float(np.median(self.liver_greys))
+
+    def smoothed(self) -> "Pass":
+        """Thin slices are labelled one by one, and would leave slivers and a rippled outline."""
+        weights = self.lattice.weights(0, self.lattice.positions_mm(0), blur_mm=_SMOOTHING_MM, cubic=False)
+        return replace(self, logits=np.tensordot(weights, self.logits, 1))
 
     def cleaned_logits(self) -> Array:
         """The logits without stray regions and cavities."""
