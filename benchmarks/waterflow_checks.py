@@ -70,7 +70,7 @@ def collect_runs(data, log):
 
 
 def fit_limits(runs):
-    """Limits just wide of every clean scan, with the fine ones then lowered together until no failure passes."""
+    """Limits just wide of every clean scan; the fine ones are then lowered until no failure passes."""
     names = list(runs[0]["evidence"])
     clean, failed = (
         np.array([[run["evidence"][name] for name in names] for run in runs if wanted(run)])

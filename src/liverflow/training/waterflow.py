@@ -20,11 +20,11 @@ from liverflow.volume import Array, Mask
 
 # The largest evidence that is still `ok`; `python -m benchmarks.waterflow_checks` calibrates it.
 LIMITS = {
-    "map_disagreement": 0.1379,
+    "map_disagreement": 0.1342,
     "grey_level_mismatch": 0.4617,
     "grey_level_spread": 0.227,
     "shore_weakness": 0.3712,
-    "change_between_slices": 3.5686,
+    "change_between_slices": 3.5212,
     "classifier_doubt": 0.0457,
 }
 MIN_DICE = 0.85
