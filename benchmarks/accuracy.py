@@ -16,10 +16,14 @@ import numpy as np
 import liverflow
 from benchmarks.degradations import MILD, SEVERE, degrade
 from liverflow.checks import judge
+from liverflow.checks.second_opinion import confirm
 from liverflow.evaluation import dice, score
 from liverflow.methods.network import Network
+from liverflow.methods.waterflow import WaterFlow
 from liverflow.modelfile import ModelFile
 from liverflow.readers import read_image
+from liverflow.training.pairs import read_pairs
+from liverflow.training.waterflow import train_waterflow
 
 # Patients 10 and 13 also have the two T1 scans.
 HELD_BACK = ("02", "10", "13", "34")
@@ -35,7 +39,7 @@ class Run:
     dice: float
     volume_error: float
     evidence: Mapping[str, float]
-    plausible: bool  # `ok` but for the limits on the evidence
+    plausible: bool  # `ok` but for the limits on the network's evidence
 
     @property
     def failed(self):
@@ -54,17 +58,27 @@ def held_back_scans(data):
             yield patient, sequence, liverflow.read(image), read_image(labels).array == 1
 
 
-def degraded_runs(data, model):
+def held_back_water_flow(data):
+    pairs = [pair for pair in read_pairs(data / "chaos-t2", label=1) if pair.name not in HELD_BACK]
+    return WaterFlow(train_waterflow(pairs, training_data="", licence=""))
+
+
+def degraded_runs(data, model, flow=None):
+    """The network's runs, or those of `flow` with the network as its second opinion."""
     network = Network(replace(model, settings={"limits": {}}))
     for patient, sequence, *clean in held_back_scans(data):
         for degradation in (None, *MILD, *SEVERE):
             scan, reference = degrade(*clean, *degradation, seed=sequence + patient) if degradation else clean
             found = network.predict(scan)
-            error = found.mask.sum() / reference.sum() - 1
-            plausible = judge(scan, found, {}).status == "ok"
-            yield Run(
-                patient, sequence, degradation, dice(found.mask, reference), error, found.evidence, plausible
-            )
+            mask, verdict = found.mask, judge(scan, found, {})
+            if flow:
+                own = flow.predict(scan)
+                mask, verdict = (
+                    own.mask,
+                    confirm(judge(scan, own, {}), own.mask, verdict, mask) if mask.any() else verdict,
+                )
+            figures = dice(mask, reference), mask.sum() / reference.sum() - 1
+            yield Run(patient, sequence, degradation, *figures, found.evidence, verdict.status == "ok")
 
 
 def calibrate(runs):
@@ -108,9 +122,7 @@ def print_robustness(runs):
         print(f"| {name} | {scores.mean():.3f} | {np.mean(clean - scores):.3f} | {max(clean - scores):.3f} |")
 
 
-def print_checks(runs):
-    """Each patient is judged by limits from the other patients."""
-    limits = {patient: calibrate([run for run in runs if run.patient != patient]) for patient in HELD_BACK}
+def print_checks(runs, limits):
     counts = Counter()
     for run in runs:
         kind = "clean" if run.degradation is None else "mild" if run.degradation in MILD else "severe"
@@ -124,7 +136,6 @@ def print_checks(runs):
     for kind in ("clean", "mild", "severe"):
         cells = (counts[kind, *case] for case in ((False, True), (False, False), (True, False), (True, True)))
         print(f"| {kind} |", " | ".join(map(str, cells)), "|")
-    print("\nLimits from all four patients:", calibrate(runs))
 
 
 def main():
@@ -133,9 +144,15 @@ def main():
     parser.add_argument("model", type=Path)
     arguments = parser.parse_args()
     print_accuracy(arguments.data, arguments.model)
-    runs = list(degraded_runs(arguments.data, ModelFile.load(arguments.model)))
+    model = ModelFile.load(arguments.model)
+    runs = list(degraded_runs(arguments.data, model))
     print_robustness(runs)
-    print_checks(runs)
+    print("\nLimits from all four patients:", calibrate(runs))
+    # Each patient is judged by limits from the others.
+    limits = {patient: calibrate([run for run in runs if run.patient != patient]) for patient in HELD_BACK}
+    print_checks(runs, limits)
+    print("\nThe water flow")
+    print_checks(list(degraded_runs(arguments.data, model, held_back_water_flow(arguments.data))), limits)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def main(data):
         licence="CC BY-NC-SA 4.0",
     )
     model.save(shipped_model_path("waterflow"))
-    print(f"model {model.provenance.version}, limits {model.settings['limits']}")
+    print(f"model {model.provenance.version}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from liverflow.checks import judge
+import liverflow
 from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
@@ -34,14 +34,13 @@ def prediction(method, phantom):
     return method.predict(phantom[0])
 
 
-def status(scan, prediction):
-    return judge(scan, prediction, MODEL.settings["limits"]).status
+def status(scan):
+    return liverflow.segment(scan, method="waterflow").status
 
 
 def test_the_phantom_is_segmented_and_passes_the_checks(phantom, prediction):
     assert dice(prediction.mask, phantom[1]) > 0.93
-    assert prediction.evidence.keys() == MODEL.settings["limits"].keys()
-    assert status(phantom[0], prediction) == "ok"
+    assert status(phantom[0]) == "ok"
 
 
 def test_the_phantom_depends_on_its_seed_alone():
@@ -113,23 +112,18 @@ def test_images_of_nothing_give_an_empty_mask(method, array):
     assert not mask.any()
 
 
-def test_a_void_in_the_liver_is_not_ok(method, phantom):
+def test_a_void_in_the_liver_is_not_ok(phantom):
     scan, liver = phantom
     offsets_mm = (
         np.moveaxis(np.indices(scan.shape), 0, -1) - np.argwhere(liver).mean(axis=0)
     ) * scan.spacing_mm
     scan = scan.with_array(scan.array * (np.linalg.norm(offsets_mm, axis=-1) > 60))
-    assert status(scan, method.predict(scan)) == "doubtful"
+    assert status(scan) == "doubtful"
 
 
-def test_thick_slices_are_doubtful(method):
-    scan = synthetic_abdomen(spacing_mm=(3, 3, 12))[0]
-    assert [doubt.code for doubt in method.predict(scan).doubts] == ["thick_slices"]
-
-
-def test_two_slices_are_not_ok(method, phantom):
+def test_two_slices_are_not_ok(phantom):
     scan = crop(phantom[0], (slice(0, None), slice(0, None), slice(22, 24)))
-    assert status(scan, method.predict(scan)) != "ok"
+    assert status(scan) != "ok"
 
 
 def test_stages_show_one_slice_and_the_transfer_function(prediction):
@@ -164,4 +158,4 @@ def test_other_body_parts_give_an_empty_mask(method, data, name):
 @pytest.mark.parametrize("path", ["chaos-t1/images/10.nii.gz", "other/mr-slab.nii.gz", "dicom/siemens-vibe"])
 def test_other_sequences_are_doubtful(method, data, path):
     scan = read(data / path)
-    assert status(scan, method.predict(scan)) == "doubtful"
+    assert status(scan) == "doubtful"

@@ -31,7 +31,7 @@ def test_a_model_learns_another_contrast_and_survives_its_file(pairs, tmp_path):
     *training, unseen = map(brighter_liver, pairs)
     steps = []
     train_waterflow(training, **TERMS, progress=lambda *step: steps.append(step)).save(tmp_path / "own.npz")
-    assert steps == [(1, 4), (2, 4), (3, 4), (4, 4)]
+    assert steps == [(1, 2), (2, 2)]
     assert dice(WaterFlow(ModelFile.load(tmp_path / "own.npz")).predict(unseen.scan).mask, unseen.mask) > 0.85
 
 
@@ -46,13 +46,6 @@ def test_the_papers_settings_run_through_the_same_code(pairs):
     assert method.model.settings == PAPER
     assert np.allclose(trace.liver_map[..., 8], trace.liver_map[..., 16], atol=1e-5)
     assert dice(method.predict(pairs[2].scan).mask, pairs[2].mask) > 0.5
-
-
-def test_a_training_scan_that_the_model_gets_wrong_is_outside_its_limits(pairs):
-    half = pairs[2].mask & (np.indices(pairs[2].mask.shape)[1] % 3 > 0)
-    model = train_waterflow([*pairs[:2], Pair("odd", pairs[2].scan, half, half)], **TERMS)
-    evidence = WaterFlow(model).predict(pairs[2].scan).evidence
-    assert any(evidence[name] > limit for name, limit in model.settings["limits"].items())
 
 
 def test_the_classifier_runs_without_scikit_learns_scaler():

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from liverflow.checks import judge
+from liverflow.checks import Verdict, judge
+from liverflow.checks.second_opinion import confirm
 from liverflow.errors import InputError
 from liverflow.methods import method_for
 from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
 from liverflow.pipeline.options import FatChoice, Options
 from liverflow.pipeline.result import Result, measured
 from liverflow.readers import Study, read
+from liverflow.segmentation import Prediction
 from liverflow.volume import Volume
 
 
@@ -35,6 +37,7 @@ class Segmenter:
         self.model = file.provenance
         self._limits = file.settings["limits"]
         self._method = method_for(file, threads=threads)
+        self._second_opinion = Segmenter(threads=threads) if self.model.method == "waterflow" else None
 
     def segment(
         self,
@@ -55,8 +58,7 @@ class Segmenter:
 
     def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
         """`segment`, for a scan that `read` has returned."""
-        prediction = self._method.predict(scan)
-        verdict = judge(scan, prediction, self._limits)
+        prediction, verdict = self._judged(scan)
         judged = Result(
             scan=scan,
             mask=np.zeros(scan.shape, bool) if verdict.status == "no_liver" else prediction.mask,
@@ -68,6 +70,14 @@ class Segmenter:
             stages=prediction.stages,
         )
         return measured(judged, options, study)
+
+    def _judged(self, scan: Volume) -> tuple[Prediction, Verdict]:
+        prediction = self._method.predict(scan)
+        verdict = judge(scan, prediction, self._limits)
+        if self._second_opinion and verdict.status in ("ok", "partial"):
+            other, other_verdict = self._second_opinion._judged(scan)
+            verdict = confirm(verdict, prediction.mask, other_verdict, other.mask)
+        return prediction, verdict
 
 
 def segment(

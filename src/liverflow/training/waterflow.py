@@ -3,32 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.evaluation import dice
-from liverflow.methods.waterflow import SHIPPED, Model, Settings, WaterFlow, trace_liver
+from liverflow.methods.waterflow import SHIPPED, Model, Settings, trace_liver
 from liverflow.methods.waterflow.classifier import HIDDEN_UNITS, Classifier, network_inputs
 from liverflow.methods.waterflow.features import FEATURES, segment_means
 from liverflow.modelfile import ModelFile
 from liverflow.training.pairs import Pair
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
-from liverflow.volume import Array, Mask
+from liverflow.volume import Array
 
-# The largest evidence that is still `ok`; `python -m benchmarks.waterflow_checks` calibrates it.
-LIMITS = {
-    "map_disagreement": 0.1342,
-    "grey_level_mismatch": 0.4617,
-    "grey_level_spread": 0.227,
-    "shore_weakness": 0.3712,
-    "change_between_slices": 3.5212,
-    "classifier_doubt": 0.0457,
-}
-MIN_DICE = 0.85
-MAX_VOLUME_ERROR = 0.10
 WEIGHT_DECAY = 1.0
 Progress = Callable[[int, int], None]
 
@@ -43,16 +31,8 @@ def train_waterflow(
     settings: Settings = SHIPPED,
 ) -> ModelFile:
     """A model from labelled scans of one protocol. `progress` is called with (done, total)."""
-    total = 2 * len(pairs)
-    model = fit_model(pairs, settings, seed=seed, progress=lambda done, _: progress(done, total))
-    method = WaterFlow(model.to_file(training_data=training_data, licence=licence))
-    limits = dict(LIMITS)
-    for done, pair in enumerate(pairs, len(pairs) + 1):
-        prediction = method.predict(pair.scan)
-        if prediction.evidence and is_failure(prediction.mask, pair.mask):
-            limits = _excluding(prediction.evidence, limits)
-        progress(done, total)
-    return model.to_file(training_data=training_data, licence=licence, limits=limits)
+    model = fit_model(pairs, settings, seed=seed, progress=progress)
+    return model.to_file(training_data=training_data, licence=licence)
 
 
 def fit_model(
@@ -67,17 +47,6 @@ def fit_model(
         is_liver.append(segment_means(trace.segments, reference_on(trace.original, pair, settings)) > 0.5)
         progress(done, len(pairs))
     return replace(model, classifier=fit_classifier(np.vstack(features), np.concatenate(is_liver), seed=seed))
-
-
-def is_failure(mask: Mask, reference: Mask) -> bool:
-    """Whether a result is too poor to be called `ok`."""
-    return dice(mask, reference) < MIN_DICE or abs(mask.sum() / reference.sum() - 1) > MAX_VOLUME_ERROR
-
-
-def _excluding(evidence: Mapping[str, float], limits: dict[str, float]) -> dict[str, float]:
-    """Limits that this evidence fails: a model that gets a training scan wrong must not call it `ok`."""
-    closest = max(limits, key=lambda name: evidence[name] / limits[name])
-    return {**limits, closest: min(limits[closest], 0.99 * evidence[closest])}
 
 
 def fit_classifier(features: Array, is_liver: Array, *, seed: int) -> Classifier:

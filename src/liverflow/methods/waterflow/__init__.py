@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from liverflow.methods.waterflow.display import stages_of
-from liverflow.methods.waterflow.evidence import doubts_about, holds_liver, signs_of_failure
 from liverflow.methods.waterflow.model import Model
+from liverflow.methods.waterflow.presence import holds_liver
 from liverflow.methods.waterflow.resampling import imaged_part, to_scan_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, Settings
 from liverflow.methods.waterflow.summary import Trace, trace_liver
@@ -37,7 +37,6 @@ class WaterFlow:
         outline = trace.original.with_array(trace.outline)
         return Prediction(
             to_scan_grid(outline, self.model.settings.outline_level, scan),
-            signs_of_failure(trace, self.model.atlas),
+            {},
             stages=partial(stages_of, trace, self.model),
-            doubts=doubts_about(scan),
         )

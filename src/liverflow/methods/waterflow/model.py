@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -47,12 +46,11 @@ class Model:
         )
         return cls(settings, Atlas(**atlas), Classifier(**classifier))
 
-    def to_file(self, *, training_data: str, licence: str, **notes: Any) -> ModelFile:
-        """`notes`, the limits among them, join the file's settings."""
+    def to_file(self, *, training_data: str, licence: str) -> ModelFile:
         arrays = {**vars(self.atlas), **vars(self.classifier)}
         return ModelFile.create(
             "waterflow",
-            {"method": asdict(self.settings), **notes},
+            {"method": asdict(self.settings), "limits": {}},
             {name: array.astype(np.float32) for name, array in arrays.items()},
             training_data=training_data,
             licence=licence,
