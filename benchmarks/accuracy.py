@@ -27,8 +27,16 @@ from liverflow.training.waterflow import train_waterflow
 
 # Patients 10 and 13 also have the two T1 scans.
 HELD_BACK = ("02", "10", "13", "34")
-# A limit lies this far above the worst value on mildly degraded scans.
-LIMIT_MARGIN = 1.1
+# Each limit is this multiple of the worst value on mildly degraded scans. Uncertainty tells fair masks from
+# good ones; the others catch gross faults, and leave room for scanners and diseases that we have not seen.
+LIMIT_MARGINS = {
+    "uncertainty": 1.1,
+    "instability": 1.75,
+    "roughness": 2.5,
+    "unevenness": 1.4,
+    "ghosting": 1.4,
+    "mirror_preference": 1.15,
+}
 
 
 @dataclass(frozen=True)
@@ -84,9 +92,9 @@ def degraded_runs(data, model, flow=None):
 def calibrate(runs):
     """The limits on the evidence, from scans that the network should manage and does."""
     good = [run for run in runs if run.degradation in (None, *MILD) and not run.failed]
-    return {
-        name: round(LIMIT_MARGIN * max(run.evidence[name] for run in good), 3) for name in good[0].evidence
-    }
+    worst = {name: max(run.evidence[name] for run in good) for name in LIMIT_MARGINS}
+    worst["mirror_preference"] = max(worst["mirror_preference"], 1)  # less is no preference
+    return {name: round(margin * worst[name], 3) for name, margin in LIMIT_MARGINS.items()}
 
 
 def print_accuracy(data, model_path):

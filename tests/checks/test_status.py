@@ -120,6 +120,12 @@ def test_a_liver_upside_down_is_doubtful():
     assert codes(judge(turned, Prediction(liver, {}), {})) == ["upside_down"]
 
 
+def test_very_thick_slices_are_doubtful():
+    scan, mask = ellipsoid(spacing_mm=(3, 3, 16))
+    thick = Volume(scan.array[..., ::4], scan.affine)
+    assert codes(judge(thick, Prediction(mask[..., ::4], {}), {})) == ["thick_slices"]
+
+
 def test_a_label_map_is_doubtful():
     scan, mask = ellipsoid()
     assert codes(judge(scan.with_array(mask * 5), Prediction(mask, {}), {})) == ["no_texture"]

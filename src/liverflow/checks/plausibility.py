@@ -12,6 +12,7 @@ from liverflow.volume import Mask, Volume
 _VOLUME_ML = (330, 6000)
 _HEIGHT_TO_WIDTH = (0.52, 1.45)
 _MOST_BOTTOM_HEAVY = 0.25
+_MOST_SLICE_MM = 13
 
 
 def _bottom_heaviness(mask: Mask) -> float:
@@ -29,6 +30,8 @@ def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Findi
             f"The mask is {'larger' if volume_ml > _VOLUME_ML[1] else 'smaller'} than livers of "
             f"{_VOLUME_ML[0]} to {_VOLUME_ML[1]} mL: the outline or the header's voxel size may be wrong.",
         )
+    if whole and scan.spacing_mm.max() > _MOST_SLICE_MM:
+        yield Finding("thick_slices", f"Slices over {_MOST_SLICE_MM} mm apart are too few for a volume.")
     box = bounding_box(mask)
     extents_mm = scan.spacing_mm * [part.stop - part.start for part in box]
     orientation = Orientation.of(scan.affine)

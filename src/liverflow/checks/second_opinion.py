@@ -11,7 +11,7 @@ from liverflow.volume import Mask
 
 # Inside a failure's Dice of 0.85 and volume error of 10 %, by about the network's own error.
 _LEAST_DICE = 0.89
-_MOST_VOLUME_GAP = 0.06
+_MOST_VOLUME_GAP = 0.07
 
 
 def confirm(verdict: Verdict, mask: Mask, network_verdict: Verdict, network_mask: Mask) -> Verdict:

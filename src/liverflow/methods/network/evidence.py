@@ -8,6 +8,8 @@ from liverflow.volume import Array
 
 UNSURE_LOGIT = 2.0
 _MIRRORED_SLICES = 8
+_NEAREST_GHOST_MM = 24
+_FORWARD_LEFT_LOBE = -0.25  # the correlation of right with anterior, over the liver's voxels
 
 
 def gather_evidence(runtime: Runtime, coarse: Pass, fine: Pass) -> dict[str, float]:
@@ -17,6 +19,7 @@ def gather_evidence(runtime: Runtime, coarse: Pass, fine: Pass) -> dict[str, flo
         "instability": _instability(coarse, fine),
         "roughness": _roughness(fine),
         "unevenness": float((high - low) / max(high + low, 1e-30)),
+        "ghosting": _ghosting(coarse),
         "mirror_preference": _mirror_preference(runtime, fine),
     }
 
@@ -42,8 +45,23 @@ def _roughness(fine: Pass) -> float:
     return float(np.count_nonzero(changes[1:] & changes[:-1]) / np.count_nonzero(fine.liver))
 
 
+def _ghosting(coarse: Pass) -> float:
+    """The strongest correlation of the image's edges with a copy shifted along a row or a column."""
+    planes = coarse.slices.middles()[coarse.liver.any(axis=(1, 2))] / max(coarse.liver_grey, 1e-30)
+    edges = np.diff(np.diff(np.minimum(planes, 4), axis=1), axis=2)
+    strongest = 0.0
+    for axis, others in ((1, (0, 2)), (2, (0, 1))):
+        correlation = np.fft.irfft((np.abs(np.fft.rfft(edges, axis=axis)) ** 2).sum(axis=others))
+        nearest = round(_NEAREST_GHOST_MM / coarse.lattice.step_mm[axis])
+        strongest = max(strongest, float(correlation[nearest:-nearest].max() / (correlation[0] + 1e-30)))
+    return strongest
+
+
 def _mirror_preference(runtime: Runtime, fine: Pass) -> float:
-    """Above 1 where the network is surer of the scan back to front than as it is."""
+    """Above 1 where the left lobe is not clearly in front, and the network prefers the scan back to front."""
+    anterior, right = (index - index.mean() for index in np.nonzero(fine.liver)[1:])
+    if np.mean(anterior * right) < _FORWARD_LEFT_LOBE * anterior.std() * right.std():
+        return 0.0
     with_liver = np.flatnonzero(fine.liver.any(axis=(1, 2)))
     indices = with_liver[np.linspace(0, len(with_liver) - 1, _MIRRORED_SLICES + 2)[1:-1].round().astype(int)]
     mirrored = runtime.logits(fine.slices.back_to_front(indices), fine.liver_grey)

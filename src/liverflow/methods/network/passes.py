@@ -15,6 +15,8 @@ from liverflow.volume import Array, Mask
 SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])
 FINE_SLICE_STEP_MM = 4.0
 _MARGIN_MM = np.array([20.0, 22.0, 22.0])
+_LEAST_REGION_MM = np.array([160.0, 190.0, 230.0])  # a part of a liver needs its surroundings too
+_LEAST_WHOLE_FIELD_MM = 110  # in a thinner slab, a small liver does not mean a small patient
 _TYPICAL_WIDTH_MM = 190.0  # of an adult liver: the geometric mean of its two extents in the axial plane
 _SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
@@ -81,8 +83,13 @@ def scout(runtime: Runtime, slicer: Slicer) -> Pass:
 
 def _fine_lattice(slicer: Slicer, bounds_mm: Array, zoom: float) -> Lattice:
     slice_mm = float(slicer.voxels.step_mm[0])
-    low_mm = np.maximum(bounds_mm[0] - _MARGIN_MM * [1, zoom, zoom], 0)
-    high_mm = np.minimum(bounds_mm[1] + _MARGIN_MM * [1, zoom, zoom], slicer.extent_mm)
+    margin_mm = np.maximum(_MARGIN_MM, (_LEAST_REGION_MM - np.ptp(bounds_mm, axis=0) / zoom) / 2) * [
+        1,
+        zoom,
+        zoom,
+    ]
+    low_mm = np.maximum(bounds_mm[0] - margin_mm, 0)
+    high_mm = np.minimum(bounds_mm[1] + margin_mm, slicer.extent_mm)
     step_mm = FINE_SLICE_STEP_MM * zoom
     if slice_mm >= 0.8 * step_mm:  # label the scan's own slices
         step_mm = slice_mm
@@ -105,7 +112,8 @@ def outline(runtime: Runtime, slicer: Slicer, coarse: Pass) -> Pass:
     """Label the region around the scout's liver, with pixels that suit its size."""
     bounds_mm = coarse.bounds_mm
     width_mm = float(np.sqrt(np.ptp(bounds_mm, axis=0)[1:].prod()))
-    zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, 0.75, 1.35))
+    least_zoom = 0.75 if slicer.extent_mm.min() > _LEAST_WHOLE_FIELD_MM else 1
+    zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, least_zoom, 1.35))
     for _ in range(3):
         lattice = _fine_lattice(slicer, bounds_mm, zoom)
         fine = Pass.run(runtime, slicer, lattice, coarse.liver_grey)

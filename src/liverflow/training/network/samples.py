@@ -156,11 +156,13 @@ def _sample(random: np.random.Generator, subject: Subject, crop: tuple[int, int]
             np.exp(random.normal(0, 0.06))
         )
 
-    if random.random() < 0.08:  # the field of view ends inside the body
-        axis = int(random.choice([1, 1, 2]))
-        cut = int(random.uniform(0.05, 0.45) * stack.shape[axis])
-        beyond = (slice(None),) * axis + (slice(cut) if random.random() < 0.5 else slice(-cut, None),)
-        stack[beyond] = liver[beyond] = 0
+    if random.random() < 0.14:  # the field of view ends inside the body, as a coronal slab's does
+        axis = int(random.choice([1, 1, 1, 2]))
+        size = stack.shape[axis]
+        kept = int(random.uniform(0.25, 0.95) * size)
+        start = int(np.clip(random.uniform(-0.3, 1.3), 0, 1) * (size - kept))
+        for beyond in (slice(start), slice(start + kept, None)):
+            stack[(slice(None),) * axis + (beyond,)] = liver[(slice(None),) * axis + (beyond,)] = 0
     known = np.array([name in subject.labelled for name in NEIGHBOURS], np.float32)
     return network_input(stack, liver_grey), liver, np.concatenate(neighbours), known
 
