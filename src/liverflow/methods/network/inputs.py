@@ -24,9 +24,11 @@ def network_input(stack: Array, liver_grey: float | None) -> Array:
     bright = max(float(np.partition(sample, rank)[rank]), 1e-12)
     channels = np.empty((CHANNELS, *stack.shape[1:]), np.float32)
     # The root keeps a dark liver's contrast.
-    channels[:-2] = np.sqrt(np.clip(stack * (9 / bright), 0, 20)) - 1.5
+    channels[:-2] = np.sqrt(np.clip(stack, 0, 20 / 9 * bright) * (9 / bright)) - 1.5
     if liver_grey:
-        difference = np.tanh(2.5 * np.log(np.maximum(stack[MIDDLE] / liver_grey, 0.01)))
+        difference = np.tanh(
+            2.5 * np.log(np.clip(stack[MIDDLE], liver_grey / 100, liver_grey * 100) / liver_grey)
+        )
         channels[-2], channels[-1] = difference, 2 * (1 - difference**2)
     else:
         channels[-2], channels[-1] = 0, -1

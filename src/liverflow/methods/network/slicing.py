@@ -15,6 +15,7 @@ from liverflow.volume import Array, Mask, Volume
 
 _SLICE_BLUR_MM = 2.0  # thinner slices are averaged
 _CHUNK_SLICES = 8
+_HUGE = 1e30  # beyond this, sums would overflow
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Slicer:
         sample = self.image[tuple(slice(None, None, 1 + size // 40) for size in self.image.shape)]
         self._black = self._white = np.float32(0)
         if sample.size:
-            ranked = np.sort(sample.astype(np.float32), axis=None)
+            ranked = np.sort(sample.astype(np.float32).clip(-_HUGE, _HUGE), axis=None)
             self._black = ranked[ranked.size // 200]
             self._white = 2 * (ranked[-1 - ranked.size // 500] - self._black)
 
