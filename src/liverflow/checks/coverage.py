@@ -54,7 +54,7 @@ def _blank_lines(array: Array, box: tuple[slice, ...]) -> Mask:
 
     These make up blank slices, and the padding around a tilted slab. Black lung has the body wall in line.
     """
-    blank = np.zeros(array[box].shape, bool)
+    blank = np.zeros_like(array[box], bool)
     for axis in (0, 1):
         lines = array[(*box[:axis], slice(None), *box[axis + 1 :])]
         blank |= lines.min(axis, keepdims=True) == lines.max(axis, keepdims=True)
@@ -67,10 +67,11 @@ def find_cuts(scan: Volume, mask: Mask) -> Iterator[Cut]:
     liver = to_ras(scan.with_array(mask)).array
     box = bounding_box(liver, int(reach.max()))
     blank = _blank_lines(ras.array, box)
-    around = ras.array[box][~liver[box]]
-    if around.size and around.min() == around.max():  # an image masked to the liver says nothing of its field
-        blank[:] = False
-    liver = liver[box] & ~blank
+    liver = liver[box]
+    # An image masked to the liver says nothing of its field.
+    has_padding = blank.any() and (around := ras.array[box][~liver]).size and around.min() != around.max()
+    if has_padding:
+        liver = liver & ~blank
     imaged_mm3 = np.count_nonzero(liver) * scan.voxel_ml * 1000
     for axis, sides in enumerate(SIDES):
         slice_mm = float(ras.spacing_mm[axis])
@@ -78,7 +79,7 @@ def find_cuts(scan: Volume, mask: Mask) -> Iterator[Cut]:
         for side, direction in zip(sides, (-1, 1), strict=True):
             inside, outside = (np.moveaxis(part, axis, 0)[::direction] for part in (liver, blank))
             face = inside[-reach[axis] :].any(axis=0)
-            if blank.any():
+            if has_padding:
                 for gap in range(1, reach[axis] + 1):
                     face |= (inside[:-gap] & outside[gap:]).any(axis=0)
             if face.any():

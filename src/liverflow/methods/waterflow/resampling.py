@@ -42,7 +42,7 @@ def to_working_grid(ras: Volume, pixel_mm: float) -> Volume:
 
 def to_scan_grid(field: Volume, level: float, scan: Volume) -> Mask:
     """Where a field on the working grid exceeds `level`, within the imaged part of `scan`."""
-    mask = np.zeros(scan.shape, bool)
+    mask = np.zeros_like(scan.array, bool)
     above = field.array > level
     if above.any():
         ras = to_ras(scan)
