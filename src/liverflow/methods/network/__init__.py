@@ -28,7 +28,7 @@ _BACKGROUND = round(-LOGIT_LIMIT * _LOGIT_STEPS)
 
 # What a wrong header may have done to right, anterior and superior.
 _HEADER_FAULTS = [signs for signs in product((1, -1), repeat=3) if -1 in signs] + [
-    (scale,) * 3 for scale in (2, 0.5, 0.1)
+    (scale,) * 3 for scale in (2, 4, 10, 0.5, 0.1)
 ]
 _CONTRADICTION = Finding(
     "header_contradicts_anatomy",
