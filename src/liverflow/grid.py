@@ -122,8 +122,21 @@ def imaged_box(array: Array) -> Box:
     return tuple(box)
 
 
-def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: float = 0.0) -> Volume:
-    """The volume on any other grid, by linear interpolation."""
+def corners_mm(volume: Volume) -> Array:
+    """The centres of the eight corner voxels, as columns of homogeneous coordinates."""
+    corners = [(*corner, 1) for corner in product(*((0, size - 1) for size in volume.shape))]
+    return np.asarray(volume.affine @ np.transpose(corners))
+
+
+def resample(
+    volume: Volume,
+    shape: tuple[int, ...],
+    affine: Array,
+    *,
+    outside: float = 0.0,
+    mode: str = "grid-constant",
+) -> Volume:
+    """The volume on any other grid, by linear interpolation. `mode` is scipy's rule for the edge."""
     from scipy import ndimage
 
     to_source = np.linalg.solve(volume.affine, affine)
@@ -133,7 +146,7 @@ def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: 
         output_shape=shape,
         output=np.float32,
         order=1,
-        mode="grid-constant",
+        mode=mode,
         cval=outside,
     )
     return Volume(array, affine)
@@ -141,8 +154,8 @@ def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: 
 
 def upright(volume: Volume, spacing_mm: float) -> Volume:
     """The volume resampled to cubic voxels along right, anterior and superior."""
-    corners = np.array(list(product(*((0, size - 1) for size in volume.shape)))) @ volume.affine[:3, :3].T
+    corners = corners_mm(volume)[:3].T
     affine = np.diag([spacing_mm, spacing_mm, spacing_mm, 1.0])
-    affine[:3, 3] = corners.min(axis=0) + volume.affine[:3, 3]
+    affine[:3, 3] = corners.min(axis=0)
     shape = tuple(int(extent_mm / spacing_mm) + 1 for extent_mm in np.ptp(corners, axis=0))
     return resample(volume, shape, affine, outside=float(volume.array.min()))

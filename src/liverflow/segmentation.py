@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -42,6 +43,11 @@ class Prediction:
     unsure_mm2: Array | None = None
     stages: Callable[[], Stages] | None = None
     doubts: tuple[Finding, ...] = ()  # any of these makes the result doubtful
+
+
+def over_limit(evidence: Mapping[str, float], limits: Mapping[str, float]) -> list[str]:
+    """The names of the signs that are above their limit, missing or not a number."""
+    return [name for name, limit in limits.items() if not evidence.get(name, math.inf) <= limit]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from liverflow.checks.coverage import find_cuts
 from liverflow.checks.plausibility import implausibilities
-from liverflow.segmentation import Finding, Prediction, Status
+from liverflow.segmentation import Finding, Prediction, Status, over_limit
 from liverflow.volume import Mask, Volume
 
 PARTIAL_SHARE = 0.03
@@ -23,7 +23,7 @@ class Verdict:
 
 def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
     """The status of a method's mask."""
-    failed = [name for name, limit in limits.items() if not prediction.evidence.get(name, np.inf) <= limit]
+    failed = over_limit(prediction.evidence, limits)
     volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
     if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
         return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))

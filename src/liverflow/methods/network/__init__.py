@@ -16,7 +16,7 @@ from liverflow.methods.network.passes import Pass, outline, scout
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Slicer
 from liverflow.modelfile import ModelFile
-from liverflow.segmentation import Finding, Prediction
+from liverflow.segmentation import Finding, Prediction, over_limit
 from liverflow.volume import Array, Volume
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
@@ -99,7 +99,7 @@ class Network:
         return _Attempt(slicer, fine, gather_evidence(self._runtime, coarse, fine))
 
     def _passes(self, attempt: _Attempt) -> bool:
-        return all(attempt.evidence.get(name, np.inf) <= limit for name, limit in self._limits.items())
+        return not over_limit(attempt.evidence, self._limits)
 
 
 def _unsure_mm2(field: Volume) -> Array:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import product
-
 import numpy as np
-from scipy import ndimage
 
+from liverflow import grid as grids
 from liverflow.errors import InputError
-from liverflow.grid import Box, Orientation, bounding_box, crop, imaged_box, to_ras
+from liverflow.grid import Box, Orientation, bounding_box, corners_mm, crop, imaged_box, to_ras
 from liverflow.volume import Array, Mask, Volume
 
 SLICE_MM = 6.0  # thinner slices are averaged towards this
@@ -57,14 +55,13 @@ def to_scan_grid(field: Volume, level: float, scan: Volume) -> Mask:
 
 def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: float | None = None) -> Array:
     """Linear interpolation onto another grid. Beyond the volume: `outside`, or else the nearest voxel."""
-    edge = {"mode": "nearest"} if outside is None else {"mode": "constant", "cval": outside}
-    matrix = np.linalg.solve(volume.affine, affine)
-    return np.asarray(ndimage.affine_transform(volume.array, matrix, 0, shape, np.float32, order=1, **edge))
+    mode = "nearest" if outside is None else "constant"
+    return grids.resample(volume, shape, affine, outside=outside or 0.0, mode=mode).array
 
 
 def covering_grid(volume: Volume, axes_mm: Array) -> tuple[tuple[int, ...], Array]:
     """The shape and affine of a grid that spans `volume` with the voxel edges in the columns of `axes_mm`."""
-    corners = np.linalg.solve(axes_mm, _corners_mm(volume)[:3])
+    corners = np.linalg.solve(axes_mm, corners_mm(volume)[:3])
     affine = np.eye(4)
     affine[:3, :3], affine[:3, 3] = axes_mm, axes_mm @ corners.min(axis=1)
     return tuple(int(size) + 1 for size in np.round(np.ptp(corners, axis=1))), affine
@@ -73,15 +70,10 @@ def covering_grid(volume: Volume, axes_mm: Array) -> tuple[tuple[int, ...], Arra
 def box_around(region: Volume, grid: Volume) -> Box:
     """The voxels of `grid` around all those of `region`."""
     margin_mm = region.spacing_mm.max()
-    corners = np.linalg.solve(grid.affine, _corners_mm(region))[:3]
+    corners = np.linalg.solve(grid.affine, corners_mm(region))[:3]
     starts = np.clip(np.floor(corners.min(axis=1) - margin_mm / grid.spacing_mm), 0, grid.shape)
     stops = np.clip(np.ceil(corners.max(axis=1) + margin_mm / grid.spacing_mm) + 1, 0, grid.shape)
     return tuple(slice(int(start), int(stop)) for start, stop in zip(starts, stops, strict=True))
-
-
-def _corners_mm(volume: Volume) -> Array:
-    corners = [(*corner, 1) for corner in product(*((0, size - 1) for size in volume.shape))]
-    return np.asarray(volume.affine @ np.transpose(corners))
 
 
 def _average_blocks(volume: Volume, at_most_mm: Array) -> Volume:
