@@ -15,6 +15,7 @@ from tests.readers.scans import numbered, tilted
 STACK_COUNTS = {
     "siemens-vibe": 1,
     "ge-dual-echo": 6,
+    "philips-dual-echo": 2,
     "philips-enhanced-b0.dcm": 2,
     "philips-enhanced-localiser.dcm": 1,
 }
