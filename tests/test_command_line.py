@@ -11,7 +11,7 @@ from liverflow.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
 
 LIVERFLOW = [sys.executable, "-m", "liverflow"]
-HEAVY = {"scipy", "numba", "torch", "pydicom", "sklearn", "skimage", "jinja2", "nibabel", "rich"}
+HEAVY = {"scipy.ndimage", "numba", "torch", "pydicom.dataset", "sklearn", "skimage", "jinja2", "rich"}
 
 
 def imported_by(*words):

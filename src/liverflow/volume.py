@@ -63,6 +63,16 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class SizeConflict:
+    """Two fields of a header that give different voxel sizes, or different slice steps."""
+
+    used_name: str
+    used_mm: tuple[float, ...]
+    other_name: str
+    other_mm: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Source:
     """Where a volume came from."""
 
@@ -79,6 +89,7 @@ class Source:
     nifti_header: bytes | None = field(default=None, repr=False)
     # Of a NIfTI scan whose qform differs from the sform in its affine. Programs built on ITK may take it.
     qform: Array | None = field(default=None, repr=False, compare=False)
+    size_conflict: SizeConflict | None = None
     synthetic: bool = False
     segments: tuple[Segment, ...] = ()  # of a mask
 

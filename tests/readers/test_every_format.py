@@ -134,9 +134,9 @@ def test_image_names():
     assert [image_stem(name) for name in names] == ["a.b"] * 4 + ["a.b.gz", "a.b"]
 
 
-def test_reading_nifti_imports_no_heavy_library(tmp_path):
+def test_the_command_reads_nifti_without_the_dicom_libraries(tmp_path):
     path = write_nifti(tmp_path / "scan.nii.gz", numbered())
-    script = "import sys, liverflow; liverflow.read(sys.argv[1]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
-    assert "numpy" in modules
-    assert not {"nibabel", "pydicom", "scipy", "PIL"}.intersection(modules)
+    script = "import sys, liverflow.cli; liverflow.cli.main(); print(*sys.modules); import pydicom"
+    modules = subprocess.check_output([sys.executable, "-c", script, "inspect", path], text=True).split()
+    assert "nibabel" in modules
+    assert not {"pydicom", "gdcm", "scipy.ndimage", "PIL"}.intersection(modules)

@@ -163,3 +163,16 @@ def test_real_files_agree_with_nibabel(data):
         volume, image = read_image(path), nibabel.load(path)
         np.testing.assert_array_equal(volume.affine, image.affine)
         assert np.allclose(volume.array, image.dataobj)
+
+
+def test_the_content_decides_whether_a_file_is_compressed(tmp_path):
+    content = nibabel.Nifti1Image(numbered(), AXIAL).to_bytes()
+    for name, stored in (("plain.nii.gz", content), ("packed.nii", gzip.compress(content))):
+        (tmp_path / name).write_bytes(stored)
+        np.testing.assert_array_equal(read(tmp_path / name).array, numbered())
+
+
+def test_a_rounded_quaternion_and_signs_in_pixdim_are_forgiven(tmp_path):
+    path = with_forms(tmp_path / "scan.nii", qform=np.eye(4))
+    patched(path, quatern_b=0.70712, quatern_c=0.70712, pixdim=[0, -1.5, 2, 5, 1, 1, 1, 1])
+    np.testing.assert_allclose(read(path).affine[:3, :3], [[0, 2, 0], [1.5, 0, 0], [0, 0, -5]], atol=1e-3)

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from liverflow.errors import LiverflowError
+from liverflow.imports import run_as_command
 from liverflow.version import __version__
 
 COMMANDS = {
@@ -52,6 +53,8 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        run_as_command()
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)

@@ -7,14 +7,12 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
+from liverflow.checks.header import header_doubts, header_notes
 from liverflow.measurements import take_measurements
 from liverflow.measurements.standard import find_body_size
 from liverflow.pipeline.options import Options
 from liverflow.readers import Study
-from liverflow.segmentation import Finding, Segmentation
-from liverflow.volume import Volume
+from liverflow.segmentation import Segmentation
 from liverflow.writers import DEFAULT_FORMATS, save
 
 
@@ -39,7 +37,9 @@ def measured(result: Result, options: Options, study: Path | Study | None = None
         return result
     scan = result.scan
     body, findings = find_body_size(scan.source.patient, options.height_cm, options.weight_kg)
-    findings += _form_findings(scan)
+    findings += header_notes(scan)
+    if doubts := header_doubts(scan):
+        result = replace(result, status="doubtful", findings=doubts + result.findings)
     fat_fraction = fat_map = None
     if options.fat_fraction:
         from liverflow.pipeline.fat_pair import fat_fraction_of
@@ -58,15 +58,3 @@ def measured(result: Result, options: Options, study: Path | Study | None = None
     return replace(
         result, findings=result.findings + findings, measurements=measurements, fat_fraction_map=fat_map
     )
-
-
-def _form_findings(scan: Volume) -> tuple[Finding, ...]:
-    """Two NIfTI forms may differ by a registration. A mirror or another voxel size is a fault of the file."""
-    if scan.source.qform is None:
-        return ()
-    ratio = np.linalg.det(scan.source.qform) / np.linalg.det(scan.affine)
-    if abs(ratio - 1) < 0.01:
-        return ()
-    effect = "the scan is mirrored" if ratio < 0 else f"volumes are {ratio:.2f} times as large"
-    message = f"The file's sform and qform disagree. The sform was used; by the qform {effect}."
-    return (Finding("forms_disagree", message),)

@@ -9,7 +9,7 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.readers.dicom.survey import quietly
-from liverflow.readers.masks import Piece, another_scan, split_labels
+from liverflow.readers.mask_pieces import Piece, another_scan, split_labels
 from liverflow.readers.refusals import check_affine, check_size, refusing
 from liverflow.readers.space import LPS_TO_RAS, affine_of
 from liverflow.volume import Array, Volume

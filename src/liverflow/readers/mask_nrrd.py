@@ -9,10 +9,10 @@ from pathlib import Path
 from nrrd import read_header
 
 from liverflow.errors import InputError
-from liverflow.readers import read_image
-from liverflow.readers.images import open_image
-from liverflow.readers.masks import MOST_LABELS, Piece, split_labels
+from liverflow.readers.images.formats import open_image
+from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import refusing
+from liverflow.readers.scans import read_image
 from liverflow.volume import Volume
 
 

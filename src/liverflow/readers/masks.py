@@ -6,30 +6,18 @@ Nothing is resampled: a mask whose voxels are not the scan's own voxels belongs 
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import bounding_box, crop, placed_in
-from liverflow.readers import is_image_file, read_image
+from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.images.memory import adopt_image
+from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import check_affine, check_exists
+from liverflow.readers.scans import read_image
 from liverflow.volume import Segment, Source, Volume
-
-LARGEST_LABEL = 65_535
-MOST_LABELS = 255
-
-
-@dataclass(frozen=True)
-class Piece:
-    """All or part of one label, as a boolean volume."""
-
-    label: int
-    name: str | None
-    voxels: Volume
 
 
 def read_mask(mask: object, scan: Volume, *, only: Container[int] | None = None) -> Volume:
@@ -65,29 +53,6 @@ def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
 
         return nrrd_pieces(path, scan)
     return split_labels(read_image(path), scan, path)
-
-
-def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
-    """Each label of an image, in the scan's axis order and with an affine to the scan's indices."""
-    placed = placed_in(scan, image, refusal=another_scan(path, scan))
-    placed = crop(placed, bounding_box(placed.array != 0))
-    values = np.unique_values(placed.array[placed.array != 0]).astype(float)
-    if len(values) > MOST_LABELS or not np.all((values > 0) & (values <= LARGEST_LABEL) & (values % 1 == 0)):
-        raise InputError(
-            f"{path}: not a mask: it must hold at most {MOST_LABELS} whole numbers from 1 to {LARGEST_LABEL}"
-        )
-    pieces = []
-    for value in values:
-        voxels = placed.with_array(placed.array == value)
-        voxels = crop(voxels, bounding_box(voxels.array))
-        pieces.append(Piece(int(value), None, voxels.with_array(voxels.array.copy())))
-    return pieces
-
-
-def another_scan(path: Path | str, scan: Volume) -> str:
-    """How the refusal of a mask that does not fit begins."""
-    than = f" than stack {scan.source.stack_id} (--series chooses the stack)" if scan.source.stack_id else ""
-    return f"{path}: a mask of another scan{than}"
 
 
 def _painted(pieces: list[Piece], scan: Volume, path: Path | None, only: Container[int] | None) -> Volume:

@@ -114,6 +114,8 @@ class Frame:
     position: tuple[float, ...]  # LPS millimetres
     orientation: tuple[float, ...]
     pixel_spacing: tuple[float, ...]  # between rows, then between columns
+    stated_step_mm: float  # Spacing Between Slices; 0 if absent
+    thickness_mm: float
     kind: Kind
     contrast: Contrast
     timing: Timing
@@ -219,6 +221,8 @@ def _frame(
         position=_required(frame, "ImagePositionPatient", 3),
         orientation=orientation,
         pixel_spacing=pixel_spacing,
+        stated_step_mm=abs(frame.number("SpacingBetweenSlices") or 0),
+        thickness_mm=frame.number("SliceThickness") or 0,
         kind=kind,
         contrast=Contrast(
             frame.number("EchoNumbers"),

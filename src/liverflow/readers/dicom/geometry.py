@@ -1,13 +1,15 @@
 """A stack's order and affine, from its frames' positions alone."""
 
 from dataclasses import dataclass
+from functools import partial
+from statistics import median_low
 
 import numpy as np
 
 from liverflow.readers.dicom.frames import Frame
-from liverflow.readers.space import LPS_TO_RAS, affine_of
+from liverflow.readers.space import LPS_TO_RAS, affine_of, size_conflict
 from liverflow.readers.voxels import ONE_SLICE
-from liverflow.volume import Array
+from liverflow.volume import Array, SizeConflict
 
 _SAME_POSITION_MM = 0.2
 # How far a slice may lie from the even grid: positions are rounded, by some scanners to 0.1 mm.
@@ -43,6 +45,19 @@ def geometry_of(frames: list[Frame]) -> Geometry:
         ONE_SLICE if len(places) == 1 else _repeats(places) or _unevenness(positions, step, _normal(first))
     )
     return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), fault)
+
+
+def step_conflict(geometry: Geometry) -> SizeConflict | None:
+    """Spacing Between Slices, as most slices give it, against the step between their positions."""
+    stated_mm = median_low(frame.stated_step_mm for frame in geometry.frames)
+    thickness_mm = median_low(frame.thickness_mm for frame in geometry.frames)
+    if geometry.fault or not stated_mm:
+        return None
+    against = partial(size_conflict, "slice positions", geometry.affine, "Spacing Between Slices")
+    # Some scanners store the gap between slices there, instead of the distance between their centres.
+    if stated_mm < thickness_mm / 2 and not against(np.array([stated_mm + thickness_mm])):
+        return None
+    return against(np.array([stated_mm]))
 
 
 def _normal(frame: Frame) -> Array:

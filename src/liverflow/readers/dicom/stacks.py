@@ -11,7 +11,7 @@ from pydicom import Dataset
 from liverflow.errors import InputError
 from liverflow.readers.dicom.files import Opener, files_in_folder, files_in_zip, is_zip, one_file
 from liverflow.readers.dicom.frames import Frame, Instance
-from liverflow.readers.dicom.geometry import Geometry, geometry_of
+from liverflow.readers.dicom.geometry import Geometry, geometry_of, step_conflict
 from liverflow.readers.dicom.grouping import grouped, split_series
 from liverflow.readers.dicom.header import read_header
 from liverflow.readers.dicom.pixels import missing_decoder, read_voxels, same_pixels
@@ -151,6 +151,7 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
         description=first.labels.description or None,
         acquisition=first.labels.acquisition,
         patient=first.labels.patient,
+        size_conflict=step_conflict(geometry),
     )
     shape = (first.instance.layout.columns, first.instance.layout.rows, len(geometry.frames))
     return Stack(

@@ -8,7 +8,7 @@ from liverflow.errors import InputError
 from liverflow.readers.dicom.files import File, files_in_folder, files_in_zip, is_zip, one_file
 from liverflow.readers.dicom.frames import Series
 from liverflow.readers.dicom.survey import Damage, name_pattern, survey
-from liverflow.readers.images import is_image_file
+from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.stack import Progress, Study
 
 _Key = tuple[Path | None, str, str]  # the zip if there is one, the patient, the study UID

@@ -33,14 +33,11 @@ def _from_nibabel(image: Any) -> Image:
         raise InputError(f"{name}: has no affine of its own, so left and right are unknown")
     affine, source = np.asarray(image.affine, float), Source(path=path)
     if is_nifti:
-        header = nifti.parse_header(image.header.binaryblock)
-        affine = nifti.in_mm(affine, header)
+        affine = nifti.in_mm(affine, image.header)
         # nibabel invents an affine when neither form is set, which `affine_mm` refuses.
         with refusing(name, "NIfTI"):
-            if np.allclose(nifti.affine_mm(name, header), affine, atol=1e-4):
-                source = Source(
-                    path=path, nifti_header=image.header.binaryblock, qform=nifti.differing_qform(header)
-                )
+            if np.allclose(nifti.affine_mm(name, image.header), affine, atol=1e-4):
+                source = nifti.source_of(path, image.header)
 
     def read_array() -> Array:
         with refusing(name, "an image"):
