@@ -6,7 +6,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from liverflow.cli import COMMANDS
+from liverflow.cli.program import COMMANDS
 from liverflow.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
 

@@ -9,7 +9,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from liverflow.cli import main, parse
+from liverflow.cli.program import main, parse
 from liverflow.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
 

@@ -4,67 +4,6 @@ Each command is a module with `add_arguments(parser)` and `run(arguments) -> exi
 the rest of liverflow inside `run`, so that help comes at once.
 """
 
-import argparse
-import io
-import os
-import sys
-from collections.abc import Sequence
-from importlib import import_module
-from typing import NoReturn
+from liverflow.cli.program import main
 
-from liverflow.errors import LiverflowError
-from liverflow.imports import run_as_command
-from liverflow.version import __version__
-
-COMMANDS = {
-    "segment": "segment the liver in one scan",
-    "measure": "make every output from a mask that you corrected",
-    "inspect": "list the stacks in a study, and the one that would be taken",
-    "evaluate": "score masks against references",
-    "train": "train or fine-tune a model on your own scans",
-    "batch": "segment every scan under a folder",
-    "listen": "run a DICOM node",
-    "demo": "segment a built-in synthetic abdomen",
-}
-EXIT_REFUSED = 2
-EXIT_INTERRUPTED = 130
-EXIT_PIPE_CLOSED = 141
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(EXIT_REFUSED, f"{self.prog}: {message} (see {self.prog} --help)\n")
-
-
-def parse(words: list[str]) -> argparse.Namespace:
-    parser = _Parser(
-        prog="liverflow",
-        description="Liver segmentation and volumetry for MRI. Research software, not a medical device.",
-    )
-    parser.add_argument("--version", action="version", version=f"liverflow {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if words[:1] == [name]:
-            module = import_module(f"liverflow.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    return parser.parse_args(words)
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:
-        run_as_command()
-    arguments = parse(list(sys.argv[1:] if argv is None else argv))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    try:
-        return int(arguments.run(arguments))
-    except LiverflowError as error:
-        print("liverflow:", *str(error).splitlines(), file=sys.stderr)
-        return EXIT_REFUSED
-    except KeyboardInterrupt:
-        return EXIT_INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; Python would fail again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return EXIT_PIPE_CLOSED
+__all__ = ["main"]

@@ -22,6 +22,7 @@ class Study:
     folder: Path  # the deepest folder that holds them all, or that zip
     # Tells two patients apart inside one zip, and when an anonymiser gave both one study UID.
     patient_key: str = field(default="", repr=False)
+    members: tuple[int, ...] | None = field(default=None, repr=False)  # of that zip; None for all
 
 
 @dataclass(frozen=True, eq=False)

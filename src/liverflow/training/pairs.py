@@ -13,6 +13,7 @@ from liverflow.errors import InputError
 from liverflow.grid import on_grid_of
 from liverflow.readers import image_stem, is_image_file, read, read_image
 from liverflow.volume import Array, Mask, Volume
+from liverflow.walk import list_folder
 
 _NNUNET_CHANNEL = re.compile(r"(?P<case>.+)_(?P<channel>\d{4})")
 
@@ -67,10 +68,11 @@ def _find_files(data: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]
 
 
 def _by_name(folder: Path) -> dict[str, list[Path]]:
-    try:
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read: {error.strerror}") from error
+    listing = list_folder(folder)
+    if fault := listing.faults.get(folder):
+        raise InputError(f"{folder}: {fault}")
+    entries = (*map(Path, listing.folders), *map(Path, listing.files), *listing.faults)
+    paths = sorted(path for path in entries if not path.name.startswith("."))
     found = defaultdict(list)
     for path in paths:
         if path.is_dir():

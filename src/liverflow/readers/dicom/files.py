@@ -1,15 +1,15 @@
 """Finding files and reading their first bytes. A zip is read in place: nothing is ever extracted."""
 
-import os
-import stat
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from liverflow.errors import InputError
 from liverflow.readers.refusals import MAX_ZIP_BYTES, printable, refusing
+from liverflow.walk import is_clutter, list_folder, walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,19 +29,15 @@ class File:
 
 
 class Opener(ExitStack):
-    """Reads files, keeping the last zip open."""
-
-    _zip: tuple[Path, ZipFile] | None = None
+    """Reads files."""
 
     def read(self, file: File, limit: int) -> bytes:
         """At most the first `limit` bytes."""
         if file.member is None:
             with file.path.open("rb") as stream:
                 return stream.read(min(limit, file.size))
-        if self._zip is None or self._zip[0] != file.path:
-            self.close()
-            self._zip = file.path, self.enter_context(ZipFile(file.path))
-        with self._zip[1].open(self._zip[1].infolist()[file.member]) as entry:
+        archive = _archive(file.path)
+        with archive.open(archive.infolist()[file.member]) as entry:
             return entry.read(limit)
 
 
@@ -49,9 +45,27 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and not path.is_dir()
 
 
-def files_in_zip(path: Path) -> list[File]:
-    with refusing(path, "a zip"), ZipFile(path) as archive:
-        entries = archive.infolist()
+def files_in_zip(path: Path, members: Iterable[int] | None = None) -> list[File]:
+    with refusing(path, "a zip"):
+        entries = _archive(path).infolist()
+        chosen = {index: entries[index] for index in (range(len(entries)) if members is None else members)}
+    return [
+        File(path, entry.file_size, index, entry.filename)
+        for index, entry in chosen.items()
+        if not entry.filename.endswith("/") and not any(map(is_clutter, entry.filename.split("/")))
+    ]
+
+
+def _archive(path: Path) -> ZipFile:
+    state = path.stat()
+    return _open_archive(path, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
+
+
+@lru_cache(maxsize=1)
+def _open_archive(path: Path, *_state: int) -> ZipFile:
+    """The last zip stays open while it is unchanged, so that each of its studies costs only its own files."""
+    archive = ZipFile(path)
+    entries = archive.infolist()
     claimed = sum(entry.file_size for entry in entries)
     if claimed > MAX_ZIP_BYTES:
         raise InputError(f"{path}: claims to hold {claimed / 2**30:.0f} GiB, over the limit of 16 GiB")
@@ -60,37 +74,16 @@ def files_in_zip(path: Path) -> list[File]:
     # Python unpacks the other methods without a bound on memory.
     if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):
         raise InputError(f"{path}: is packed by a method other than deflate; unpack it first")
-    return [
-        File(path, entry.file_size, index, entry.filename)
-        for index, entry in enumerate(entries)
-        if not entry.filename.endswith("/") and not any(map(_is_clutter, entry.filename.split("/")))
-    ]
+    return archive
 
 
 def files_in_folder(root: Path, *, nested: bool = True) -> Iterator[File]:
-    """Regular files in a fixed order. Links are followed, and each folder is entered once."""
-    with refusing(root, "a folder"):
-        os.scandir(root).close()
-    visited = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if nested and not _is_clutter(name))
-        for name in sorted(names):
-            if not _is_clutter(name):
-                with suppress(OSError):  # a broken link
-                    status = (path := Path(folder, name)).stat()
-                    if stat.S_ISREG(status.st_mode):
-                        yield File(path, status.st_size)
+    for listing in walk(root, hidden=True) if nested else [list_folder(root)]:
+        if fault := listing.faults.get(root):
+            raise InputError(f"{root}: {fault}")
+        yield from (File(Path(entry), entry.stat().st_size) for entry in listing.files)
 
 
 def one_file(path: Path) -> File:
     with refusing(path, "a file"):
         return File(path, path.stat().st_size)
-
-
-def _is_clutter(name: str) -> bool:
-    return name == "__MACOSX" or name.startswith("._")

@@ -56,11 +56,11 @@ def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
 def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame], list[Damage]]:
     if isinstance(scan, Study):
         files = [
-            file for path in scan.files for file in (files_in_zip(path) if is_zip(path) else [one_file(path)])
+            file
+            for path in scan.files
+            for file in (files_in_zip(path, scan.members) if is_zip(path) else [one_file(path)])
         ]
-        frames, damages = _sorted_out(survey(files, progress))
-        wanted = (scan.patient_key, scan.study_uid)
-        return [frame for frame in frames if frame.series[:2] == wanted or not is_zip(scan.folder)], damages
+        return _sorted_out(survey(files, progress))
     if is_zip(scan):
         return _sorted_out(survey(files_in_zip(scan), progress))
     if scan.is_dir() or scan.name.upper() == "DICOMDIR":
@@ -88,7 +88,7 @@ def _refuse_empty(root: Path, damages: list[Damage]) -> None:
     for damage in damages:
         if damage.file.location == root and (damage.is_dicom or damage.reason.startswith("cannot")):
             raise InputError(f"{root}: {damage.reason}")
-        if damage.is_dicom:
+        if damage.was_a_slice:
             raise InputError(f"{root}: {damage.file.name_under(root)} {damage.reason}")
     if root.is_dir() or is_zip(root):
         raise InputError(f"{root}: holds no DICOM slices; give an image file or a zip by its own name")

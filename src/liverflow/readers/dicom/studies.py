@@ -12,13 +12,14 @@ from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.stack import Progress, Study
 
 _Key = tuple[Path | None, str, str]  # the zip if there is one, the patient, the study UID
+_Place = tuple[Path, int | None]  # a file, and which member if it is a zip
 
 
 def dicom_studies(root: Path, progress: Progress | None) -> list[Study]:
     """A bad zip, or a folder of damaged files, is a study too: reading it then says what is wrong."""
     files, bad_zips = _candidate_files(root)
-    paths: dict[_Key, set[Path]] = defaultdict(set)
-    studies_near: dict[Path | str, set[_Key]] = defaultdict(set)  # by container, and by pattern of name
+    owned: dict[_Key, set[_Place]] = defaultdict(set)
+    studies_near: dict[Path | str, set[_Key]] = defaultdict(set)  # by zip, folder and pattern of name
     damages = []
     for found in survey(files, progress):
         if isinstance(found, Damage):
@@ -26,26 +27,31 @@ def dicom_studies(root: Path, progress: Progress | None) -> list[Study]:
             continue
         file = found[0].instance.file
         key = _key(file, found[0].series)
-        paths[key].add(file.path)
-        studies_near[_container(file)].add(key)
-        studies_near[name_pattern(file)].add(key)
+        owned[key].add((file.path, file.member))
+        for place in (_container(file), file.location.parent, name_pattern(file)):
+            studies_near[place].add(key)
 
-    broken = defaultdict(set, {path: {path} for path in bad_zips})
+    broken: dict[Path, set[_Place]] = defaultdict(set, {path: {(path, None)} for path in bad_zips})
     for damage in damages:
         file = damage.file
         own = _key(file, damage.series) if damage.series else None
         near = studies_near[_container(file) if damage.is_dicom else damage.name_pattern]
-        owners = {own} if own and own in paths else near
+        owners = {own} if own and own in owned else near
         for key in owners:
-            paths[key].add(file.path)
-        if damage.is_dicom and not owners:
-            broken[_container(file)].add(file.path)
+            owned[key].add((file.path, file.member))
+        if damage.was_a_slice and not owners and not studies_near[damage.folder]:
+            broken[_container(file)].add((file.path, file.member))
 
-    studies = [Study(tuple(sorted(its)), "", container) for container, its in broken.items()]
-    for (archive, patient_key, study_uid), its in paths.items():
-        folder = archive or Path(os.path.commonpath({path.parent for path in its}))
-        studies.append(Study(tuple(sorted(its)), study_uid, folder, patient_key))
+    studies = [_study(places, container, "", "") for container, places in broken.items()]
+    studies += [_study(places, *key) for key, places in owned.items()]
     return sorted(studies, key=lambda study: (study.folder, study.study_uid, study.patient_key))
+
+
+def _study(places: set[_Place], container: Path | None, patient_key: str, study_uid: str) -> Study:
+    paths = sorted({path for path, _ in places})
+    folder = container or Path(os.path.commonpath({path.parent for path in paths}))
+    members = tuple(sorted(member for _, member in places if member is not None))
+    return Study(tuple(paths), study_uid, folder, patient_key, members or None)
 
 
 def _candidate_files(root: Path) -> tuple[list[File], list[Path]]:

@@ -34,6 +34,13 @@ class Damage:
     series: Series | None = None  # as far as it could be read
     instance_uid: str = ""
 
+    @property
+    def was_a_slice(self) -> bool:
+        """By its content or, where none is left, by its name."""
+        name = self.file.location.name.lower()
+        numbered = not self.file.size and re.fullmatch(r"(im|mr|i)?[._-]?\d[\d._-]*", name)
+        return self.is_dicom or name.endswith((".dcm", ".ima")) or bool(numbered)
+
     @cached_property
     def folder(self) -> Path:
         return self.file.location.parent
