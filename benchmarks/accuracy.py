@@ -15,8 +15,8 @@ import numpy as np
 
 import liverflow
 from benchmarks.degradations import MILD, SEVERE, degrade
-from liverflow.checks import judge
 from liverflow.checks.second_opinion import confirm
+from liverflow.checks.status import judge
 from liverflow.evaluation import dice, score
 from liverflow.methods.network import Network
 from liverflow.methods.waterflow import WaterFlow

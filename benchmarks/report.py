@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import liverflow
-from liverflow.measurements import take_measurements
+from liverflow.measurements.figures import take_measurements
 
 
 def time_one(scan_path: Path) -> tuple[float, float, int]:

@@ -20,22 +20,18 @@ LIMIT_S = 1.0  # for each DICOM output
 
 
 def time_saving(scan_path, mask_path, name):
-    from liverflow.measurements import take_measurements
-    from liverflow.readers import read
-    from liverflow.segmentation import Segmentation
-    from liverflow.writers import save
+    from liverflow import measure
 
-    scan, mask = read(scan_path), np.load(mask_path)
-    segmentation = Segmentation(scan, mask, "ok", (), take_measurements(scan, mask, whole=True), None)
+    result = measure(scan_path, np.load(mask_path), reviewed_by="benchmark")
     with tempfile.TemporaryDirectory(dir=mask_path.parent) as folder:
         wall, cpu = time.perf_counter(), time.process_time()
-        written = save(segmentation, Path(folder), formats=[name])
+        written = result.save(folder, formats=[name])
         return time.perf_counter() - wall, time.process_time() - cpu, written[-2].stat().st_size
 
 
 def main():
     from liverflow import segment
-    from liverflow.writers import DICOM_FORMATS, FORMATS
+    from liverflow.writers.formats import FORMATS
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
@@ -58,7 +54,7 @@ def main():
             runs = [pool.submit(time_saving, scan_path, mask_path, name) for _ in range(arguments.repeats)]
             wall, cpu, size = map(statistics.median, zip(*(run.result() for run in runs), strict=True))
             print(f"| {name} | {wall:.3f} | {cpu:.3f} | {size / 1e6:.2f} |")
-            if name in DICOM_FORMATS and wall > LIMIT_S:
+            if FORMATS[name].needs_dicom and wall > LIMIT_S:
                 slow.append(name)
     if slow:
         raise SystemExit(f"over {LIMIT_S} s: {', '.join(slow)}")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from liverflow.checks import judge_coverage
 from liverflow.checks.coverage import SIDES, find_cuts
+from liverflow.checks.status import judge_coverage
 from liverflow.grid import bounding_box, crop, to_ras
 from liverflow.readers import read_image
 from liverflow.volume import Volume

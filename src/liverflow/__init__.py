@@ -26,7 +26,7 @@ __all__ = [
 
 # Imported on first use, so that `liverflow --help` does not wait for numpy.
 _MODULE_OF = {
-    "Result": "pipeline",
+    "Result": "result",
     "Segmenter": "pipeline",
     "measure": "pipeline",
     "segment": "pipeline",

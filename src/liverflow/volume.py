@@ -54,15 +54,6 @@ class Patient:
 
 
 @dataclass(frozen=True)
-class Segment:
-    """One label of a mask that the user supplied."""
-
-    label: int
-    name: str | None
-    voxel_count: int  # with the voxels that a smaller, overlapping segment hides in the label array
-
-
-@dataclass(frozen=True)
 class SizeConflict:
     """Two fields of a header that give different voxel sizes, or different slice steps."""
 
@@ -77,6 +68,7 @@ class Source:
     """Where a volume came from."""
 
     path: Path | None = None  # as the user gave it
+    name: str | None = None  # what outputs call it, if not by its path
     stack_id: str | None = None  # what `--series` takes
     series_number: int | None = None
     series_uid: str | None = None
@@ -91,7 +83,8 @@ class Source:
     qform: Array | None = field(default=None, repr=False, compare=False)
     size_conflict: SizeConflict | None = None
     synthetic: bool = False
-    segments: tuple[Segment, ...] = ()  # of a mask
+    # The voxels that were NaN or infinite, and now hold the background.
+    missing: Mask | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)

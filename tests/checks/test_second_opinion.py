@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from liverflow.checks import Verdict
 from liverflow.checks.second_opinion import confirm
+from liverflow.findings import Verdict
 
 
 def span(start, stop):

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from liverflow.checks import judge, judge_coverage
+from liverflow.checks.status import judge, judge_coverage
+from liverflow.findings import Finding
 from liverflow.grid import crop
 from liverflow.phantom import synthetic_abdomen
-from liverflow.segmentation import Finding, Prediction
+from liverflow.prediction import Prediction
 from liverflow.volume import Volume
 
 ALL = slice(0, None)

@@ -13,7 +13,7 @@ import pytest
 from liverflow.cli import main
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import compare_folders
-from liverflow.writers import save
+from liverflow.writers.saving import save
 from tests.writers.shapes import AXIAL, OBLIQUE, contents, lopsided, placed, plain_scan, segmented
 
 MASK = lopsided()
@@ -156,7 +156,9 @@ def test_result_folders_are_matched_by_their_name_or_their_scan(tmp_path, evalua
     }
     for name, (scan, status) in results.items():
         save(
-            segmented(plain_scan(path=Path(scan)), status=status), tmp_path / "out" / name, formats=["nifti"]
+            segmented(plain_scan(path=Path(scan), name=scan), status=status),
+            tmp_path / "out" / name,
+            formats=["nifti"],
         )
     write(tmp_path / "out" / "d" / "liver.nii.gz", trimmed(1))
     for name in ("a", "site/b", "c", "d"):

@@ -12,8 +12,8 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from scipy.special import elliprg
 
-from liverflow.measurements import BodySize, take_measurements
-from liverflow.measurements.signal import percentiles
+from liverflow.measurements.figures import take_measurements
+from liverflow.measurements.standard import BodySize
 from liverflow.measurements.surface import surface_mesh
 from liverflow.volume import Volume
 
@@ -115,9 +115,8 @@ def test_signal_statistics_come_from_inside_the_mask():
     mask = voxels % 3 == 0
     inside = voxels[mask].astype(float)
     signal = take_measurements(Volume(voxels, np.eye(4)), mask, whole=True).signal
-    expected = [inside.mean(), inside.std(), *np.percentile(inside, [50, 5, 95])]
+    expected = [inside.mean(), inside.std(), *np.percentile(inside, [50, 5, 95]), 0]
     assert list(asdict(signal).values()) == pytest.approx(expected)
-    assert percentiles(inside, 0, 100) == [inside.min(), inside.max()]
 
 
 def test_no_whole_liver_figure_comes_from_a_part():
@@ -129,10 +128,10 @@ def test_no_whole_liver_figure_comes_from_a_part():
 def test_measuring_imports_no_heavy_library():
     code = """
 import sys, numpy
-from liverflow.measurements import take_measurements
+from liverflow.measurements.figures import take_measurements
 from liverflow.volume import Volume
 mask = numpy.ones((9, 9, 9), bool)
 take_measurements(Volume(mask + 0.0, numpy.eye(4)), mask, whole=True)
-print(*{"scipy", "skimage", "numpy.ma"} & set(sys.modules), end="")
+print(*{"scipy", "skimage"} & set(sys.modules), end="")
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout == b""

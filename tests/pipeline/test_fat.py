@@ -10,7 +10,8 @@ import liverflow
 from liverflow import InputError, Volume
 from liverflow.cli import main
 from liverflow.readers import list_stacks
-from liverflow.writers import FILE_NAMES, load_result
+from liverflow.writers import load_result
+from liverflow.writers.formats import FILE_NAMES
 from tests.dicom_builder import write_series
 
 

@@ -16,9 +16,16 @@ from pydicom.uid import generate_uid
 import liverflow
 from liverflow import InputError, Volume
 from liverflow.evaluation.cases import compare
-from liverflow.readers import read_image
-from liverflow.readers.masks import read_mask
+from liverflow.readers import masks, read_image
 from tests.dicom_builder import classic_series, save, write_series
+
+
+def read_mask(mask, scan):
+    """The labels as one volume."""
+    drawn = masks.read_mask(mask, scan)
+    return scan.with_array(
+        sum((part.label * part.voxels.on_grid(part.voxels.cropped) for part in drawn), 0 * scan.array)
+    )
 
 
 @pytest.fixture
@@ -104,7 +111,7 @@ def test_labels_that_nibabel_stored_with_a_scale(tmp_path, scan, lobes):
 def test_a_mask_in_memory(nifti, scan, lobes):
     turned = nibabel.as_closest_canonical(nibabel.Nifti1Image(lobes, scan.affine))
     for mask in (lobes, scan.with_array(lobes), turned, SimpleITK.ReadImage(nifti("mask.nii", lobes))):
-        assert np.array_equal(liverflow.measure(scan, mask).supplied.array, lobes)
+        assert np.array_equal(read_mask(mask, scan).array, lobes)
     with pytest.raises(InputError, match="cannot read a NoneType"):
         liverflow.measure(scan, None)
 
@@ -175,7 +182,7 @@ def test_overlapping_slicer_segments_keep_their_names_and_sizes(
     ]
     path = write_slicer(tmp_path / "a.seg.nrrd", [liver, lobes == 2], scan.affine, segments)
     result = liverflow.measure(scan, path)
-    assert np.array_equal(result.supplied.array, lobes)
+    assert np.array_equal(result.regions["label_2"].mask, lobes == 2)
     assert [(part.name, part.share_percent) for part in result.measurements.labels] == [
         ("Liver", 100),
         ("Rest: größer 肝", pytest.approx(100 * (lobes == 2).sum() / liver.sum())),
@@ -207,9 +214,9 @@ def write_seg(path, images, labels, kind):
 def test_a_dicom_seg_by_highdicom(tmp_path, voxels, affine, lobes, kind):
     images = classic_series(voxels, affine)
     save(images, tmp_path / "scan")
-    found = read_mask(write_seg(tmp_path / "seg", images, lobes, kind), liverflow.read(tmp_path / "scan"))
-    assert np.array_equal(found.array, lobes)
-    assert [segment.name for segment in found.source.segments] == ["Right", "Left"]
+    seg, scan = write_seg(tmp_path / "seg", images, lobes, kind), liverflow.read(tmp_path / "scan")
+    assert np.array_equal(read_mask(seg, scan).array, lobes)
+    assert [part.name for part in masks.read_mask(seg, scan)] == ["Right", "Left"]
 
 
 def test_a_dicom_seg_by_dcmqi_which_slicer_exports_with(tmp_path, program, nifti, voxels, affine, liver):

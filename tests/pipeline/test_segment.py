@@ -7,16 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from liverflow import Segmenter, pipeline, read
-from liverflow.checks import Verdict
 from liverflow.cli import main
-from liverflow.segmentation import Prediction
+from liverflow.findings import Verdict
+from liverflow.prediction import Prediction
 from liverflow.writers import load_result
 from tests.dicom_builder import write_series
 
 
 @pytest.fixture
 def study(tmp_path, monkeypatch, voxels, affine):
-    method = SimpleNamespace(predict=lambda scan: Prediction(scan.array > 400, {}))
+    method = SimpleNamespace(predict=lambda scan, structures: Prediction(scan.array > 400, {}))
     monkeypatch.setattr(pipeline.segmenter, "method_for", lambda file, threads: method)
     write_series(tmp_path / "study/w", voxels, affine, SeriesDescription="dixon_W", PatientWeight=80)
     write_series(tmp_path / "study/f", voxels / 4, affine, SeriesDescription="dixon_F", SeriesNumber=2)

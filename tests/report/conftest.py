@@ -3,10 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from liverflow.measurements import take_measurements
 from liverflow.modelfile import Provenance
-from liverflow.segmentation import Segmentation
 from liverflow.volume import Patient, Source, Volume
+from tests.results import result_of
 
 MODEL = Provenance("network", "0badc0de", "made-up scans", "CC0")
 SOURCE = Source(Path("exams/one"), "7", 7, "1.2.3", "t1 vibe", patient=Patient("ID-4711", "20240102"))
@@ -29,9 +28,6 @@ def segmented():
                 affine[:, axis] *= -1
             voxels, mask = (np.flip(array, flips).transpose(order) for array in (voxels, mask))
             affine = affine[:, [*order, 3]]
-        scan, found = Volume(voxels, affine, source), status != "no_liver"
-        measurements = take_measurements(scan, mask, whole=status == "ok") if found else None
-        fields = {"findings": (), "measurements": measurements, "model": MODEL} | fields
-        return Segmentation(scan, mask & found, status, **fields)
+        return result_of(Volume(voxels, affine, source), mask, status, **{"model": MODEL} | fields)
 
     return make

@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import liverflow
-from liverflow.segmentation import Finding, Stages
+from liverflow.findings import Finding
+from liverflow.prediction import Stages
 from liverflow.volume import Source
 from liverflow.writers.report import render_report
 
@@ -168,7 +169,8 @@ def fullest(segmented):
     titles = ["Vessel removal", "Terrain", *(f"Stage with a name {number}" for number in range(8))]
     stages = Stages(dict.fromkeys(titles, scan.array[:, :, 25]), {"Distribution": np.hanning(256)})
     findings = (*result.findings, *[Finding("a", "A long sentence for the reader. " * 4)] * 3)
-    return replace(result, stages=lambda: stages, findings=findings, model=plain.model)
+    liver = replace(result.liver, findings=findings, origin=replace(result.liver.origin, model=plain.model))
+    return replace(result.with_regions(liver), stages=lambda: stages)
 
 
 def test_the_fullest_report_prints_on_one_page(show, fullest):

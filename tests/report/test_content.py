@@ -2,7 +2,6 @@
 
 import io
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import liverflow
 from liverflow.volume import Source, Volume
 from liverflow.writers.report import render_report, thumbnail
 from liverflow.writers.report.view import View
+from tests.results import result_of
 
 
 def words(page):
@@ -65,7 +65,7 @@ def test_noise_with_noisy_labels_stays_under_five_megabytes():
 def test_a_constant_sliver_still_gets_a_page(segmented, shape, status):
     mask = np.zeros(shape, bool)
     mask[0, 0, 0] = status != "no_liver"
-    result = replace(segmented(status), scan=Volume(np.zeros(shape, np.float32), np.eye(4)), mask=mask)
+    result = result_of(Volume(np.zeros(shape, np.float32), np.eye(4)), mask, status)
     assert b"NaN" not in render_report(result)
 
 
@@ -73,7 +73,7 @@ def test_a_long_scan_is_cut_to_the_liver_only_if_that_is_trusted(segmented):
     def lengthened(status):
         result, more = segmented(status), [(0, 0), (0, 0), (100, 0)]
         scan = result.scan.with_array(np.pad(result.scan.array, more, mode="edge"))
-        return View.of(replace(result, scan=scan, mask=np.pad(result.mask, more)))
+        return View.of(result_of(scan, np.pad(result.mask, more), status))
 
     assert lengthened("ok").numbers[2] == range(95, 141)
     assert lengthened("doubtful").numbers[2] == range(1, 141)

@@ -1,19 +1,15 @@
 """Small scans, masks and segmentations for the writers' tests."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from liverflow.measurements import take_measurements
-from liverflow.modelfile import Provenance
+from liverflow.findings import Finding
 from liverflow.readers import read
-from liverflow.segmentation import Finding, Segmentation
 from liverflow.volume import Source, Volume
 from tests.dicom_builder import write_enhanced, write_series
+from tests.results import result_of
 
 SHAPE = (23, 19, 9)  # not square, and a frame does not fill whole bytes
-MODEL = Provenance("network", "0123abcd", "test data", "test licence")
 
 
 def placed(axes, origin=(40.0, 30.0, -20.0)):
@@ -62,17 +58,8 @@ def dicom_scan(folder, affine=AXIAL, *, enhanced=False, shape=SHAPE, **attribute
 
 def segmented(scan, mask=None, status="ok"):
     mask = lopsided(scan.shape) if mask is None else mask
-    if status == "no_liver":
-        return Segmentation(scan, np.zeros(scan.shape, bool), status, (), None, MODEL)
-    findings = () if status == "ok" else (Finding("test", "Something is amiss."),)
-    return Segmentation(
-        scan, mask, status, findings, take_measurements(scan, mask, whole=status == "ok"), MODEL
-    )
-
-
-def supplied(segmentation, path):
-    labels = Volume(segmentation.mask.astype(np.uint8), segmentation.scan.affine, Source(path=path))
-    return replace(segmentation, model=None, supplied=labels)
+    findings = () if status in ("ok", "no_liver") else (Finding("test", "Something is amiss."),)
+    return result_of(scan, mask, status, findings=findings)
 
 
 def contents(folder):

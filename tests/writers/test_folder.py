@@ -19,8 +19,11 @@ import pytest
 
 from liverflow.errors import InputError, OutputError
 from liverflow.volume import Patient
-from liverflow.writers import FORMATS, check_writable, folder, load_result, save
-from tests.writers.shapes import awkward, contents, dicom_scan, lopsided, plain_scan, segmented, supplied
+from liverflow.writers import folder, load_result
+from liverflow.writers.formats import FORMATS
+from liverflow.writers.saving import check_writable, save
+from tests.results import supplied
+from tests.writers.shapes import awkward, contents, dicom_scan, lopsided, plain_scan, segmented
 
 STORED = Path(__file__).parent / "format-1"
 TWO = ("nifti", "stl")
@@ -72,8 +75,8 @@ def test_the_record_names_the_scan_the_program_and_the_model(tmp_path):
     record = json.loads((tmp_path / "result.json").read_text())
     assert (record["format_version"], record["status"], record["volume_ml"]) == (1, "partial", None)
     assert record["imaged_volume_ml"] == pytest.approx(lopsided().sum() * 0.012)
-    assert record["findings"] == [{"code": "test", "message": "Something is amiss."}]
-    assert record["input"] == str(Path("données/肝.zip"))
+    assert record["findings"] == [{"code": "test", "message": "Something is amiss.", "position_mm": None}]
+    assert record["input"] == "肝.zip"
     assert [record["stack"][key] for key in ("id", "series_number", "series_uid")] == ["7.2", 7, "1.2.3"]
     assert (record["program"]["name"], record["model"]["version"]) == ("liverflow", "0123abcd")
     assert record["measurements"]["imaged_volume_ml"] == record["imaged_volume_ml"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liverflow.segmentation import Finding
+from liverflow.findings import Finding
 from liverflow.volume import Volume
 
 

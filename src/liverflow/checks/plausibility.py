@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from liverflow.findings import Finding
 from liverflow.grid import Orientation, bounding_box
-from liverflow.segmentation import Finding
 from liverflow.volume import Mask, Volume
 
 # A spacing that is wrong by a factor of 2 takes any adult liver outside these.

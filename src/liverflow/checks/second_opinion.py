@@ -5,8 +5,7 @@ The water flow's own signs cannot tell a volume that is 5 % off from one that is
 
 import numpy as np
 
-from liverflow.checks import Verdict
-from liverflow.segmentation import Finding
+from liverflow.findings import Finding, Verdict
 from liverflow.volume import Mask
 
 # Inside a failure's Dice of 0.85 and volume error of 10 %, by about the network's own error.
@@ -18,10 +17,10 @@ def confirm(verdict: Verdict, mask: Mask, network_verdict: Verdict, network_mask
     """`verdict` if the network bears it out, else `doubtful`."""
     if network_verdict.status not in (verdict.status, "ok"):
         message = f"The network, as a second opinion, calls this scan {network_verdict.status}."
-        return Verdict("doubtful", (Finding("unconfirmed", message), *verdict.findings))
+        return verdict.doubted(Finding("unconfirmed", message))
     ours, theirs = np.count_nonzero(mask), np.count_nonzero(network_mask)
     dice, gap = 2 * np.count_nonzero(mask & network_mask) / (ours + theirs), ours / theirs - 1
     if dice < _LEAST_DICE or abs(gap) > _MOST_VOLUME_GAP:
         message = f"The mask differs from the network's: Dice {dice:.2f}, volume {gap:+.0%}."
-        return Verdict("doubtful", (Finding("disagreement", message), *verdict.findings))
+        return verdict.doubted(Finding("disagreement", message))
     return verdict

@@ -62,6 +62,7 @@ def run(arguments: Namespace) -> int:
         formats=arguments.formats,
         series=arguments.series,
         identify=arguments.identify,
+        structures=arguments.structures,
         fat_fraction=arguments.fat_fraction,
     )
     recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from liverflow.segmentation import Segmentation
+from liverflow.writers.formats import FORMATS
 
 EXIT_CODES = {"ok": 0, "partial": 0, "doubtful": 3, "no_liver": 3}
 _LOG_INTERVAL_S = 60
@@ -43,12 +41,16 @@ def add_output_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         dest="formats",
-        type=lambda text: tuple(name.strip().lower() for name in text.split(",") if name.strip()),
         default="nifti,report",
         metavar="LIST",
-        help="any of nifti,report,seg,rtstruct,sr,stl (default: %(default)s)",
+        help=f"any of {','.join(FORMATS)} (default: %(default)s)",
     )
-    parser.add_argument("--identify", action="store_true", help="add the patient ID and study date")
+    parser.add_argument(
+        "--structures", default="", metavar="LIST", help="what to find besides the liver: spleen,segments"
+    )
+    parser.add_argument(
+        "--identify", action="store_true", help="add the patient ID, the study date and the scan's folders"
+    )
 
 
 @contextmanager
@@ -76,21 +78,3 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
                 print(f"{description}: {done} of {total}", file=sys.stderr)
 
         yield update
-
-
-def announce(result: Segmentation, directory: Path) -> int:
-    """Print the outcome of a run and return its exit code."""
-    headline = {
-        "ok": f"liver volume {result.volume_ml or 0:.0f} mL",
-        "partial": f"{result.imaged_volume_ml or 0:.0f} mL imaged; no whole-liver volume",
-        "doubtful": "the checks failed; look at the mask and correct it before measuring",
-        "no_liver": "no liver found",
-    }[result.status]
-    source = result.scan.source
-    print(f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""))
-    for finding in result.findings:
-        print(f"  {finding.message}")
-    if source.stack_id:
-        print(f"stack: {source.stack_id}" + (f" {source.description!r}" if source.description else ""))
-    print(f"saved in {directory}")
-    return EXIT_CODES[result.status]

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from liverflow.cli.common import add_model_arguments, announce
+from liverflow.cli.common import add_model_arguments
+from liverflow.cli.outcome import announce
 
 
 def add_arguments(parser: ArgumentParser) -> None:

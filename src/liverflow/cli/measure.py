@@ -1,10 +1,13 @@
 """`liverflow measure`"""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from liverflow.cli.common import positive_integer
-from liverflow.cli.segment import add_scan_arguments, options_from, scan_from, summarise
+from liverflow.cli.outcome import announce
+from liverflow.cli.segment import add_scan_arguments, options_from, scan_from
+from liverflow.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,13 +21,31 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LIST",
         help="the labels that make up the liver, such as 1,2 (default: all)",
     )
+    parser.add_argument(
+        "--role",
+        dest="roles",
+        type=_role,
+        action="append",
+        default=[],
+        metavar="LABEL=ROLE",
+        help="what a label is: liver, lesion, remnant, spleen or ignore; may be repeated",
+    )
+    parser.add_argument("--reviewed-by", metavar="NAME", help="accept the outline on this person's word")
+
+
+def _role(text: str) -> tuple[int, str]:
+    label, equals, role = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not LABEL=ROLE, such as 2=lesion")
+    return positive_integer(label.strip()), role.strip().lower()
 
 
 def run(arguments: Namespace) -> int:
     from liverflow.pipeline import measure_to_folder
 
-    options = options_from(arguments)
-    result = measure_to_folder(
-        scan_from(arguments), arguments.mask, arguments.output, options, labels=arguments.labels
-    )
-    return summarise(result, arguments.output)
+    if len(roles := dict(arguments.roles)) < len(set(arguments.roles)):
+        raise InputError("--role gives one label two roles")
+    labels = arguments.labels and tuple(arguments.labels)
+    options = replace(options_from(arguments), labels=labels, roles=roles, reviewed_by=arguments.reviewed_by)
+    result = measure_to_folder(scan_from(arguments), arguments.mask, arguments.output, options)
+    return announce(result, arguments.output)

@@ -6,10 +6,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import add_model_arguments, add_output_arguments, announce, progress_bar
+from liverflow.cli.common import add_model_arguments, add_output_arguments, progress_bar
+from liverflow.cli.outcome import announce
 
 if TYPE_CHECKING:
-    from liverflow.pipeline import Options, Result
+    from liverflow.pipeline import Options
     from liverflow.volume import Volume
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
@@ -26,7 +27,7 @@ def run(arguments: Namespace) -> int:
     options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
     result = segment_to_folder(segmenter, scan_from(arguments), arguments.output, options)
-    return summarise(result, arguments.output)
+    return announce(result, arguments.output)
 
 
 def add_scan_arguments(parser: ArgumentParser) -> None:
@@ -58,23 +59,8 @@ def options_from(arguments: Namespace) -> Options:
     return Options(
         formats=arguments.formats,
         identify=arguments.identify,
+        structures=arguments.structures,
         height_cm=arguments.height,
         weight_kg=arguments.weight,
         fat_fraction=named or arguments.fat_fraction,
     )
-
-
-def summarise(result: Result, directory: Path) -> int:
-    """`announce`, and then the figures that the user asked for beyond the volume."""
-    exit_code = announce(result, directory)
-    if measured := result.measurements:
-        for part in measured.labels:
-            name = f" {part.name!r}" if part.name else ""
-            share = "imaged" if part.share_percent is None else f"({part.share_percent:.1f} %)"
-            print(f"label {part.label}{name}: {part.imaged_volume_ml:.0f} mL {share}")
-        if standard := measured.standard_volume:
-            vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""
-            print(f"ratio to standard liver volume: {standard.urata.ratio:.2f} (Urata){vauthey}")
-        if measured.fat_fraction:
-            print(f"signal fat fraction: {measured.fat_fraction.median_percent:.1f} % (not PDFF)")
-    return exit_code

@@ -12,7 +12,9 @@ from liverflow.files import writing
 from liverflow.jobs.job import THUMBNAIL, Recipe
 from liverflow.jobs.workspace import Workspace, digest, read_json, stamp
 from liverflow.readers import image_stem, read_image
-from liverflow.writers import FILE_NAMES, RESULT_NAME, load_result
+from liverflow.writers import load_result
+from liverflow.writers.formats import FILE_NAMES
+from liverflow.writers.record import RESULT_NAME
 from liverflow.writers.seal import is_sealed
 
 JOB_NAME = "job.json"

@@ -11,8 +11,8 @@ from liverflow.cohort.rows import Row
 from liverflow.files import writing
 from liverflow.jobs.job import THUMBNAIL, Recipe
 from liverflow.jobs.workspace import Workspace, marker_name, read_json
-from liverflow.writers import FILE_NAMES, RESULT_NAME
-from liverflow.writers.record import checksum
+from liverflow.writers.formats import FILE_NAMES
+from liverflow.writers.record import RESULT_NAME, checksum
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.tables import csv_bytes
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from liverflow.jobs.workspace import marker_name
 from liverflow.readers import is_image_file
-from liverflow.writers import FILE_NAMES, RESULT_NAME
+from liverflow.writers.formats import FILE_NAMES
+from liverflow.writers.record import RESULT_NAME
 
 
 @dataclass

@@ -12,7 +12,8 @@ from liverflow.evaluation.metrics import Scores, score
 from liverflow.grid import bounding_box, on_grid_of, to_ras
 from liverflow.readers import read_image
 from liverflow.volume import Array, Mask, Volume
-from liverflow.writers import FILE_NAMES, load_result
+from liverflow.writers import load_result
+from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import checksum
 
 

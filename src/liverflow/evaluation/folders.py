@@ -16,7 +16,8 @@ from liverflow.errors import InputError
 from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
 from liverflow.readers import image_stem, is_image_file
-from liverflow.writers import RESULT_NAME, load_result
+from liverflow.writers import load_result
+from liverflow.writers.record import RESULT_NAME
 
 METRICS = tuple(metric.name for metric in fields(Scores))
 _MOST_THREADS = 4  # each holds a few whole volumes

@@ -12,7 +12,7 @@ from liverflow.errors import InputError, LiverflowError
 from liverflow.files import write_atomically
 from liverflow.pipeline import Options, Segmenter, segment_to_folder
 from liverflow.readers import Study, choose, list_stacks
-from liverflow.writers import check_formats
+from liverflow.writers.formats import check_formats
 
 THUMBNAIL = "thumbnail.jpg"
 
@@ -74,7 +74,7 @@ def _segment(job: Job, draft: Path, threads: int) -> None:
         # The readers would list the patients, and a cause is written to files.
         raise InputError(f"{job.name}: its images are of more than one patient or study")
     volume = choose(stacks, job.recipe.options.series).load()
-    volume = replace(volume, source=replace(volume.source, path=job.name))
+    volume = replace(volume, source=replace(volume.source, path=job.name, name=job.name.as_posix()))
     result = segment_to_folder(segmenter, volume, draft, replace(job.recipe.options, series=None), study=scan)
     write_atomically(draft / THUMBNAIL, thumbnail(result))
 

@@ -7,9 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from liverflow.findings import Finding
 from liverflow.grid import bounding_box, crop
-from liverflow.measurements.signal import percentiles
-from liverflow.segmentation import Finding
 from liverflow.volume import Acquisition, Array, Mask, Volume
 
 PairKind = Literal["in_opposed", "water_fat"]
@@ -79,7 +78,7 @@ def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) ->
     if max(np.mean(one[core] < 0), np.mean(other[core] < 0)) > 0.5 or not other[core].any():
         raise NoFatFraction("not_magnitude", "one of the two images is blank or not a magnitude image")
     percent = np.clip(100 * np.divide(fat, total, out=np.zeros_like(fat), where=inside), -100, 100)
-    median, lower, upper = percentiles(percent[core], 50, 25, 75)
+    median, lower, upper = np.percentile(percent[core], [50, 25, 75]).tolist()
     _check_figure(median)
     whole_map = np.zeros(first.shape, np.float32)
     whole_map[box] = percent

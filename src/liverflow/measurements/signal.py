@@ -4,31 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.volume import Array
+from liverflow.volume import Array, Mask
 
 
 @dataclass(frozen=True)
 class Signal:
     """In the scan's own arbitrary units."""
 
-    mean: float
-    standard_deviation: float
-    median: float
-    percentile_5: float
-    percentile_95: float
+    # Each is None if no voxel has a value.
+    mean: float | None = None
+    standard_deviation: float | None = None
+    median: float | None = None
+    percentile_5: float | None = None
+    percentile_95: float | None = None
+    missing_percent: float = 100.0  # NaN or infinite in the file, and left out
 
 
-def percentiles(values: Array, *percents: float) -> list[float]:
-    """As `numpy.percentile`, whose first call costs more in imports than all measurements together."""
-    ordered = np.sort(values, axis=None)
-    found = []
-    for percent in percents:
-        index, fraction = divmod(percent / 100 * (ordered.size - 1), 1)
-        low, high = ordered[int(index)], ordered[min(int(index) + 1, ordered.size - 1)]
-        found.append((1 - fraction) * float(low) + fraction * float(high))
-    return found
-
-
-def signal_statistics(values: Array) -> Signal:
-    mean, deviation = values.mean(dtype=np.float64), values.std(dtype=np.float64)
-    return Signal(float(mean), float(deviation), *percentiles(values, 50, 5, 95))
+def signal_statistics(values: Array, missing: Mask | None = None) -> Signal:
+    known = (values if missing is None else values[~missing]).astype(np.float64)
+    if not known.size:
+        return Signal()
+    figures = (known.mean(), known.std(), *np.percentile(known, [50, 5, 95]))
+    return Signal(*map(float, (*figures, 100 * (values.size - known.size) / values.size)))

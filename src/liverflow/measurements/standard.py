@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from liverflow.errors import InputError
-from liverflow.segmentation import Finding
+from liverflow.findings import Finding
 from liverflow.volume import Patient
 
 HEIGHT_CM = (40, 250)

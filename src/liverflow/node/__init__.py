@@ -22,7 +22,8 @@ from liverflow.node.archive import Archive
 from liverflow.node.receiver import Receiver
 from liverflow.node.sender import send
 from liverflow.node.settings import Settings
-from liverflow.writers import FILE_NAMES, load_result
+from liverflow.writers import load_result
+from liverflow.writers.formats import FILE_NAMES
 
 log = logging.getLogger(__name__)
 

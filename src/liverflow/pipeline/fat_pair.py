@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from liverflow.errors import InputError
+from liverflow.findings import Finding
 from liverflow.measurements.fat import (
     ROLES,
     FatFraction,
@@ -18,7 +19,7 @@ from liverflow.measurements.fat import (
     role_of,
 )
 from liverflow.readers import Stack, Study, choose, list_stacks, read
-from liverflow.segmentation import Finding, Segmentation
+from liverflow.result import Result
 from liverflow.volume import Volume
 
 Pair = tuple[PairKind, Volume, Volume]
@@ -32,7 +33,7 @@ OTHER_SERIES = Finding(
 
 
 def fat_fraction_of(
-    result: Segmentation, named: Mapping[str, object] | None, study: Path | Study | None
+    result: Result, named: Mapping[str, object] | None, study: Path | Study | None
 ) -> tuple[FatFraction | None, Volume | None, tuple[Finding, ...]]:
     """The figure, its map and findings. An unsuitable pair gives only a finding; a bad file raises."""
     scan = result.scan

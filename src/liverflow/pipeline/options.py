@@ -1,15 +1,27 @@
 """What a user chooses for a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any, TypedDict
 
 from liverflow.errors import InputError
 from liverflow.measurements.standard import check_body_size
-from liverflow.writers import DEFAULT_FORMATS
+from liverflow.structures import check_groups
+from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
 
 # True to find the image pair in the study; or its two images, each a path, an image or a stack ID,
 # under the keys "in_phase" and "opposed_phase", or "water" and "fat".
 FatChoice = bool | Mapping[str, object]
+
+
+class Choices(TypedDict, total=False):
+    """The options that `segment` and `measure` both take as keywords."""
+
+    series: str | None
+    structures: str | Iterable[str]
+    height_cm: float | None
+    weight_kg: float | None
+    fat_fraction: FatChoice
 
 
 @dataclass(frozen=True)
@@ -17,12 +29,25 @@ class Options:
     formats: tuple[str, ...] = DEFAULT_FORMATS
     series: str | None = None
     identify: bool = False
+    structures: tuple[str, ...] = ()  # groups, beyond the liver
     height_cm: float | None = None
     weight_kg: float | None = None
     fat_fraction: FatChoice = False
+    # For a supplied mask.
+    labels: tuple[int, ...] | None = None
+    roles: Mapping[int, str] | None = None
+    reviewed_by: str | None = None
+
+    @classmethod
+    def of(cls, choices: Mapping[str, Any]) -> "Options":
+        return cls(**choices)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "formats", check_formats(self.formats))
+        object.__setattr__(self, "structures", check_groups(self.structures))
         check_body_size(self.height_cm, self.weight_kg)
+        if self.reviewed_by is not None and not self.reviewed_by.strip():
+            raise InputError("--reviewed-by needs the reviewer's name")
         if isinstance(self.fat_fraction, Mapping) and sorted(self.fat_fraction) not in (
             ["in_phase", "opposed_phase"],
             ["fat", "water"],

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
-from liverflow.checks import Verdict, judge
 from liverflow.checks.second_opinion import confirm
+from liverflow.checks.status import judge, judge_organ
 from liverflow.errors import InputError
-from liverflow.methods import method_for
+from liverflow.findings import Verdict
+from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
-from liverflow.pipeline.options import FatChoice, Options
-from liverflow.pipeline.result import Result, measured
+from liverflow.pipeline.completion import complete
+from liverflow.pipeline.options import Choices, Options
+from liverflow.prediction import Prediction
 from liverflow.readers import Study, read
-from liverflow.segmentation import Prediction
+from liverflow.regions import LabelMap, Origin, Region
+from liverflow.result import Result
+from liverflow.structures import STRUCTURES, finder_of
 from liverflow.volume import Volume
 
 
@@ -39,45 +45,57 @@ class Segmenter:
         self._method = method_for(file, threads=threads)
         self._second_opinion = Segmenter(threads=threads) if self.model.method == "waterflow" else None
 
-    def segment(
-        self,
-        scan: object,
-        *,
-        series: str | None = None,
-        height_cm: float | None = None,
-        weight_kg: float | None = None,
-        fat_fraction: FatChoice = False,
-    ) -> Result:
+    def segment(self, scan: object, **choices: Unpack[Choices]) -> Result:
         """Segment a path, a `Volume`, or a nibabel or SimpleITK image.
 
         Height and weight override the header's. `fat_fraction` is True to find the image pair in the
         study, or names it: `{"in_phase": ..., "opposed_phase": ...}` or `{"water": ..., "fat": ...}`.
         """
-        options = Options(height_cm=height_cm, weight_kg=weight_kg, fat_fraction=fat_fraction)
-        return self.run(read(scan, series=series), options)
+        options = Options.of(choices)
+        return self.run(read(scan, series=options.series), options)
 
     def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
         """`segment`, for a scan that `read` has returned."""
-        prediction, verdict = self._judged(scan)
-        judged = Result(
-            scan=scan,
-            mask=np.zeros(scan.shape, bool) if verdict.status == "no_liver" else prediction.mask,
-            status=verdict.status,
-            findings=verdict.findings,
-            measurements=None,
-            model=self.model,
-            unsure_mm2=prediction.unsure_mm2,
-            stages=prediction.stages,
-        )
-        return measured(judged, options, study)
+        return complete(self.outline(scan, options.structures), options, study)
 
-    def _judged(self, scan: Volume) -> tuple[Prediction, Verdict]:
-        prediction = self._method.predict(scan)
+    def organs_among(self, structures: Collection[str]) -> list[str]:
+        """Those that no finder derives from the liver. Refuses any that this model does not know."""
+        organs = [name for name in structures if not finder_of(name)]
+        if lacking := [name for name in organs if name not in self._method.structures]:
+            raise InputError(
+                f"the {self.model.method} model {self.model.version} cannot find the {lacking[0]}"
+            )
+        return organs
+
+    def outline(self, scan: Volume, structures: Collection[str] = ()) -> Result:
+        """The model's own regions, judged but not yet measured."""
+        prediction = self._method.predict(scan, self.organs_among(structures))
         verdict = judge(scan, prediction, self._limits)
         if self._second_opinion and verdict.status in ("ok", "partial"):
-            other, other_verdict = self._second_opinion._judged(scan)
-            verdict = confirm(verdict, prediction.mask, other_verdict, other.mask)
-        return prediction, verdict
+            other = self._second_opinion.outline(scan)
+            verdict = confirm(verdict, prediction.mask, Verdict(other.status), other.mask)
+        regions = {"liver": self._region("liver", scan, prediction, verdict)}
+        for name, organ in prediction.structures.items():
+            if verdict.status != "no_liver":
+                regions[name] = self._region(name, scan, organ, judge_organ(scan, organ, name, verdict))
+        return Result(
+            scan,
+            regions,
+            unsure_mm2=prediction.unsure_mm2,
+            stages=prediction.stages,
+            find_probability=prediction.probability,
+        )
+
+    def _region(self, name: str, scan: Volume, prediction: Prediction, verdict: Verdict) -> Region:
+        found = verdict.status not in ("no_liver", "not_found")
+        return Region(
+            STRUCTURES[name],
+            LabelMap(prediction.mask if found else np.zeros(scan.shape, bool), scan.affine),
+            verdict.status,
+            Origin("model", self.model),
+            findings=verdict.findings,
+            volume_factors=prediction.volume_factors,
+        )
 
 
 def segment(
@@ -85,12 +103,8 @@ def segment(
     *,
     method: str | None = None,
     model: str | PathLike[str] | None = None,
-    series: str | None = None,
-    height_cm: float | None = None,
-    weight_kg: float | None = None,
-    fat_fraction: FatChoice = False,
+    threads: int | None = None,
+    **choices: Unpack[Choices],
 ) -> Result:
     """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
-    return Segmenter(method=method, model=model).segment(
-        scan, series=series, height_cm=height_cm, weight_kg=weight_kg, fat_fraction=fat_fraction
-    )
+    return Segmenter(method=method, model=model, threads=threads).segment(scan, **choices)

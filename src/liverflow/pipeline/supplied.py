@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Unpack
 
-from liverflow.checks import judge_coverage
-from liverflow.pipeline.options import FatChoice, Options
-from liverflow.pipeline.result import Result, measured
-from liverflow.readers import read
+from liverflow.checks.status import judge_coverage
+from liverflow.pipeline.completion import complete, has_group
+from liverflow.pipeline.options import Choices, Options
+from liverflow.pipeline.segmenter import Segmenter
+from liverflow.readers import Study, read
+from liverflow.regions import Region
+from liverflow.result import Result, Review
+from liverflow.structures import finder_of
 from liverflow.volume import Volume
 
 
@@ -15,32 +23,56 @@ def measure(
     scan: object,
     mask: object,
     *,
-    series: str | None = None,
     labels: Iterable[int] | None = None,
-    height_cm: float | None = None,
-    weight_kg: float | None = None,
-    fat_fraction: FatChoice = False,
+    roles: Mapping[int, str] | None = None,
+    reviewed_by: str | None = None,
+    threads: int | None = None,
+    **choices: Unpack[Choices],
 ) -> Result:
-    """Measure a mask that the user supplies: a file, an image, or an array on the scan's grid.
+    """Check and measure a mask that the user supplies: a file, an image, or an array on the scan's grid.
 
-    The liver is all of the mask's labels together, or those in `labels`.
+    The liver is all of the mask's labels together, or those in `labels`. `roles` says what else a label is.
+    `reviewed_by` accepts the outline on that person's word.
     """
-    options = Options(height_cm=height_cm, weight_kg=weight_kg, fat_fraction=fat_fraction)
-    return measured(judge_supplied(read(scan, series=series), mask, labels), options)
+    chosen = None if labels is None else tuple(labels)
+    options = Options.of({**choices, "labels": chosen, "roles": roles, "reviewed_by": reviewed_by})
+    return run_supplied(read(scan, series=options.series), mask, options, threads=threads)
 
 
-def judge_supplied(scan: Volume, mask: object, labels: Iterable[int] | None) -> Result:
-    from liverflow.pipeline.labels import liver_labels
+def run_supplied(
+    scan: Volume,
+    mask: object,
+    options: Options,
+    *,
+    study: Path | Study | None = None,
+    segmenter: Segmenter | None = None,
+    threads: int | None = None,
+) -> Result:
+    """`measure`, for a scan that `read` has returned. A `segmenter` saves loading the network.
 
-    supplied, findings = liver_labels(scan, mask, labels)
-    liver = supplied.array != 0
-    verdict = judge_coverage(scan, liver)
-    return Result(
-        scan=scan,
-        mask=liver,
-        status=verdict.status,
-        findings=verdict.findings + findings,
-        measurements=None,
-        model=None,
-        supplied=supplied,
-    )
+    A reviewer's edit is a mapping from the names of structures or groups to their arrays.
+    """
+    from liverflow.pipeline.labels import supplied_regions
+
+    regions = supplied_regions(scan, mask, options)
+    result = Result(scan, {region.name: _covered(scan, region) for region in regions})
+    if organs := [name for name in options.structures if not finder_of(name) and not has_group(result, name)]:
+        automatic = (segmenter or Segmenter(threads=threads)).outline(scan, organs)
+        result = result.with_regions(
+            *(automatic.regions[name] for name in organs if name in automatic.regions)
+        )
+    if options.reviewed_by:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        result = replace(
+            result, review=Review("accepted", options.reviewed_by.strip(), now, result.liver.checksum)
+        )
+    return complete(result, options, study)
+
+
+def _covered(scan: Volume, region: Region) -> Region:
+    if region.structure.role != "organ":
+        return region
+    verdict = judge_coverage(scan, region.mask, region.name)
+    if region.status == "doubtful":
+        return replace(region, findings=region.findings + verdict.findings)
+    return replace(region, status=verdict.status, findings=verdict.findings + region.findings)

@@ -5,7 +5,8 @@ Nothing is resampled: a mask whose voxels are not the scan's own voxels belongs 
 
 from __future__ import annotations
 
-from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -17,18 +18,31 @@ from liverflow.readers.images.memory import adopt_image
 from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import check_affine, check_exists
 from liverflow.readers.scans import read_image
-from liverflow.volume import Segment, Source, Volume
+from liverflow.regions import LabelMap
+from liverflow.volume import Volume
 
 
-def read_mask(mask: object, scan: Volume, *, only: Container[int] | None = None) -> Volume:
-    """The labels of a mask, on the grid of `scan`. `only` leaves out all other labels.
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """One label of a mask, on the scan's grid. Labels may overlap."""
+
+    label: int
+    name: str | None
+    voxels: LabelMap
+
+    @cached_property
+    def voxel_count(self) -> int:
+        return int(np.count_nonzero(self.voxels.cropped))
+
+
+def read_mask(mask: object, scan: Volume) -> list[Drawn]:
+    """The labels of a mask, in order.
 
     The mask is a NIfTI, NRRD, MetaImage, `.seg.nrrd` or DICOM SEG file, an array of the scan's shape, a
-    `Volume`, or a nibabel or SimpleITK image. Where segments overlap, the smaller one's label shows.
-    `source.segments` has their names and full sizes.
+    `Volume`, or a nibabel or SimpleITK image.
     """
     if isinstance(mask, str | PathLike):
-        return _painted(_file_pieces(Path(mask), scan), scan, Path(mask), only)
+        return _joined(_file_pieces(Path(mask), scan), scan, mask)
     if isinstance(mask, np.ndarray):
         if mask.shape != scan.shape:
             raise InputError(f"the mask has the shape {mask.shape}, and the scan {scan.shape}")
@@ -37,7 +51,7 @@ def read_mask(mask: object, scan: Volume, *, only: Container[int] | None = None)
     if image.array.ndim != 3:
         raise InputError(f"the mask has {image.array.ndim} dimensions, but 3 are needed")
     check_affine("the mask", image.affine)
-    return _painted(split_labels(image, scan, "the mask"), scan, None, only)
+    return _joined(split_labels(image, scan, "the mask"), scan, "the mask")
 
 
 def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
@@ -55,17 +69,15 @@ def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
     return split_labels(read_image(path), scan, path)
 
 
-def _painted(pieces: list[Piece], scan: Volume, path: Path | None, only: Container[int] | None) -> Volume:
-    pieces = [piece for piece in pieces if only is None or piece.label in only]
-    sizes: dict[int, int] = {}
-    for piece in pieces:
-        sizes[piece.label] = sizes.get(piece.label, 0) + int(np.count_nonzero(piece.voxels.array))
-    if len(sizes) > MOST_LABELS:
-        raise InputError(f"{path}: more than {MOST_LABELS} segments")
-    labels = np.zeros(scan.shape, np.min_scalar_type(max(sizes, default=0)))
-    for piece in sorted(pieces, key=lambda piece: -sizes[piece.label]):
-        start = np.rint(piece.voxels.affine[:3, 3]).astype(int)
-        labels[tuple(map(slice, start, start + piece.voxels.shape))][piece.voxels.array] = piece.label
+def _joined(pieces: list[Piece], scan: Volume, path: object) -> list[Drawn]:
     names = {piece.label: piece.name for piece in pieces}
-    segments = tuple(Segment(label, names[label], sizes[label]) for label in sorted(sizes))
-    return Volume(labels, scan.affine, Source(path=path, segments=segments))
+    if len(names) > MOST_LABELS:
+        raise InputError(f"{path}: more than {MOST_LABELS} segments")
+    drawn = []
+    for label in sorted(names):
+        voxels = np.zeros_like(scan.array, bool)
+        for piece in (piece for piece in pieces if piece.label == label):
+            start = np.rint(piece.voxels.affine[:3, 3]).astype(int)
+            voxels[tuple(map(slice, start, start + piece.voxels.shape))] |= piece.voxels.array
+        drawn.append(Drawn(label, names[label], LabelMap(voxels, scan.affine)))
+    return drawn

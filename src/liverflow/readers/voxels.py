@@ -1,10 +1,12 @@
 """What a volume must be before a method sees it: three-dimensional, finite, and not CT."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.readers.refusals import check_affine, check_size, name_of
-from liverflow.volume import Array, Volume
+from liverflow.volume import Array, Mask, Volume
 
 ONE_SLICE = "has one slice, but a volume is needed"
 _SAMPLES_PER_AXIS = 48
@@ -21,9 +23,11 @@ def as_mri(volume: Volume) -> Volume:
     if min(volume.shape) == 1:
         raise InputError(f"{name}: {ONE_SLICE}")
     check_affine(name, volume.affine)
-    array = _finite(name, volume.array)
+    array, missing = _finite(name, volume.array)
     if _in_hounsfield_units(sample(array)):
         raise InputError(f"{name}: is not MRI: its values are the Hounsfield units of a CT scan")
+    if missing is not None:
+        return Volume(array, volume.affine, replace(volume.source, missing=missing))
     return volume if array is volume.array else volume.with_array(array)
 
 
@@ -32,21 +36,21 @@ def sample(array: Array) -> Array:
     return array[tuple(slice(None, None, max(size // _SAMPLES_PER_AXIS, 1)) for size in array.shape)]
 
 
-def _finite(name: str, array: Array) -> Array:
+def _finite(name: str, array: Array) -> tuple[Array, Mask | None]:
     if array.dtype.kind in "iu":
-        return array
+        return array, None
     if array.dtype.kind not in "bfc":
         raise InputError(f"{name}: its voxels are {array.dtype}, not numbers")
     with np.errstate(all="ignore"):
         array = (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float32, copy=False)
     if np.isfinite(array.min()) and np.isfinite(array.max()):
-        return array
+        return array, None
     some = sample(array)
     some = some[np.isfinite(some)]
     if not some.size:
         raise InputError(f"{name}: its voxels are NaN or infinite")
     background = np.percentile(some, 1, method="lower")
-    return np.nan_to_num(array, nan=background, posinf=background, neginf=background)
+    return np.nan_to_num(array, nan=background, posinf=background, neginf=background), ~np.isfinite(array)
 
 
 def _in_hounsfield_units(values: Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from liverflow.errors import InputError, OutputError, require_extra
 from liverflow.evaluation import dice
-from liverflow.methods import method_for
+from liverflow.methods.loading import method_for
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.training.pairs import Pair, read_pairs
 

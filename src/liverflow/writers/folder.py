@@ -18,7 +18,8 @@ from filelock import FileLock, Timeout
 
 from liverflow.errors import InputError, OutputError
 from liverflow.files import write_durably, writing
-from liverflow.writers.record import FILE_NAMES, RESULT_NAME, checksum, encode_record, load_result
+from liverflow.writers.formats import is_output
+from liverflow.writers.record import RESULT_NAME, checksum, encode_record, load_result
 from liverflow.writers.seal import is_sealed
 
 LOCK_NAME = ".liverflow.lock"
@@ -48,10 +49,16 @@ def replace_results(
         directory.mkdir(parents=True, exist_ok=True)
         with _locked(directory):
             old = [name for name in _replaceable_files(directory, contents) if name not in keep]
-            kept = [name for name in FILE_NAMES.values() if name not in old and (directory / name).exists()]
+            kept = [name for name in outputs_in(directory) if name not in old]
             new = {**contents, RESULT_NAME: encode_record(record, contents, kept)}
             _swap(directory, old, new)
     return [directory / name for name in new]
+
+
+def outputs_in(directory: Path) -> list[str]:
+    with suppress(OSError):
+        return sorted(path.name for path in directory.iterdir() if is_output(path.name))
+    return []
 
 
 def _is_there(path: Path) -> bool:
@@ -70,10 +77,8 @@ def _replaceable_files(directory: Path, wanted: Collection[str]) -> list[str]:
         except InputError as error:
             raise OutputError(f"{error}; {_ADVICE}") from error
         replaceable.append(RESULT_NAME)
-    for name in FILE_NAMES.values():
+    for name in outputs_in(directory):
         path = directory / name
-        if not _is_there(path):
-            continue
         content = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
         if is_sealed(content) if recorded is None else checksum(content) == recorded.get(name):
             replaceable.append(name)

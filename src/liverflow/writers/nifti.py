@@ -1,15 +1,23 @@
 """Masks and maps as compressed NIfTI, each on its scan's own grid."""
 
+from __future__ import annotations
+
 import struct
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from isal import isal_zlib
 
 from liverflow.grid import bounding_box
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
+from liverflow.regions import Region, paint
 from liverflow.volume import Volume
+from liverflow.writers.formats import Request, file_name
 from liverflow.writers.seal import BLANK_SEAL
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 # RFC 1952: deflate, with a comment, and no time stamp so that equal masks give equal files.
 _GZIP_HEADER = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff" + BLANK_SEAL + b"\0"
@@ -17,10 +25,26 @@ _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
 _MAX_QFORM_SHEAR = 0.01
 
 
+def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    """One file for each group. Lobes and sections are unions of its labels, and need none."""
+    files: dict[str, list[tuple[int, Region]]] = {}
+    for region in result.found:
+        if region.structure.group and region.structure.role != "part":
+            numbered = (region.structure.labels[0], region)
+            files.setdefault(file_name(request.output, region.structure), []).append(numbered)
+    for name, regions in files.items():
+        yield name, render_nifti(result.scan.with_array(paint(regions, result.scan.shape)))
+
+
+def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    if result.fat_fraction_map:
+        yield request.output.file, render_nifti(result.fat_fraction_map)
+
+
 def render_nifti(image: Volume) -> bytes:
-    """A boolean image is stored as 0 and 1 in bytes, any other as float32."""
+    """Masks and labels are stored in bytes, any other image as float32."""
     array = image.array
-    plane = np.zeros(array.shape[1::-1], "u1" if array.dtype == bool else "<f4")
+    plane = np.zeros(array.shape[1::-1], "u1" if array.dtype in (bool, np.uint8) else "<f4")
     header = _header(image, plane.dtype)
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)

@@ -8,37 +8,32 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from liverflow.errors import InputError
-from liverflow.segmentation import Segmentation, Status
+from liverflow.findings import Status
 from liverflow.version import __version__
+
+if TYPE_CHECKING:
+    from liverflow.regions import Region
+    from liverflow.result import Result
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
-FILE_NAMES = {
-    "nifti": "liver.nii.gz",
-    "report": "report.html",
-    "seg": "liver.seg.dcm",
-    "rtstruct": "liver.rtstruct.dcm",
-    "sr": "liver.sr.dcm",
-    "stl": "liver.stl",
-    "fat_fraction": "fat_fraction.nii.gz",
-}
 NOTICE = "Research software, not a medical device."
 
 
-def describe(segmentation: Segmentation, *, identify: bool) -> dict[str, Any]:
-    """The record of a segmentation, as yet without its files."""
-    scan, supplied, measurements = segmentation.scan, segmentation.supplied, segmentation.measurements
-    source = scan.source
+def describe(result: Result, *, identify: bool) -> dict[str, Any]:
+    """The record of a result, as yet without its files."""
+    scan, source = result.scan, result.scan.source
+    liver = _region(result.liver, identify)
     record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "status": segmentation.status,
-        "volume_ml": segmentation.volume_ml,
-        "imaged_volume_ml": segmentation.imaged_volume_ml,
-        "findings": [asdict(finding) for finding in segmentation.findings],
-        "input": _text(source.path),
+        **{
+            key: liver[key]
+            for key in ("status", "volume_ml", "volume_interval_ml", "imaged_volume_ml", "findings")
+        },
+        "input": source.name or shown_path(source.path, identify),
         "stack": {
             "id": source.stack_id,
             "series_number": source.series_number,
@@ -48,16 +43,47 @@ def describe(segmentation: Segmentation, *, identify: bool) -> dict[str, Any]:
             "spacing_mm": scan.spacing_mm.round(6).tolist(),
         },
         "synthetic": source.synthetic,
-        "mask_supplied": supplied is not None,
-        "supplied_mask": _text(supplied.source.path) if supplied else None,
-        "measurements": asdict(measurements) if measurements else None,
+        "mask_supplied": result.supplied,
+        "supplied_mask": liver["origin"]["path"],
+        "origin": liver["origin"],
+        "measurements": liver["measurements"],
+        "structures": {
+            name: _region(region, identify) for name, region in result.regions.items() if name != "liver"
+        },
+        "maps": {
+            name: {structure: asdict(figures) for structure, figures in measured.figures.items()}
+            for name, measured in result.maps.items()
+        },
+        "review": asdict(result.review) if result.review else None,
         "program": {"name": "liverflow", "version": __version__},
-        "model": asdict(segmentation.model) if segmentation.model else None,
+        "model": liver["origin"]["model"],
         "notice": NOTICE,
     }
     if identify:
         record |= {"patient_id": source.patient.patient_id, "study_date": source.patient.study_date}
     return record
+
+
+def _region(region: Region, identify: bool) -> dict[str, Any]:
+    return {
+        "title": region.structure.title,
+        "role": region.structure.role,
+        "status": region.status,
+        "volume_ml": region.volume_ml,
+        "volume_interval_ml": region.volume_interval_ml,
+        "imaged_volume_ml": region.imaged_volume_ml,
+        "share_percent": region.share_percent,
+        "share_interval_percent": region.share_interval_percent,
+        **region.figures,
+        "findings": [asdict(finding) for finding in region.findings],
+        "origin": asdict(region.origin) | {"path": shown_path(region.origin.path, identify)},
+        "measurements": asdict(region.measurements) if region.measurements else None,
+    }
+
+
+def shown_path(path: Path | None, identify: bool) -> str | None:
+    """How an output calls a file. The folders above it often name the patient."""
+    return None if path is None else str(path) if identify else path.name or "."
 
 
 def checksum(content: bytes) -> str:
@@ -85,7 +111,3 @@ def load_result(directory: str | PathLike[str]) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise InputError(f"{path}: not a liverflow result, or a damaged one")
-
-
-def _text(path: Path | None) -> str | None:
-    return None if path is None else str(path)

@@ -1,6 +1,6 @@
 """The default method: a compact network that takes any sequence."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from liverflow.cores import usable_cores
 from liverflow.errors import InputError
+from liverflow.findings import Finding
 from liverflow.grid import bounding_box, resample, to_ras, upright
 from liverflow.methods.network.evidence import UNSURE_LOGIT, gather_evidence, uncertainty
 from liverflow.methods.network.inputs import PIXEL_MM
@@ -16,7 +17,7 @@ from liverflow.methods.network.passes import Pass, outline, scout
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Slicer
 from liverflow.modelfile import ModelFile
-from liverflow.segmentation import Finding, Prediction, over_limit
+from liverflow.prediction import Prediction, over_limit
 from liverflow.volume import Array, Volume
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
@@ -45,6 +46,8 @@ class _Attempt:
 
 
 class Network:
+    structures: tuple[str, ...] = ()
+
     def __init__(self, model: ModelFile, *, threads: int | None = None) -> None:
         if "graph" not in model.arrays:
             raise InputError("the model file holds no network")
@@ -52,7 +55,7 @@ class Network:
         self._limits = model.settings["limits"]
         self._thread_pools = ThreadpoolController()
 
-    def predict(self, scan: Volume) -> Prediction:
+    def predict(self, scan: Volume, structures: Collection[str] = ()) -> Prediction:
         ras = to_ras(scan)
         tilted = (ras.affine.diagonal()[:3] / ras.spacing_mm).min() < np.cos(np.radians(_MOST_TILT_DEGREES))
         # A scan too large to be a body is left as it is: resampling it could take any amount of memory.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from liverflow.methods.waterflow.resampling import imaged_part, to_scan_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, Settings
 from liverflow.methods.waterflow.summary import Trace, trace_liver
 from liverflow.modelfile import ModelFile
-from liverflow.segmentation import Prediction
+from liverflow.prediction import Prediction
 from liverflow.volume import Volume
 
 __all__ = ["PAPER", "SHIPPED", "Model", "Settings", "Trace", "WaterFlow", "trace_liver"]
@@ -21,6 +22,8 @@ __all__ = ["PAPER", "SHIPPED", "Model", "Settings", "Trace", "WaterFlow", "trace
 
 class WaterFlow:
     """A loaded water flow model."""
+
+    structures = ()
 
     def __init__(self, model: ModelFile, *, threads: int | None = None) -> None:
         self.model = Model.from_file(model)
@@ -30,7 +33,7 @@ class WaterFlow:
         """Every intermediate image."""
         return trace_liver(scan, self.model, threads=self._threads)
 
-    def predict(self, scan: Volume) -> Prediction:
+    def predict(self, scan: Volume, structures: Collection[str] = ()) -> Prediction:
         """The liver on the scan's grid; empty where the scan shows none."""
         if not imaged_part(scan).array.size or not holds_liver(trace := self.trace(scan)):
             return Prediction(np.zeros(scan.shape, bool), {})

@@ -8,7 +8,7 @@ from liverflow.methods.waterflow.atlas import WHITE
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.summary import Trace
 from liverflow.methods.waterflow.transfer import liver_likeness, transfer
-from liverflow.segmentation import Stages
+from liverflow.prediction import Stages
 from liverflow.volume import Volume
 
 

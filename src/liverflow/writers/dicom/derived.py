@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydicom import DataElement, Dataset, FileMetaDataset, config
@@ -17,10 +17,12 @@ from pydicom.valuerep import STR_VR, validate_value
 
 from liverflow.errors import InputError
 from liverflow.readers.space import LPS_TO_RAS
-from liverflow.segmentation import Segmentation
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
 from liverflow.writers.seal import BLANK_SEAL
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 _REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 _REQUIRED_OF_IMAGE = ("SOPClassUID", "SOPInstanceUID")
@@ -96,8 +98,8 @@ def _valid_text_of(header: Dataset, keyword: str) -> str:
     return "" if keyword == "PatientSex" and text not in ("M", "F", "O") else text
 
 
-def source_header(segmentation: Segmentation) -> Dataset:
-    return segmentation.scan.source.dicom_frames[0].header
+def source_header(result: Result) -> Dataset:
+    return result.scan.source.dicom_frames[0].header
 
 
 def image_reference(frame: DicomFrame, **more: Any) -> Dataset:
@@ -119,23 +121,23 @@ def source_instances(scan: Volume) -> list[Dataset]:
     return [instance_reference(header) for header in headers.values()]
 
 
-def liver_name(segmentation: Segmentation) -> str:
-    return "Liver" if segmentation.status == "ok" else f"Liver ({segmentation.status})"
+def liver_name(result: Result) -> str:
+    return "Liver" if result.status == "ok" else f"Liver ({result.status})"
 
 
-def algorithm_name(segmentation: Segmentation) -> str:
-    model = segmentation.model
+def algorithm_name(result: Result) -> str:
+    model = result.model
     return f"liverflow {model.method} {model.version}"[:64] if model else "supplied by the user"
 
 
-def new_instance(segmentation: Segmentation, sop_class: UID, modality: str, series_number: int) -> Dataset:
+def new_instance(result: Result, sop_class: UID, modality: str, series_number: int) -> Dataset:
     """The only instance of a new series in the source's study."""
-    source = source_header(segmentation)
+    source = source_header(result)
     copied = {keyword: text_of(source, keyword) for keyword in _IDENTIFIERS}
     copied |= {keyword: _valid_text_of(source, keyword) for keyword in _TYPE_2}
     copied |= {keyword: text for keyword in _TYPE_3 if (text := _valid_text_of(source, keyword))}
-    status = "" if segmentation.status == "ok" else f"{segmentation.status.upper()}: "
-    description = f"{status}Liver {modality}, research use, of stack {segmentation.scan.source.stack_id}"[:64]
+    status = "" if result.status == "ok" else f"{result.status.upper()}: "
+    description = f"{status}Liver {modality}, research use, of stack {result.scan.source.stack_id}"[:64]
     now = datetime.now()
     date, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
     dataset = item(
@@ -158,20 +160,20 @@ def new_instance(segmentation: Segmentation, sop_class: UID, modality: str, seri
         SoftwareVersions=__version__,
     )
     # Older planning systems refuse UTF-8, so it is declared only where some text needs it.
-    texts = (*copied.values(), description, algorithm_name(segmentation), status_note(segmentation))
+    texts = (*copied.values(), description, algorithm_name(result), status_note(result))
     if not all(text.isascii() for text in texts):
         dataset.SpecificCharacterSet = "ISO_IR 192"
     dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ExplicitVRLittleEndian))
     return dataset
 
 
-def status_note(segmentation: Segmentation) -> str:
+def status_note(result: Result) -> str:
     """The status and findings in words."""
     summary = {
         "ok": "Status ok.",
         "partial": "Status partial: part of the liver is not imaged, so there is no whole-liver volume.",
-    }.get(segmentation.status, "Status doubtful: the checks failed, so there is no volume.")
-    return " ".join([summary, *(finding.message for finding in segmentation.findings)])
+    }.get(result.status, "Status doubtful: the checks failed, so there is no volume.")
+    return " ".join([summary, *(finding.message for finding in result.findings)])
 
 
 def encode(dataset: Dataset) -> bytes:

@@ -1,15 +1,18 @@
 """The mask as a DICOM RT Structure Set (PS3.3 A.19)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from liverflow.grid import bounding_box
-from liverflow.segmentation import Segmentation
 from liverflow.writers.dicom.derived import (
     LIVER,
     algorithm_name,
+    encode,
     image_reference,
     item,
     liver_name,
@@ -18,16 +21,24 @@ from liverflow.writers.dicom.derived import (
     source_header,
 )
 from liverflow.writers.dicom.outlines import outlines
+from liverflow.writers.formats import Request
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 _STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"  # retired, but what planning systems expect here
 _COLOUR_RGB = [221, 130, 101]
 
 
-def build_rtstruct(segmentation: Segmentation) -> Dataset:
-    source = source_header(segmentation)
+def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    yield request.output.file, encode(build_rtstruct(result))
+
+
+def build_rtstruct(result: Result) -> Dataset:
+    source = source_header(result)
     series = item(
         SeriesInstanceUID=source.SeriesInstanceUID,
-        ContourImageSequence=[image_reference(frame) for frame in segmentation.scan.source.dicom_frames],
+        ContourImageSequence=[image_reference(frame) for frame in result.scan.source.dicom_frames],
     )
     study = item(
         ReferencedSOPClassUID=_STUDY_SOP_CLASS,
@@ -36,10 +47,10 @@ def build_rtstruct(segmentation: Segmentation) -> Dataset:
     )
     region = item(
         ROINumber=1,
-        ROIName=liver_name(segmentation),
+        ROIName=liver_name(result),
         ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
-        ROIGenerationAlgorithm="AUTOMATIC" if segmentation.model else "MANUAL",
-        ROIGenerationDescription=algorithm_name(segmentation),
+        ROIGenerationAlgorithm="AUTOMATIC" if result.model else "MANUAL",
+        ROIGenerationDescription=algorithm_name(result),
     )
     observation = item(
         ObservationNumber=1,
@@ -49,9 +60,9 @@ def build_rtstruct(segmentation: Segmentation) -> Dataset:
         ROIInterpreter="",
     )
     contours = item(
-        ReferencedROINumber=1, ROIDisplayColor=_COLOUR_RGB, ContourSequence=list(_contours(segmentation))
+        ReferencedROINumber=1, ROIDisplayColor=_COLOUR_RGB, ContourSequence=list(_contours(result))
     )
-    rtstruct = new_instance(segmentation, RTStructureSetStorage, "RTSTRUCT", series_number=9002)
+    rtstruct = new_instance(result, RTStructureSetStorage, "RTSTRUCT", series_number=9002)
     # With explicit VR a contour could not pass 64 KB.
     rtstruct.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
     rtstruct.update(
@@ -75,14 +86,14 @@ def build_rtstruct(segmentation: Segmentation) -> Dataset:
     return rtstruct
 
 
-def _contours(segmentation: Segmentation) -> Iterator[Dataset]:
-    affine = lps_affine(segmentation.scan)
-    columns, rows, slices = bounding_box(segmentation.mask)
+def _contours(result: Result) -> Iterator[Dataset]:
+    affine = lps_affine(result.scan)
+    columns, rows, slices = bounding_box(result.mask)
     for k in range(slices.start, slices.stop):
-        plane = segmentation.mask[columns, rows, k]
+        plane = result.mask[columns, rows, k]
         box = bounding_box(plane)
         origin_mm = affine[:3] @ (columns.start + box[0].start, rows.start + box[1].start, k, 1)
-        image = [image_reference(segmentation.scan.source.dicom_frames[k])]
+        image = [image_reference(result.scan.source.dicom_frames[k])]
         for polygon in outlines(plane[box]):
             points_mm = polygon @ affine[:3, :2].T + origin_mm
             contour = item(

@@ -1,18 +1,23 @@
 """The mask as a binary DICOM Segmentation (PS3.3 A.51)."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 import numpy as np
 from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import SegmentationStorage, generate_uid
 
 from liverflow.grid import bounding_box
-from liverflow.segmentation import Segmentation
 from liverflow.volume import Array, DicomFrame, Mask
 from liverflow.writers.dicom.derived import (
     LIVER,
     algorithm_name,
     code,
     decimals,
+    encode,
     image_reference,
     item,
     liver_name,
@@ -22,6 +27,10 @@ from liverflow.writers.dicom.derived import (
     source_instances,
     text_of,
 )
+from liverflow.writers.formats import Request
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 _COLOUR_CIELAB = [41660, 41167, 40792]
 _DERIVATION = code("113076", "DCM", "Segmentation")
@@ -29,15 +38,19 @@ _PURPOSE = code("121322", "DCM", "Source image for image processing operation")
 _FIRST_SEGMENT = [item(ReferencedSegmentNumber=1)]
 
 
-def build_seg(segmentation: Segmentation) -> Dataset:
+def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    yield request.output.file, encode(build_seg(result))
+
+
+def build_seg(result: Result) -> Dataset:
     """One frame for every slice, also the empty ones, so that any reader rebuilds the scan's whole grid."""
-    scan, source = segmentation.scan, source_header(segmentation)
+    scan, source = result.scan, source_header(result)
     affine, frames = lps_affine(scan), scan.source.dicom_frames
     # Frames rise along the normal of their plane.
     order = range(len(frames))[:: 1 if np.linalg.det(affine) > 0 else -1]
     lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
 
-    seg = new_instance(segmentation, SegmentationStorage, "SEG", series_number=9001)
+    seg = new_instance(result, SegmentationStorage, "SEG", series_number=9001)
     seg.update(_dimensions())
     seg.update(
         item(
@@ -48,11 +61,11 @@ def build_seg(segmentation: Segmentation) -> Dataset:
             ContentDate=seg.SeriesDate,
             ContentTime=seg.SeriesTime,
             ContentLabel="LIVER",
-            ContentDescription=liver_name(segmentation),
+            ContentDescription=liver_name(result),
             ContentCreatorName="",
             SegmentationType="BINARY",
             SegmentsOverlap="NO",
-            SegmentSequence=[_segment(segmentation)],
+            SegmentSequence=[_segment(result)],
             ReferencedSeriesSequence=[
                 item(
                     SeriesInstanceUID=source.SeriesInstanceUID,
@@ -75,21 +88,21 @@ def build_seg(segmentation: Segmentation) -> Dataset:
             LossyImageCompression="01" if lossy else "00",
         )
     )
-    seg.add_new("PixelData", "OB", _packed_bits(segmentation.mask[:, :, :: order.step]))
+    seg.add_new("PixelData", "OB", _packed_bits(result.mask[:, :, :: order.step]))
     return seg
 
 
-def _segment(segmentation: Segmentation) -> Dataset:
+def _segment(result: Result) -> Dataset:
     segment = item(
         SegmentNumber=1,
-        SegmentLabel=liver_name(segmentation),
-        SegmentAlgorithmType="AUTOMATIC" if segmentation.model else "MANUAL",
+        SegmentLabel=liver_name(result),
+        SegmentAlgorithmType="AUTOMATIC" if result.model else "MANUAL",
         SegmentedPropertyCategoryCodeSequence=code("123037004", "SCT", "Anatomical Structure"),
         SegmentedPropertyTypeCodeSequence=LIVER,
         RecommendedDisplayCIELabValue=_COLOUR_CIELAB,
     )
-    if segmentation.model:
-        segment.SegmentAlgorithmName = algorithm_name(segmentation)
+    if result.model:
+        segment.SegmentAlgorithmName = algorithm_name(result)
     return segment
 
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 from pydicom.uid import ComprehensiveSRStorage, generate_uid
 
 from liverflow.errors import InputError
-from liverflow.segmentation import Segmentation
 from liverflow.version import __version__
 from liverflow.writers.dicom.derived import (
     LIVER,
     algorithm_name,
     code,
+    encode,
     instance_reference,
     item,
     liver_name,
@@ -25,7 +27,11 @@ from liverflow.writers.dicom.derived import (
     source_instances,
     status_note,
 )
+from liverflow.writers.formats import FILE_NAMES, Request
 from liverflow.writers.record import NOTICE
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 _OBSERVER_UID = "2.25.336194443566758148914112738884098693486"  # stands for liverflow itself
 
@@ -55,19 +61,27 @@ class SegmentReference:
             ) from error
 
 
-def build_sr(segmentation: Segmentation, reference: SegmentReference) -> Dataset:
-    source = source_header(segmentation)
+def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    if (seg := FILE_NAMES["seg"]) in request.kept:
+        reference = SegmentReference.of_file(request.kept[seg])
+    else:
+        reference = SegmentReference.of(dcmread(BytesIO(request.files[seg]), stop_before_pixels=True))
+    yield request.output.file, encode(build_sr(result, reference))
+
+
+def build_sr(result: Result, reference: SegmentReference) -> Dataset:
+    source = source_header(result)
     evidence = item(
         StudyInstanceUID=source.StudyInstanceUID,
         ReferencedSeriesSequence=[
             item(
                 SeriesInstanceUID=source.SeriesInstanceUID,
-                ReferencedSOPSequence=source_instances(segmentation.scan),
+                ReferencedSOPSequence=source_instances(result.scan),
             ),
             item(SeriesInstanceUID=reference.series_uid, ReferencedSOPSequence=[reference.instance]),
         ],
     )
-    sr = new_instance(segmentation, ComprehensiveSRStorage, "SR", series_number=9003)
+    sr = new_instance(result, ComprehensiveSRStorage, "SR", series_number=9003)
     sr.update(
         item(
             ContentDate=sr.SeriesDate,
@@ -83,7 +97,7 @@ def build_sr(segmentation: Segmentation, reference: SegmentReference) -> Dataset
             ContentTemplateSequence=_template("1500"),
             ContentSequence=[
                 *_context(),
-                _container(_dcm("126010", "Imaging Measurements"), [_group(segmentation, reference)]),
+                _container(_dcm("126010", "Imaging Measurements"), [_group(result, reference)]),
             ],
         )
     )
@@ -102,11 +116,11 @@ def _context() -> list[Dataset]:
     ]
 
 
-def _group(segmentation: Segmentation, reference: SegmentReference) -> Dataset:
-    series_uid = source_header(segmentation).SeriesInstanceUID
+def _group(result: Result, reference: SegmentReference) -> Dataset:
+    series_uid = source_header(result).SeriesInstanceUID
     tracking_uid = generate_uid(prefix=None)
     content = [
-        _text("HAS OBS CONTEXT", _dcm("112039", "Tracking Identifier"), liver_name(segmentation)),
+        _text("HAS OBS CONTEXT", _dcm("112039", "Tracking Identifier"), liver_name(result)),
         _node("HAS OBS CONTEXT", "UIDREF", _dcm("112040", "Tracking Unique Identifier"), UID=tracking_uid),
         _coded("CONTAINS", _dcm("121071", "Finding"), LIVER),
         _node(
@@ -119,9 +133,9 @@ def _group(segmentation: Segmentation, reference: SegmentReference) -> Dataset:
         _coded("HAS CONCEPT MOD", code("363698007", "SCT", "Finding Site"), LIVER),
     ]
     # No number at all for any other status: a viewer would show an imaged volume as "Volume".
-    if segmentation.volume_ml is not None:
-        content.append(_volume(segmentation.volume_ml, algorithm_name(segmentation)))
-    content.append(_text("CONTAINS", _dcm("121106", "Comment"), f"{status_note(segmentation)} {NOTICE}"))
+    if result.volume_ml is not None:
+        content.append(_volume(result.volume_ml, algorithm_name(result)))
+    content.append(_text("CONTAINS", _dcm("121106", "Comment"), f"{status_note(result)} {NOTICE}"))
     return _container(_dcm("125007", "Measurement Group"), content, ContentTemplateSequence=_template("1411"))
 
 

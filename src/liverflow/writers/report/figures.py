@@ -9,8 +9,7 @@ import numpy as np
 from PIL import ImageColor
 
 from liverflow.grid import bounding_box, to_ras
-from liverflow.measurements.signal import percentiles
-from liverflow.segmentation import Stages
+from liverflow.prediction import Stages
 from liverflow.volume import Array, Volume
 from liverflow.writers.report.pictures import data_url, fitted, jpeg, outlined, scaled
 
@@ -56,7 +55,7 @@ def _stage_picture(image: Array, anatomy: Array) -> str:
 
 def _grey(image: Array) -> Array:
     low = float(image.min())
-    return scaled(image, low, percentiles(image[image > low], 99.5)[0] if image.max() > low else low)
+    return scaled(image, low, float(np.percentile(image[image > low], 99.5)) if image.max() > low else low)
 
 
 def _points(values: Array) -> str:

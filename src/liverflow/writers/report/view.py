@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from liverflow.grid import Box, Orientation, bounding_box, to_ras
-from liverflow.measurements.signal import percentiles
-from liverflow.segmentation import Segmentation
+from liverflow.regions import paint
 from liverflow.volume import Array, Volume
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
 
 BEYOND_LIVER_MM = 110  # of a long scan, this much is shown above and below a trusted liver
 AROUND_BODY_MM = 14
@@ -32,12 +35,12 @@ class View:
     white: float  # the signal that the first window shows as white
 
     @classmethod
-    def of(cls, segmentation: Segmentation) -> View:
-        scan = to_ras(segmentation.scan)
-        orientation = Orientation.of(segmentation.scan.affine)
-        labels, label_count = _numbered_labels(segmentation)
+    def of(cls, result: Result) -> View:
+        scan = to_ras(result.scan)
+        orientation = Orientation.of(result.scan.affine)
+        labels, label_count = _numbered_labels(result)
         labels = orientation.apply(labels)
-        box = _frame(scan, labels, trusted=segmentation.status in ("ok", "partial"))
+        box = _frame(scan, labels, trusted=result.status in ("ok", "partial"))
         indices = tuple(map(range, scan.shape))
         numbers = tuple(
             range(size, 0, -1) if axis in orientation.flipped else range(1, size + 1)
@@ -90,15 +93,14 @@ class View:
         return float(np.degrees(np.arccos(min(cosines.min(), 1))))
 
 
-def _numbered_labels(segmentation: Segmentation) -> tuple[Array, int]:
-    supplied = segmentation.supplied
-    if not supplied or len(supplied.source.segments) < 2:
-        return np.asarray(segmentation.mask, bool).view(np.uint8), 1
-    numbered = np.zeros(supplied.shape, np.uint8)
-    box = bounding_box(segmentation.mask)
-    for number, segment in enumerate(supplied.source.segments, 1):
-        numbered[box][supplied.array[box] == segment.label] = number
-    return numbered, len(supplied.source.segments)
+def _numbered_labels(result: Result) -> tuple[Array, int]:
+    places = {part.label: place for place, part in enumerate(result.liver.origin.labels, 1)}
+    parts = [(1, result.liver)] + [
+        (places.get(region.origin.labels[0].label, 1), region)
+        for region in sorted(result.found, key=lambda region: -region.voxel_count)
+        if region.origin.labels and region.structure.role != "organ"
+    ]
+    return paint(parts, result.scan.shape), max(len(places), 1)
 
 
 def _sample(array: Array) -> tuple[Array, Array]:
@@ -115,7 +117,7 @@ def _frame(scan: Volume, labels: Array, *, trusted: bool) -> Box:
         beyond = round(BEYOND_LIVER_MM / scan.spacing_mm[2])
         levels = slice(max(liver[2].start - beyond, 0), liver[2].stop + beyond)
     sample, steps = _sample(scan.array[:, :, levels])
-    dark, bright = percentiles(sample, 1, 99)
+    dark, bright = np.percentile(sample.astype(float), [1, 99])
     body = bounding_box((sample > dark + 0.1 * (bright - dark)).mean(axis=2) > 0.15)
     box = []
     for axis, side in enumerate(body):
@@ -132,10 +134,10 @@ def _frame(scan: Volume, labels: Array, *, trusted: bool) -> Box:
 def _grey_scale(image: Array, labels: Array) -> tuple[tuple[float, float], float]:
     """The first window puts the liver between dark and light grey, whatever the sequence."""
     sample, liver = _sample(image)[0], _sample(labels)[0] != 0
-    low, white, high = percentiles(sample, 0.5, 99.5, 99.95)
+    low, white, high = np.percentile(sample.astype(float), [0.5, 99.5, 99.95]).tolist()
     if high <= low:
         return (low, low + 1), low + 1
     white = max(white, low + 0.05 * (high - low))
-    if liver.any() and (level := percentiles(sample[liver], 50)[0] - low) > 0:
+    if liver.any() and (level := float(np.median(sample[liver])) - low) > 0:
         white = low + float(np.clip(white - low, 1.6 * level, 4.5 * level))
     return (low, high), white

@@ -1,0 +1,59 @@
+"""The status of a method's mask."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from liverflow.checks.coverage import find_cuts
+from liverflow.checks.plausibility import implausibilities
+from liverflow.findings import Finding, Verdict
+from liverflow.prediction import Prediction, over_limit
+from liverflow.volume import Mask, Volume
+
+PARTIAL_SHARE = 0.03
+_LEAST_ML = 30
+_LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
+
+
+def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
+    failed = over_limit(prediction.evidence, limits)
+    volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
+    if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
+        return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
+    coverage = judge_coverage(scan, prediction.mask)
+    doubts = (
+        *prediction.doubts,
+        *(
+            Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
+            for name in failed
+        ),
+        *implausibilities(scan, prediction.mask, whole=coverage.status == "ok"),
+    )
+    return coverage.doubted(*doubts)
+
+
+def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Verdict) -> Verdict:
+    """Another organ from the same model. What misled it about the liver may mislead it here."""
+    if not prediction.mask.any():
+        return Verdict("not_found", prediction.doubts or (Finding("not_found", f"No {name} was found."),))
+    verdict = judge_coverage(scan, prediction.mask, name).doubted(*prediction.doubts)
+    if liver.status == "doubtful":
+        return verdict.doubted(Finding("liver_doubtful", "The model failed its checks on the liver."))
+    return verdict
+
+
+def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Verdict:
+    """`ok` or `partial`, for a mask that is taken as right."""
+    cuts = list(find_cuts(scan, mask))
+    if not cuts:
+        return Verdict("ok")
+    missing_mm3 = sum(cut.missing_mm3 for cut in cuts)
+    partial = missing_mm3 / (missing_mm3 + cuts[0].imaged_mm3) >= PARTIAL_SHARE
+    named = [cut.side for cut in cuts if not partial or cut.missing_mm3 >= 0.1 * missing_mm3]
+    sides = " and ".join(named) + (" sides" if len(named) > 1 else " side")
+    if partial:
+        return Verdict("partial", (Finding("cut_off", f"The field of view cuts off the {name}'s {sides}."),))
+    message = (
+        f"The {name} touches the edge of the field of view on its {sides}; under 3 % seems to be outside."
+    )
+    return Verdict("ok", (Finding("touches_edge", message),))

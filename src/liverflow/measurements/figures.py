@@ -1,0 +1,80 @@
+"""The figures of an organ. These run on every scan, so they import nothing heavier than numpy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from liverflow.grid import bounding_box
+from liverflow.measurements.fat import FatFraction
+from liverflow.measurements.shape import craniocaudal_span_mm, surface_area_cm2
+from liverflow.measurements.signal import Signal, signal_statistics
+from liverflow.measurements.standard import BodySize, StandardVolume, standard_volume
+from liverflow.regions import SuppliedLabel
+from liverflow.volume import Array, Mask, Volume
+
+
+@dataclass(frozen=True)
+class LabelVolume:
+    """One part of a liver that the user has divided."""
+
+    label: int
+    name: str | None
+    imaged_volume_ml: float
+    share_percent: float | None  # of the whole liver
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Figures that describe the whole liver are None unless the whole liver is in the mask."""
+
+    imaged_volume_ml: float
+    craniocaudal_span_mm: float | None
+    surface_area_cm2: float | None
+    signal: Signal
+    standard_volume: StandardVolume | None = None
+    fat_fraction: FatFraction | None = None
+    labels: tuple[LabelVolume, ...] = ()
+
+
+def take_measurements(
+    scan: Volume,
+    mask: Mask,
+    *,
+    whole: bool,
+    body: BodySize | None = None,
+    labels: Sequence[SuppliedLabel] = (),
+    fat_fraction: FatFraction | None = None,
+) -> Measurements:
+    """Measure a mask that is not empty. `whole` says that it is trusted to be the whole liver."""
+    box = bounding_box(mask)
+    # With the axes in the order in which the voxels lie in memory, each pass below is several times faster.
+    order = np.argsort(np.abs(scan.array.strides))[::-1]
+    liver, affine = np.ascontiguousarray(mask[box].transpose(order)), scan.affine[:, [*order, 3]]
+    voxel_count = int(np.count_nonzero(liver))
+    volume_ml = voxel_count * scan.voxel_ml
+    missing = scan.source.missing
+
+    def inside(array: Array) -> Array:
+        return array[box].transpose(order)[liver]
+
+    return Measurements(
+        imaged_volume_ml=volume_ml,
+        craniocaudal_span_mm=craniocaudal_span_mm(liver, affine) if whole else None,
+        surface_area_cm2=surface_area_cm2(liver, affine) if whole else None,
+        signal=signal_statistics(inside(scan.array), None if missing is None else inside(missing)),
+        standard_volume=standard_volume(volume_ml, body) if whole and body else None,
+        fat_fraction=fat_fraction if whole else None,
+        labels=tuple(
+            LabelVolume(
+                part.label,
+                part.name,
+                part.voxel_count * scan.voxel_ml,
+                100 * part.voxel_count / voxel_count if whole else None,
+            )
+            for part in labels
+            if len(labels) > 1
+        ),
+    )

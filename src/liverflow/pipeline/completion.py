@@ -1,0 +1,81 @@
+"""From judged regions to a whole result: the structures derived from them, and every measurement."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+
+from liverflow.checks.header import header_doubts, header_notes
+from liverflow.findings import Finding
+from liverflow.measurements.figures import take_measurements
+from liverflow.measurements.standard import find_body_size
+from liverflow.pipeline.options import Options
+from liverflow.readers import Study
+from liverflow.regions import Region
+from liverflow.result import Result
+from liverflow.structures import finder_of
+
+
+def complete(result: Result, options: Options, study: Path | Study | None = None) -> Result:
+    """`study` is where to look for a fat fraction's images, if not at the path that the scan names."""
+    if result.status == "no_liver":
+        return result
+    if doubts := header_doubts(result.scan):  # about every volume, so no reviewer's word lifts them
+        organs = [region for region in result.found if region.structure.role == "organ"]
+        result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
+    for group in options.structures:
+        if (finder := finder_of(group)) and not has_group(result, group):
+            result = result.with_regions(*resolve_name(finder)(result.scan, result.liver))
+    result = _with_liver_figures(result, options, study)
+    others = [region for region in result.regions.values() if region is not result.liver]
+    return result.with_regions(*(_measured(region, result) for region in others))
+
+
+def has_group(result: Result, group: str) -> bool:
+    """Whether the result already has the regions of the group's file, as when the user supplied them."""
+    structures = [region.structure for region in result.regions.values()]
+    return any(structure.group == group and structure.role != "part" for structure in structures)
+
+
+def _measured(region: Region, result: Result) -> Region:
+    """An organ stands alone. What lies in the liver is trusted no more than the liver is."""
+    if region.structure.role == "organ":
+        if not region.voxel_count:
+            return region
+        figures = take_measurements(result.scan, region.mask, whole=region.status == "ok")
+        return replace(region, measurements=figures)
+    status = result.status if region.status == "ok" else region.status
+    if status != "ok":
+        return replace(region, status=status, share_percent=None, share_interval_percent=None)
+    if region.share_percent is None:
+        return replace(region, share_percent=100 * region.voxel_count / result.liver.voxel_count)
+    return region
+
+
+def _with_liver_figures(result: Result, options: Options, study: Path | Study | None) -> Result:
+    scan = result.scan
+    body, findings = find_body_size(scan.source.patient, options.height_cm, options.weight_kg)
+    fat_fraction = fat_map = None
+    if options.fat_fraction:
+        from liverflow.pipeline.fat_pair import fat_fraction_of
+
+        named = options.fat_fraction if isinstance(options.fat_fraction, Mapping) else None
+        fat_fraction, fat_map, fat_findings = fat_fraction_of(result, named, study or scan.source.path)
+        findings += fat_findings
+    figures = take_measurements(
+        scan,
+        result.mask,
+        whole=result.status == "ok",
+        body=body,
+        labels=result.liver.origin.labels,
+        fat_fraction=fat_fraction,
+    )
+    if share := figures.signal.missing_percent:
+        message = f"{share:.3g} % of the liver's voxels have no value, and are left out of its signal."
+        findings += (Finding("missing_voxels", message),)
+    liver = replace(
+        result.liver, measurements=figures, findings=result.findings + findings + header_notes(scan)
+    )
+    return replace(result.with_regions(liver), fat_fraction_map=fat_map)

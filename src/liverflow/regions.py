@@ -1,0 +1,143 @@
+"""A structure as found in one scan: its voxels, its status, and where it came from."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from liverflow.findings import Finding, Status
+from liverflow.grid import Box, Orientation, bounding_box
+from liverflow.modelfile import Provenance
+from liverflow.structures import Structure, members
+from liverflow.volume import Array, Mask, Volume
+
+if TYPE_CHECKING:
+    from liverflow.measurements.figures import Measurements
+
+
+class LabelMap:
+    """Labels on a scan's grid, which many regions may share. It copies only the box that holds any."""
+
+    def __init__(self, array: Array, affine: Array) -> None:
+        self.shape, self.affine = array.shape, affine
+        self.box = bounding_box(array.astype(bool, copy=False))
+        self.cropped = _read_only(array[self.box].copy(order="K"))
+        self.voxel_ml = Volume(self.cropped, affine).voxel_ml
+
+    def on_grid(self, cropped: Array) -> Array:
+        """An array of the box's shape, in its place on the scan's grid."""
+        whole = np.zeros_like(cropped, shape=self.shape)
+        whole[self.box] = cropped
+        return _read_only(whole)
+
+
+@dataclass(frozen=True)
+class SuppliedLabel:
+    """One label of a user's mask that went into a region."""
+
+    label: int
+    name: str | None
+    voxel_count: int
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a region was made."""
+
+    kind: Literal["model", "supplied", "edited"]  # `edited` is a reviewer's work on the review page
+    model: Provenance | None = None
+    path: Path | None = None  # of a supplied mask, as the user gave it
+    labels: tuple[SuppliedLabel, ...] = ()
+    note: str | None = None  # a few words that every output puts beside the region
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    structure: Structure
+    labels: LabelMap = field(repr=False)
+    status: Status
+    origin: Origin
+    values: tuple[int, ...] = (1,)  # the labels that it is the union of
+    findings: tuple[Finding, ...] = ()
+    share_percent: float | None = None  # of the liver
+    share_interval_percent: tuple[float, float] | None = None
+    volume_factors: tuple[float, float] | None = None  # from the volume to its interval
+    figures: Mapping[str, Any] = field(default_factory=dict)  # further JSON values, such as a graft's ratio
+    measurements: Measurements | None = None  # of an organ
+
+    @property
+    def name(self) -> str:
+        return self.structure.name
+
+    @property
+    def box(self) -> Box:
+        """Where `cropped` lies on the scan's grid."""
+        return self.labels.box
+
+    @property
+    def cropped(self) -> Mask:
+        labels = self.labels.cropped
+        if labels.dtype == bool:
+            return labels
+        return _read_only(np.logical_or.reduce([labels == value for value in self.values]))
+
+    @property
+    def mask(self) -> Mask:
+        """On the scan's grid, made anew on each use."""
+        return self.labels.on_grid(self.cropped)
+
+    @cached_property
+    def voxel_count(self) -> int:
+        return int(np.count_nonzero(self.cropped))
+
+    @property
+    def imaged_volume_ml(self) -> float | None:
+        """The volume of the mask, whatever the status; None if nothing was found."""
+        return None if self.status in ("no_liver", "not_found") else self.voxel_count * self.labels.voxel_ml
+
+    @property
+    def volume_ml(self) -> float | None:
+        """The whole structure's volume; None unless the status is `ok`."""
+        return self.imaged_volume_ml if self.status == "ok" else None
+
+    @property
+    def volume_interval_ml(self) -> tuple[float, float] | None:
+        if self.volume_ml is None or self.volume_factors is None:
+            return None
+        return self.volume_ml * self.volume_factors[0], self.volume_ml * self.volume_factors[1]
+
+    @property
+    def checksum(self) -> str:
+        """The SHA-256 of the mask's voxels, the same whichever file or axis order they are stored in."""
+        voxels = Orientation.of(self.labels.affine).apply(self.mask)
+        box = bounding_box(voxels)
+        place = np.array([*voxels.shape, *(end for side in box for end in (side.start, side.stop))], "<i8")
+        return hashlib.sha256(place.tobytes() + np.packbits(voxels[box]).tobytes()).hexdigest()
+
+    def doubted(self, *doubts: Finding) -> Region:
+        """`doubtful`, if there is any doubt."""
+        return replace(self, status="doubtful", findings=doubts + self.findings) if doubts else self
+
+
+def regions_of(group: str, labels: LabelMap, status: Status, origin: Origin) -> list[Region]:
+    """Every structure of a group, from an array that is numbered as the group's NIfTI file is."""
+    return [Region(structure, labels, status, origin, structure.labels) for structure in members(group)]
+
+
+def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Array:
+    """Regions as one array of their numbers, up to 255. Where they overlap, the later one shows."""
+    painted = np.zeros(shape, np.uint8, order="F")
+    for number, region in numbered:
+        painted[region.box][region.cropped] = number
+    return painted
+
+
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array.view()  # the owner of the memory could be made writeable again

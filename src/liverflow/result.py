@@ -1,0 +1,123 @@
+"""What `segment` and `measure` return. The layers below import it only as a type."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from liverflow.errors import InputError
+from liverflow.findings import Finding, Status
+from liverflow.modelfile import Provenance
+from liverflow.prediction import Stages
+from liverflow.regions import Region
+from liverflow.volume import Array, Mask, Volume
+from liverflow.writers.formats import DEFAULT_FORMATS
+from liverflow.writers.saving import save
+
+if TYPE_CHECKING:
+    from liverflow.measurements.figures import Measurements
+    from liverflow.measurements.maps import MeasuredMap
+
+
+@dataclass(frozen=True)
+class Review:
+    """A person's word on the liver's outline."""
+
+    verdict: str  # `accepted`, `rejected` or `skipped`
+    reviewer: str
+    time: str  # ISO 8601
+    mask_sha256: str  # the `Region.checksum` of the mask that it applies to
+    note: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A scan, its regions and its maps. Status, mask, volume and findings are the liver's."""
+
+    scan: Volume = field(repr=False)
+    regions: Mapping[str, Region]  # by name, the liver first
+    maps: Mapping[str, MeasuredMap] = field(default_factory=dict, repr=False)
+    review: Review | None = None
+    unsure_mm2: Array | None = field(default=None, repr=False)
+    stages: Callable[[], Stages] | None = field(default=None, repr=False)
+    find_probability: Callable[[], Array] | None = field(default=None, repr=False)
+    fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid
+
+    def __post_init__(self) -> None:
+        for name in ("regions", "maps"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    @property
+    def liver(self) -> Region:
+        return self.regions["liver"]
+
+    @property
+    def found(self) -> list[Region]:
+        """The regions that have voxels."""
+        return [region for region in self.regions.values() if region.voxel_count]
+
+    @cached_property
+    def mask(self) -> Mask:
+        """Read-only, on the scan's grid; empty for `no_liver`."""
+        return self.liver.mask
+
+    @property
+    def status(self) -> Status:
+        return self.liver.status
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.liver.findings
+
+    @property
+    def volume_ml(self) -> float | None:
+        return self.liver.volume_ml
+
+    @property
+    def volume_interval_ml(self) -> tuple[float, float] | None:
+        return self.liver.volume_interval_ml
+
+    @property
+    def imaged_volume_ml(self) -> float | None:
+        return self.liver.imaged_volume_ml
+
+    @property
+    def measurements(self) -> Measurements | None:
+        return self.liver.measurements
+
+    @property
+    def model(self) -> Provenance | None:
+        return self.liver.origin.model
+
+    @property
+    def supplied(self) -> bool:
+        """Whether the liver's mask is a user's."""
+        return self.liver.origin.kind != "model"
+
+    def probability(self) -> Array:
+        """The network's probability of liver, from 0 to 1, on the scan's grid."""
+        if self.find_probability is None:
+            raise InputError("this result has no probability: only the network gives one")
+        return self.find_probability()
+
+    def with_regions(self, *regions: Region) -> Result:
+        """A result with these too, each in place of any region of its name."""
+        return replace(self, regions={**self.regions, **{region.name: region for region in regions}})
+
+    def with_findings(self, *findings: Finding) -> Result:
+        return self.with_regions(replace(self.liver, findings=self.findings + findings))
+
+    def save(
+        self,
+        directory: str | PathLike[str],
+        *,
+        formats: str | Iterable[str] = DEFAULT_FORMATS,
+        identify: bool = False,
+    ) -> list[Path]:
+        """Write `formats` and then `result.json` into `directory`; return the files written."""
+        return save(self, Path(directory), formats=formats, identify=identify)

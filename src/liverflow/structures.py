@@ -1,0 +1,107 @@
+"""What can be outlined. A new structure needs a row here and a method that finds it."""
+
+import colorsys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from liverflow.errors import InputError
+
+# All but an organ lie in the liver and have a share of it. Segments divide it; a part is any other piece.
+Role = Literal["organ", "segment", "part", "lesion", "remnant"]
+Code = tuple[str, str, str]  # DICOM's value, coding scheme and meaning
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str  # in `result.json` and in file names
+    title: str
+    role: Role
+    colour: str  # "#rrggbb"
+    code: Code
+    group: str | None = None  # what `--structures` calls it, and the stem of its NIfTI file
+    labels: tuple[int, ...] = (1,)  # its values in that file
+    # "module:function", from the scan and the liver's region to the group's regions. Without one, an organ
+    # comes from the model that finds the liver.
+    finder: str | None = None
+
+    @property
+    def rgb(self) -> tuple[int, ...]:
+        return tuple(bytes.fromhex(self.colour[1:]))
+
+
+def _segment(number: int, numeral: str, colour: str, snomed: str) -> Structure:
+    code = (snomed, "SCT", f"Couinaud hepatic segment {numeral}")
+    return Structure(
+        f"segment_{number}", f"Segment {numeral}", "segment", colour, code, "segments", (number,)
+    )
+
+
+def _union(name: str, title: str, colour: str, segments: tuple[int, ...], snomed: str = "") -> Structure:
+    code = (snomed, "SCT", f"{title} of liver") if snomed else _own_code(name, f"{title} of liver")
+    return Structure(name, title, "part", colour, code, "segments", segments)
+
+
+def _own_code(name: str, meaning: str) -> Code:
+    """For a concept that DICOM has no code for."""
+    return (name, "99LIVERFLOW", meaning)
+
+
+LIVER = Structure("liver", "Liver", "organ", "#ffc933", ("10200004", "SCT", "Liver"), "liver")
+STRUCTURES = {
+    structure.name: structure
+    for structure in (
+        LIVER,
+        Structure("spleen", "Spleen", "organ", "#9d6cff", ("78961009", "SCT", "Spleen"), "spleen"),
+        _segment(1, "I", "#f5f5f5", "71133005"),
+        _segment(2, "II", "#4cc3ff", "277956007"),
+        _segment(3, "III", "#3f6fff", "277957003"),
+        _segment(4, "IV", "#4fe0a0", "277958008"),
+        _segment(5, "V", "#ff8a4c", "277959000"),
+        _segment(6, "VI", "#d6f25c", "277960005"),
+        _segment(7, "VII", "#b9a2ff", "277961009"),
+        _segment(8, "VIII", "#ff7ab8", "277962002"),
+        _union("right_lobe", "Right lobe", "#e0a070", (5, 6, 7, 8), "48521005"),
+        _union("left_lobe", "Left lobe", "#58b8c8", (2, 3, 4), "69842003"),
+        _union("right_anterior", "Right anterior section", "#e87c84", (5, 8)),
+        _union("right_posterior", "Right posterior section", "#c0c890", (6, 7)),
+        _union("left_medial", "Left medial section", "#38a878", (4,)),
+        _union("left_lateral", "Left lateral section", "#6c9cf0", (2, 3)),
+        Structure("lesion", "Lesion", "lesion", "#ff4545", ("52988006", "SCT", "Lesion"), "lesion"),
+        Structure(
+            "remnant", "Remnant", "remnant", "#2fd05a", _own_code("remnant", "Liver remnant"), "remnant"
+        ),
+        Structure("graft", "Graft", "part", "#c08850", _own_code("graft", "Liver graft or resected part")),
+    )
+}
+
+
+def label_structure(label: int, name: str | None, place: int) -> Structure:
+    """A part of the liver that only its user has a name for. Each `place` gets another colour."""
+    hue = (0.55 + place * 0.618034) % 1  # the golden ratio keeps any number of them apart
+    colour = bytes(round(255 * part) for part in colorsys.hsv_to_rgb(hue, (0.7, 0.45)[place // 5 % 2], 1))
+    code = _own_code("part", "Part of liver")
+    return Structure(f"label_{label}", name or f"Label {label}", "part", f"#{colour.hex()}", code)
+
+
+def members(group: str) -> list[Structure]:
+    return [structure for structure in STRUCTURES.values() if structure.group == group]
+
+
+def finder_of(group: str) -> str | None:
+    return next((structure.finder for structure in members(group) if structure.finder), None)
+
+
+def check_groups(groups: str | Iterable[str]) -> tuple[str, ...]:
+    """What `--structures` asks for beyond the liver, in the table's order. Unknown names are refused."""
+    known = dict.fromkeys(s.group for s in STRUCTURES.values() if s.group and (s.finder or s.role == "organ"))
+    wanted = chosen_words(groups, known, "structure")
+    return tuple(group for group in known if group in wanted and group != "liver")
+
+
+def chosen_words(words: str | Iterable[str], known: Iterable[str], what: str) -> set[str]:
+    """A list as people type it, such as "Spleen, segments"."""
+    wanted = {word.strip().lower() for word in (words.split(",") if isinstance(words, str) else words)} - {""}
+    if unknown := sorted(wanted.difference(known)):
+        raise InputError(f"unknown {what} {unknown[0]!r}: choose from {','.join(known)}")
+    return wanted

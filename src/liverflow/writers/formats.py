@@ -1,0 +1,111 @@
+"""The table of output formats."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from liverflow.errors import InputError
+from liverflow.structures import LIVER, STRUCTURES, Structure, chosen_words, members
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
+    from liverflow.volume import Volume
+
+
+@dataclass(frozen=True)
+class Format:
+    file: str  # with {group} or {name} where each group or region has a file
+    writer: str  # "module:function" in this package, from a result and a `Request` to names and contents
+    needs_dicom: bool = False
+    needs: tuple[str, ...] = ()  # formats that it refers to
+
+
+FORMATS = {
+    "nifti": Format("{group}.nii.gz", "nifti:write_masks"),
+    "report": Format("report.html", "report:write_report"),
+    "seg": Format("liver.seg.dcm", "dicom.seg:write_seg", needs_dicom=True),
+    "rtstruct": Format("liver.rtstruct.dcm", "dicom.rtstruct:write_rtstruct", needs_dicom=True),
+    "sr": Format("liver.sr.dcm", "dicom.sr:write_sr", needs_dicom=True, needs=("seg",)),
+    "stl": Format("{name}.stl", "stl:write_surfaces"),
+}
+DEFAULT_FORMATS = ("nifti", "report")
+FAT_MAP = Format("fat_fraction.nii.gz", "nifti:write_fat_map")  # written whenever a result has one
+
+
+def file_name(output: Format, structure: Structure = LIVER) -> str:
+    return output.file.format(name=structure.name, group=structure.group or "liver")
+
+
+# Each format's file for the liver.
+FILE_NAMES = {name: file_name(output) for name, output in {**FORMATS, "fat_fraction": FAT_MAP}.items()}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a writer may need besides the result."""
+
+    output: Format
+    identify: bool = False
+    files: Mapping[str, bytes] = field(default_factory=dict)  # those that were made before
+    kept: Mapping[str, Path] = field(default_factory=dict)  # the user's own, which stand in for outputs
+    index_href: str | None = None  # from the report back to a cohort's index
+
+
+def check_formats(formats: str | Iterable[str]) -> tuple[str, ...]:
+    """The formats in writing order, with those that they refer to. Unknown names are refused."""
+    wanted = chosen_words(formats, FORMATS, "format")
+    wanted.update(*[FORMATS[name].needs for name in wanted])
+    return tuple(name for name in FORMATS if name in wanted)
+
+
+def check_scan(scan: Volume, formats: str | Iterable[str]) -> None:
+    """Refuse a scan from which these formats cannot be made."""
+    if dicom_formats := [name for name in check_formats(formats) if FORMATS[name].needs_dicom]:
+        if not scan.source.dicom_frames:
+            raise InputError(
+                f"{scan.source.path or 'the scan'}: not DICOM, so it has no images "
+                f"for {' and '.join(dicom_formats)} output to refer to"
+            )
+        from liverflow.writers.dicom.derived import check_source
+
+        check_source(scan)
+
+
+def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) -> list[str]:
+    """The names that a run is known to write before it has a result; `structures` as `Options` has them."""
+    asked = [structure for group in ("liver", *structures) for structure in members(group)]
+    names = (file_name(FORMATS[name], structure) for name in check_formats(formats) for structure in asked)
+    return [name for name in dict.fromkeys(names) if "[" not in name]
+
+
+def is_output(name: str) -> bool:
+    """Whether any run could write a file of this name, given from the result folder."""
+    name = re.sub(r"^label_\d+(?=\.stl$)", "liver", name)
+    outputs = (*FORMATS.values(), FAT_MAP)
+    return any(fnmatchcase(name, file_name(output, row)) for output in outputs for row in STRUCTURES.values())
+
+
+def render_files(
+    result: Result,
+    formats: str | Iterable[str],
+    *,
+    identify: bool = False,
+    kept: Mapping[str, Path] | None = None,
+    index_href: str | None = None,
+) -> dict[str, bytes]:
+    """The content of each file by name, less those in `kept`. Only the writers that run are imported."""
+    check_scan(result.scan, formats)
+    names = [name for name in check_formats(formats) if result.status != "no_liver" or name == "report"]
+    files: dict[str, bytes] = {}
+    for output in [FORMATS[name] for name in names] + ([FAT_MAP] if result.fat_fraction_map else []):
+        request = Request(output, identify, files, kept or {}, index_href)
+        for name, content in resolve_name(f"{__package__}.{output.writer}")(result, request):
+            if name not in request.kept:
+                files[name] = content
+    return files

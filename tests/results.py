@@ -1,0 +1,29 @@
+"""Results made without a method or checks."""
+
+from dataclasses import replace
+
+from liverflow.measurements.figures import take_measurements
+from liverflow.modelfile import Provenance
+from liverflow.regions import LabelMap, Origin, Region
+from liverflow.result import Result
+from liverflow.structures import LIVER
+
+MODEL = Provenance("network", "0123abcd", "test data", "test licence")
+
+
+def result_of(scan, mask, status="ok", *, findings=(), model=MODEL, **fields):
+    found = status != "no_liver"
+    measurements = take_measurements(scan, mask, whole=status == "ok") if found else None
+    liver = Region(
+        LIVER,
+        LabelMap(mask & found, scan.affine),
+        status,
+        Origin("model", model) if model else Origin("supplied"),
+        findings=findings,
+        measurements=fields.pop("measurements", measurements),
+    )
+    return Result(scan, {"liver": liver}, **fields)
+
+
+def supplied(result, path):
+    return result.with_regions(replace(result.liver, origin=Origin("supplied", path=path)))
