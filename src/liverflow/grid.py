@@ -50,7 +50,8 @@ def to_ras(volume: Volume) -> Volume:
 def placed_in(grid: Volume, labels: Volume, *, refusal: str) -> Volume:
     """Labels drawn on `grid`, perhaps cropped or reordered: in its axis order, with an affine to its indices.
 
-    Nothing is resampled. Labels on other voxels raise an `InputError` that starts with `refusal`.
+    Nothing is resampled, and an empty overhang is cut off. Labels on other voxels raise an `InputError`
+    that starts with `refusal`.
     """
     fits, faults = [], []
     for affine in (grid.affine, *([] if grid.source.qform is None else [grid.source.qform])):
@@ -64,7 +65,7 @@ def placed_in(grid: Volume, labels: Volume, *, refusal: str) -> Volume:
         elif labels.shape == grid.shape and np.array_equal(np.rint(to_grid), np.eye(4)):
             return placed  # voxel for voxel, as editors save it
         else:
-            fits.append(placed)
+            fits.append(crop(placed, _overlap(placed, grid.shape)))
     if not fits:
         raise InputError(f"{refusal}: {faults[0]}")
     if len(fits) > 1:
@@ -78,16 +79,28 @@ def _misfit(placed: Volume, shape: tuple[int, ...]) -> str | None:
     offsets = corners @ placed.affine[:3, :3].T + placed.affine[:3, 3] - (corners + start)
     if not np.abs(offsets).max() <= TOLERANCE_VOXELS:
         return f"its voxels lie up to {np.abs(offsets).max():.1f} voxels off the grid"
-    if (start < 0).any() or (start + placed.shape > shape).any():
+    inside = placed.array[_overlap(placed, shape)]
+    # A grid of the same size in another place is another scan's, whatever it holds.
+    if inside.size < placed.array.size and (
+        placed.shape == shape or np.count_nonzero(inside) < np.count_nonzero(placed.array)
+    ):
         return "it reaches outside the grid"
     return None
+
+
+def _overlap(placed: Volume, shape: tuple[int, ...]) -> Box:
+    start = np.rint(placed.affine[:3, 3]).astype(int)
+    return tuple(map(slice, np.clip(-start, 0, placed.shape), np.clip(shape - start, 0, placed.shape)))
 
 
 def on_grid_of(grid: Volume, labels: Volume, *, refusal: str) -> Array:
     """As `placed_in`, for labels that must cover the whole grid."""
     if sorted(labels.shape) != sorted(grid.shape):
-        raise InputError(f"{refusal}: its shape is {labels.shape}, not {grid.shape}")
-    return placed_in(grid, labels, refusal=refusal).array
+        refusal = f"{refusal}: its shape is {labels.shape}, not {grid.shape}"
+    placed = placed_in(grid, labels, refusal=refusal)
+    if placed.shape != grid.shape:
+        raise InputError(f"{refusal}: it covers only part of the grid")
+    return placed.array
 
 
 def bounding_box(mask: Mask, margin: int = 0) -> Box:

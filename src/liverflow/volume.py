@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 DixonType = Literal["water", "fat", "in_phase", "opposed_phase"]
-_FAT_SHIFT_KHZ_PER_T = 3.4e-6 * 42_577  # the main fat peak lies 3.4 ppm from water
+Derivation = Literal["map", "subtraction", "projection"]
+Quantity = Literal["pdff", "r2star", "t2star"]
+UNITS: dict[Quantity, str] = {"pdff": "%", "r2star": "1/s", "t2star": "ms"}
+PROTON_MHZ_PER_T = 42.577
+_FAT_SHIFT_KHZ_PER_T = 3.4e-3 * PROTON_MHZ_PER_T  # the main fat peak lies 3.4 ppm from water
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,20 @@ class Acquisition:
     field_strength_t: float | None = None
     dixon_type: DixonType | None = None
     after_contrast: bool | None = None
+    imaging_frequency_mhz: float | None = None
+
+    @property
+    def exact_field_t(self) -> float | None:
+        """By the Imaging Frequency where there is one: Magnetic Field Strength says 3 for 2.89."""
+        frequency_mhz = self.imaging_frequency_mhz
+        return frequency_mhz / PROTON_MHZ_PER_T if frequency_mhz else self.field_strength_t
 
     @property
     def fat_turns(self) -> float | None:
         """How often fat has turned against water at the echo: 0.5 is opposed, and 1 in phase."""
-        if not self.echo_time_ms or not self.field_strength_t:
+        if not self.echo_time_ms or not self.exact_field_t:
             return None
-        return self.echo_time_ms * self.field_strength_t * _FAT_SHIFT_KHZ_PER_T
+        return self.echo_time_ms * self.exact_field_t * _FAT_SHIFT_KHZ_PER_T
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,7 @@ class Source:
     stack_id: str | None = None  # what `--series` takes
     series_number: int | None = None
     series_uid: str | None = None
+    frame_of_reference: str | None = None  # positions compare only within one
     description: str | None = None
     acquisition: Acquisition = Acquisition()
     patient: Patient = Patient()
@@ -82,6 +94,12 @@ class Source:
     # Of a NIfTI scan whose qform differs from the sform in its affine. Programs built on ITK may take it.
     qform: Array | None = field(default=None, repr=False, compare=False)
     size_conflict: SizeConflict | None = None
+    derivation: Derivation | None = None
+    uncorrected: bool = False  # stored without distortion correction
+    # Of a scanner's map: what it shows, the units of the voxels as read, and whether only custom gives them.
+    quantity: Quantity | None = None
+    units: str | None = None
+    units_assumed: bool = False
     synthetic: bool = False
     # The voxels that were NaN or infinite, and now hold the background.
     missing: Mask | None = field(default=None, repr=False, compare=False)

@@ -66,6 +66,8 @@ def test_the_command_writes_the_figure_the_map_and_the_caveat(tmp_path, nifti, l
     [
         (1.5, (2.38, 4.76), {}, pytest.approx(15, abs=0.2)),
         (3, (1.23, 2.46), {}, pytest.approx(15, abs=0.2)),
+        (None, (2.38, 4.76), {"ImagingFrequency": 63.6}, pytest.approx(15, abs=0.2)),
+        (1.5, (2.38, 4.76), {"ImagingFrequency": 123.2}, "fat_echo_times"),
         (3, (2.38, 4.76), {}, "fat_echo_times"),
         (3, (3.69, 2.46), {}, "fat_echo_times"),
         (1.5, (2.38, 4.76), {"ContrastBolusAgent": "Gadovist"}, "fat_after_contrast"),

@@ -8,6 +8,7 @@ import highdicom
 import nibabel
 import nrrd
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK
 from pydicom.sr.codedict import codes
@@ -16,6 +17,7 @@ from pydicom.uid import generate_uid
 import liverflow
 from liverflow import InputError, Volume
 from liverflow.evaluation.cases import compare
+from liverflow.grid import on_grid_of
 from liverflow.readers import masks, read_image
 from tests.dicom_builder import classic_series, save, write_series
 
@@ -229,6 +231,31 @@ def test_a_dicom_seg_by_dcmqi_which_slicer_exports_with(tmp_path, program, nifti
     arguments += ["--inputMetadata", tmp_path / "meta.json", "--outputDICOM", tmp_path / "seg.dcm"]
     subprocess.run([program("itkimage2segimage"), *arguments], check=True, capture_output=True)
     assert np.array_equal(read_mask(tmp_path / "seg.dcm", liverflow.read(folder)).array, liver)
+
+
+@pytest.mark.parametrize("each_frame_on_a_byte", [False, True])
+def test_our_own_seg_of_a_matrix_that_fills_no_whole_bytes(
+    tmp_path, voxels, affine, liver, each_frame_on_a_byte
+):
+    scan, liver = liverflow.read(write_series(tmp_path / "scan", voxels[1:, 1:], affine)), liver[1:, 1:]
+    written = liverflow.measure(scan, liver, reviewed_by="x").save(tmp_path / "out", formats="seg")
+    path = next(path for path in written if path.suffix == ".dcm")
+    if each_frame_on_a_byte:
+        seg = pydicom.dcmread(path)
+        frames = seg.pixel_array.reshape(seg.NumberOfFrames, -1)
+        seg.PixelData = np.packbits(frames, axis=1, bitorder="little").tobytes()
+        seg.save_as(path)
+    assert np.array_equal(read_mask(path, scan).array, liver)
+
+
+def test_a_mask_may_overhang_the_scan_with_empty_voxels_only(scan, liver):
+    larger = np.pad(liver, ((2, 0), (0, 3), (1, 1)))
+    affine = scan.affine @ nibabel.affines.from_matvec(np.eye(3), [-2, 0, -1])
+    assert np.array_equal(read_mask(Volume(larger, affine), scan).array, liver)
+    assert np.array_equal(on_grid_of(scan, Volume(larger, affine), refusal=""), liver)
+    larger[20, 20, -1] = True
+    with pytest.raises(InputError, match="reaches outside"):
+        read_mask(Volume(larger, affine), scan)
 
 
 def test_a_dicom_seg_of_another_series_on_the_same_grid_is_refused(tmp_path, voxels, affine, lobes):

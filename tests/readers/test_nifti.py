@@ -172,6 +172,14 @@ def test_the_content_decides_whether_a_file_is_compressed(tmp_path):
         np.testing.assert_array_equal(read(tmp_path / name).array, numbered())
 
 
+@pytest.mark.parametrize("surplus", [bytes(100), b"junk after the end"])
+def test_surplus_bytes_after_the_voxels_are_ignored(surplus, tmp_path):
+    content = nibabel.Nifti1Image(numbered(), AXIAL).to_bytes()
+    for stored in (content + surplus, gzip.compress(content + surplus), gzip.compress(content) + surplus):
+        (tmp_path / "scan.nii.gz").write_bytes(stored)
+        np.testing.assert_array_equal(read(tmp_path / "scan.nii.gz").array, numbered())
+
+
 def test_a_rounded_quaternion_and_signs_in_pixdim_are_forgiven(tmp_path):
     path = with_forms(tmp_path / "scan.nii", qform=np.eye(4))
     patched(path, quatern_b=0.70712, quatern_c=0.70712, pixdim=[0, -1.5, 2, 5, 1, 1, 1, 1])

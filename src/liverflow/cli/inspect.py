@@ -66,9 +66,24 @@ def _as_json(stack: Stack, taken: bool, study: int, identify: bool) -> dict[str,
         "plane": stack.plane,
         "traits": stack.traits,
         **asdict(source.acquisition),
+        "derivation": source.derivation,
+        "quantity": source.quantity,
+        "units": source.units,
+        "uncorrected": source.uncorrected,
         "refusal": stack.refusal,
         **(identity if identify else {}),
     }
+
+
+def _notes(stack: Stack) -> list[str]:
+    source = stack.source
+    notes = [
+        *stack.traits,
+        source.quantity,
+        source.uncorrected and "no distortion correction",
+        stack.refusal and f"refused: {stack.refusal}",
+    ]
+    return [note for note in notes if isinstance(note, str)]
 
 
 def _print_table(stacks: list[Stack], taken: Stack | None, *, identify: bool) -> None:
@@ -86,7 +101,7 @@ def _print_table(stacks: list[Stack], taken: Stack | None, *, identify: bool) ->
             stack.plane,
             printable(stack.patient_key or "-"),
             printable(stack.source.patient.study_date or "-"),
-            ", ".join([*stack.traits, *([f"refused: {stack.refusal}"] if stack.refusal else [])]),
+            ", ".join(_notes(stack)),
         ]
         for stack in stacks
     ]

@@ -69,6 +69,8 @@ def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) ->
     one, other = (image.array[box].astype(np.float32) for image in (first, second))
     fat, total = (one - other, 2 * one) if kind == "in_opposed" else (other, one + other)
     inside &= total > 0
+    for missing in (first.source.missing, second.source.missing):
+        inside &= True if missing is None else ~missing[box]
     if np.count_nonzero(inside) * first.voxel_ml < LEAST_COVERAGE * liver.array.sum() * liver.voxel_ml:
         raise NoFatFraction("pair_misses_liver", "the two images do not cover the whole liver")
     core = _eroded(inside, first.spacing_mm)
@@ -92,7 +94,7 @@ def check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
     echo_times_ms = {image.source.acquisition.echo_time_ms for image in (first, second)} - {None}
     for image, wanted in zip((first, second), ROLES[kind], strict=True):
         acquisition = image.source.acquisition
-        if kind == "in_opposed" and len(echo_times_ms) == 2 and acquisition.field_strength_t:
+        if kind == "in_opposed" and len(echo_times_ms) == 2 and acquisition.exact_field_t:
             acquisition = replace(acquisition, dixon_type=None)  # two real echoes: physics outranks a label
         if acquisition.after_contrast:
             raise NoFatFraction("after_contrast", f"{_name(image)} was acquired after contrast")
@@ -100,7 +102,7 @@ def check_pair(kind: PairKind, first: Volume, second: Volume) -> None:
         if role == "unsuitable":
             raise NoFatFraction(
                 "echo_times",
-                f"an echo time of {acquisition.echo_time_ms:g} ms at {acquisition.field_strength_t:g} T "
+                f"an echo time of {acquisition.echo_time_ms:g} ms at {acquisition.exact_field_t:.3g} T "
                 f"is not the first {wanted.replace('_', '-')} echo",
             )
         if role and role != wanted:

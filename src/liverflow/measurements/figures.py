@@ -66,7 +66,7 @@ def take_measurements(
         surface_area_cm2=surface_area_cm2(liver, affine) if whole else None,
         signal=signal_statistics(inside(scan.array), None if missing is None else inside(missing)),
         standard_volume=standard_volume(volume_ml, body) if whole and body else None,
-        fat_fraction=fat_fraction if whole else None,
+        fat_fraction=fat_fraction,
         labels=tuple(
             LabelVolume(
                 part.label,

@@ -23,7 +23,6 @@ from liverflow.result import Result
 from liverflow.volume import Volume
 
 Pair = tuple[PairKind, Volume, Volume]
-NOT_MAGNITUDE = {"phase", "real", "imaginary", "map", "localiser"}
 ONE_ACQUISITION_S = 10
 OTHER_SERIES = Finding(
     "fat_other_acquisition",
@@ -39,10 +38,8 @@ def fat_fraction_of(
     scan = result.scan
     try:
         pair = _named_pair(named, scan, study) if named else None
-        if result.status != "ok":
-            raise NoFatFraction(
-                "not_whole_liver", "it needs a mask of the whole liver that passed the checks"
-            )
+        if result.status not in ("ok", "partial"):
+            raise NoFatFraction("not_whole_liver", "it needs a mask that passed the checks")
         kind, first, second = pair or _found_pair(scan, study)
         _check_same_examination(scan, first, second)
         figure, fat_map = measure_fat(kind, first, second, scan.with_array(result.mask))
@@ -76,7 +73,7 @@ def _found_pair(scan: Volume, study: Path | Study | None) -> Pair:
     stacks = list_stacks(study) if study and scan.source.dicom_frames else []
     own = next((stack for stack in stacks if stack.source.series_uid == scan.source.series_uid), None)
     stacks = [s for s in stacks if own and (s.patient_key, s.study_uid) == (own.patient_key, own.study_uid)]
-    usable = [stack for stack in stacks if not stack.refusal and not NOT_MAGNITUDE.intersection(stack.traits)]
+    usable = [stack for stack in stacks if not stack.refusal and stack.kind.is_anatomy]
     reasons = []
     for kind, (first_role, second_role) in ROLES.items():
         for first in (stack for stack in usable if _role(stack) == first_role):
@@ -100,39 +97,25 @@ def _partner(first: Stack, second_role: str, stacks: Sequence[Stack]) -> Stack |
             stack.source.series_uid != first.source.series_uid,
             stack.shape != first.shape,
             bool(stack.source.acquisition.after_contrast) != bool(first.source.acquisition.after_contrast),
-            _phase(stack) != _phase(first),
+            stack.time_point != first.time_point,
+            stack.kind.uncorrected != first.kind.uncorrected,
             abs((stack.source.series_number or 0) - (first.source.series_number or 0)),
         )
 
     return min((stack for stack in stacks if _role(stack) == second_role), key=distance, default=None)
 
 
-def _phase(stack: Stack) -> str | None:
-    """A dynamic series names its stacks "1 of 4", "2 of 4" and so on."""
-    return next((trait for trait in stack.traits if " of " in trait), None)
-
-
 def _loaded(kind: PairKind, first: Stack, second: Stack) -> tuple[Volume, Volume]:
     stacks = f"stacks {first.source.stack_id} and {second.source.stack_id}"
-    if not (_phase(first) or "1 of").startswith("1 of"):
+    if first.time_point:
         raise NoFatFraction("after_contrast", f"{stacks} are a later phase of a dynamic series")
     one, other = first.load(), second.load()
     check_pair(kind, one, other)
-    for keyword in ("RepetitionTime", "FlipAngle"):
-        if _header(one, keyword) != _header(other, keyword):
-            raise NoFatFraction("different_sequences", f"{stacks} differ in {keyword}, so they are no pair")
-    if _seconds_apart(one, other) > ONE_ACQUISITION_S:
+    if first.protocol[:2] != second.protocol[:2]:
+        raise NoFatFraction("different_sequences", f"{stacks} differ in repetition time or flip angle")
+    if first.protocol.seconds_from(second.protocol) > ONE_ACQUISITION_S:
         raise NoFatFraction("different_sequences", f"{stacks} were not acquired together")
     return one, other
-
-
-def _seconds_apart(one: Volume, other: Volume) -> float:
-    """0 where a header gives no time, as HHMMSS."""
-    times = [
-        re.match(r"(\d\d)(\d\d)(\d\d)", str(_header(image, "AcquisitionTime"))) for image in (one, other)
-    ]
-    seconds = [3600 * int(time[1]) + 60 * int(time[2]) + int(time[3]) for time in times if time]
-    return max(seconds, default=0) - min(seconds, default=0)
 
 
 def _why_no_pair(stacks: Sequence[Stack]) -> NoFatFraction:
@@ -142,10 +125,10 @@ def _why_no_pair(stacks: Sequence[Stack]) -> NoFatFraction:
         ]
         times_ms = sorted({echo.echo_time_ms for echo in echoes if echo.echo_time_ms})
         unsuitable = any(role_of(echo) == "unsuitable" for echo in echoes)
-        if len(times_ms) > 1 and unsuitable and (field_t := stack.source.acquisition.field_strength_t):
+        if len(times_ms) > 1 and unsuitable and (field_t := stack.source.acquisition.exact_field_t):
             listed = " and ".join(f"{time:.3g}" for time in times_ms[:2])
             reason = (
-                f"echo times of {listed} ms at {field_t:g} T are not the first opposed and in-phase echoes"
+                f"echo times of {listed} ms at {field_t:.3g} T are not the first opposed and in-phase echoes"
             )
             return NoFatFraction("echo_times", reason)
     return NoFatFraction(
@@ -156,13 +139,8 @@ def _why_no_pair(stacks: Sequence[Stack]) -> NoFatFraction:
 
 
 def _check_same_examination(*images: Volume) -> None:
-    if len({str(uid) for image in images if (uid := _header(image, "FrameOfReferenceUID"))}) > 1:
+    if len({image.source.frame_of_reference for image in images} - {None}) > 1:
         raise NoFatFraction("other_frame", "the pair's positions cannot be compared with the scan's")
-
-
-def _header(image: Volume, keyword: str) -> object:
-    frames = image.source.dicom_frames
-    return frames[0].header.get(keyword) if frames else None
 
 
 def _identity(image: Volume) -> object:

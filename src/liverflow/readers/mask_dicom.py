@@ -16,7 +16,6 @@ from liverflow.volume import Array, Volume
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
-from pydicom.pixels.utils import iter_pixels
 
 
 def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
@@ -29,7 +28,7 @@ def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
         check_size(path, (seg.Columns, seg.Rows, int(seg.NumberOfFrames)))
         names = {int(item.SegmentNumber): str(item.get("SegmentLabel") or "") for item in seg.SegmentSequence}
         pieces = []
-        for groups, pixels in zip(seg.PerFrameFunctionalGroupsSequence, iter_pixels(seg), strict=True):
+        for groups, pixels in zip(seg.PerFrameFunctionalGroupsSequence, _frames(seg), strict=True):
             affine = _affine(seg, groups)
             check_affine(path, affine)
             frame = Volume(_labels(seg, groups, pixels).T[:, :, None], affine)
@@ -41,12 +40,24 @@ def _check_references(seg: Dataset, scan: Volume, path: Path) -> None:
     """Two phases of one study share a grid, but not a breath-hold; only the references tell them apart."""
     if not scan.source.dicom_frames:
         return
-    frame_of_reference = scan.source.dicom_frames[0].header.get("FrameOfReferenceUID")
+    headers = [frame.header for frame in scan.source.dicom_frames]
+    spaces = {header.get("FrameOfReferenceUID") for header in headers} - {None, ""}
     series = {item.SeriesInstanceUID for item in seg.get("ReferencedSeriesSequence", ())}
-    if (series and scan.source.series_uid not in series) or (
-        frame_of_reference and seg.get("FrameOfReferenceUID", frame_of_reference) != frame_of_reference
+    if (series and series.isdisjoint(header.get("SeriesInstanceUID") for header in headers)) or (
+        spaces and "FrameOfReferenceUID" in seg and seg.FrameOfReferenceUID not in spaces
     ):
         raise InputError(f"{another_scan(path, scan)}: it refers to other images")
+
+
+def _frames(seg: Dataset) -> Array:
+    """Binary frames follow one another bit by bit (PS3.5 8.1.1), but some programs start each on a byte."""
+    count, size = int(seg.NumberOfFrames), seg.Rows * seg.Columns
+    if seg.BitsAllocated != 1 or seg.file_meta.TransferSyntaxUID.is_encapsulated:
+        return np.reshape(seg.pixel_array, (count, seg.Rows, seg.Columns))
+    bits = np.unpackbits(np.frombuffer(seg.PixelData, np.uint8), bitorder="little")
+    packed_bits, padded_size = -(-count * size // 16) * 16, -(-size // 8) * 8  # a value has an even length
+    stride = padded_size if packed_bits < bits.size == -(-count * padded_size // 16) * 16 else size
+    return bits[: count * stride].reshape(count, stride)[:, :size].reshape(count, seg.Rows, seg.Columns)
 
 
 def _group(seg: Dataset, groups: Dataset, keyword: str) -> Dataset:

@@ -1,10 +1,13 @@
 """What a scan holds before its voxels are read, and the choice of one stack."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from liverflow.errors import InputError
+from liverflow.readers.kind import Kind
 from liverflow.readers.refusals import name_of, printable
 from liverflow.readers.voxels import as_mri
 from liverflow.volume import Source, Volume
@@ -25,6 +28,20 @@ class Study:
     members: tuple[int, ...] | None = field(default=None, repr=False)  # of that zip; None for all
 
 
+class Protocol(NamedTuple):
+    """What the images of one acquisition share."""
+
+    repetition_time_ms: float | None = None
+    flip_angle: float | None = None
+    started: str = ""  # as DICOM writes a time, or a date and a time
+
+    def seconds_from(self, other: "Protocol") -> int:
+        """0 where either gives no time."""
+        times = [re.match(r"(?:\d{8})?(\d\d)(\d\d)(\d\d)(?!\d)", each.started) for each in (self, other)]
+        seconds = [3600 * int(time[1]) + 60 * int(time[2]) + int(time[3]) for time in times if time]
+        return max(seconds, default=0) - min(seconds, default=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Stack:
     """Parallel slices of one contrast at one time: what becomes a `Volume`."""
@@ -34,11 +51,14 @@ class Stack:
     spacing_mm: tuple[float, ...]
     plane: str  # axial, coronal or sagittal, whichever is nearest
     read_voxels: Callable[[], Volume] = field(repr=False)
-    traits: tuple[str, ...] = ()  # what tells it from its neighbours, such as "TE 2.3 ms" or "phase"
+    traits: tuple[str, ...] = ()  # for people: what tells it from its neighbours, such as "phase"
     refusal: str | None = None  # why it cannot be loaded, as far as the headers show
     modality: str | None = None
     study_uid: str | None = None
     patient_key: str | None = field(default=None, repr=False)
+    kind: Kind = field(default_factory=Kind)
+    time_point: int = 0  # in a dynamic series, from 0
+    protocol: Protocol = field(default_factory=Protocol)
 
     def load(self) -> Volume:
         if self.refusal:
@@ -61,7 +81,13 @@ def choose(stacks: Sequence[Stack], series: str | None = None) -> Stack:
         count = f"{len(patients)} patients" if len(patients) > 1 else f"{len(studies)} studies"
         listed = _listed(sorted(_visit(stack) for stack in best_of_each.values()))
         raise InputError(f"{name}: holds {count}: {listed}; choose with --series, or run `liverflow batch`")
-    return stacks[0]
+    best = stacks[0]
+    if series is None and best.kind.surely_derived and not best.refusal:
+        raise InputError(
+            f"{name}: has no acquired image to segment: by its Image Type, stack {best.source.stack_id} is a "
+            f"{best.kind.derivation}; export the images that it was made from, or take it with --series"
+        )
+    return best
 
 
 def _names(source: Source) -> set[str]:

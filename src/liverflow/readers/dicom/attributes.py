@@ -9,7 +9,7 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import DataElement, RawDataElement
-from pydicom.multival import MultiValue
+from pydicom.multival import ConstrainedList
 from pydicom.tag import BaseTag
 from pydicom.values import convert_value
 
@@ -19,6 +19,7 @@ _PRIVATE = {
     "GEBValue": (0x00431039, "IS"),
     "SiemensBValue": (0x0019100C, "IS"),
     "SiemensImageType": (0x00211175, "CS"),
+    "UIHSlicesInImage": (0x00651050, "DS"),
     "PhilipsBValue": (0x20011003, "FL"),
 }
 _MAX_VALUE_BYTES = 1024
@@ -53,6 +54,16 @@ class Attributes:
         vr = vr if element.VR in (None, "UN") else str(element.VR)
         return _convert(vr, element.value, element.is_little_endian, self._encoding)
 
+    def item(self, keyword: str) -> Attributes | None:
+        """The first item of a sequence."""
+        items = self.values(keyword)
+        return Attributes.of(items[0]) if items and isinstance(items[0], Dataset) else None
+
+    def is_cut_short(self, keyword: str) -> bool:
+        """Whether the file ends inside this value."""
+        element = self._elements.get(_definition(keyword)[0])
+        return isinstance(element, RawDataElement) and len(element.value or b"") < element.length
+
     def text(self, keyword: str) -> str:
         return " ".join(map(str, self.values(keyword))).strip()
 
@@ -86,6 +97,6 @@ def _convert(vr: str, value: bytes, little_endian: bool, encoding: tuple[str, ..
 
 
 def _as_tuple(value: object) -> tuple[Any, ...]:
-    if isinstance(value, MultiValue | list):
+    if isinstance(value, ConstrainedList | list):
         return tuple(value)
     return () if value is None or value == "" else (value,)

@@ -1,7 +1,6 @@
 """Finding files and reading their first bytes. A zip is read in place: nothing is ever extracted."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -27,17 +26,13 @@ class File:
         inside = self.location != root and self.location.is_relative_to(root)
         return printable(str(self.location.relative_to(root)) if inside else self.location.name)
 
-
-class Opener(ExitStack):
-    """Reads files."""
-
-    def read(self, file: File, limit: int) -> bytes:
+    def read(self, limit: int) -> bytes:
         """At most the first `limit` bytes."""
-        if file.member is None:
-            with file.path.open("rb") as stream:
-                return stream.read(min(limit, file.size))
-        archive = _archive(file.path)
-        with archive.open(archive.infolist()[file.member]) as entry:
+        if self.member is None:
+            with self.path.open("rb") as stream:
+                return stream.read(min(limit, self.size))
+        archive = _archive(self.path)
+        with archive.open(archive.infolist()[self.member]) as entry:
             return entry.read(limit)
 
 

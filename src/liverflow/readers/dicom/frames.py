@@ -6,16 +6,24 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydicom import Dataset
+from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from liverflow.readers.dicom.attributes import Attributes
-from liverflow.readers.dicom.contrast import Kind, after_contrast, b_value_of, kind_of
+from liverflow.readers.dicom.contrast import after_contrast, b_value_of, kind_of, says_uncorrected
 from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.header import Header, PixelPlace
-from liverflow.volume import Acquisition, Patient
+from liverflow.readers.dicom.units import Scale, scale_of
+from liverflow.readers.kind import Kind
+from liverflow.volume import PROTON_MHZ_PER_T, Acquisition, Patient
 
 # The functional groups whose attributes describe a frame as a classic header would.
+# Legacy Converted images keep echo times and the like in the first two (PS3.3 C.7.6.16.2.25).
 _GROUPS = (
+    "UnassignedSharedConvertedAttributesSequence",
+    "UnassignedPerFrameConvertedAttributesSequence",
+    "ConversionSourceAttributesSequence",
+    "MRImagingModifierSequence",
     "PixelMeasuresSequence",
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -30,7 +38,8 @@ _GROUPS = (
     "CardiacSynchronizationSequence",
 )
 _PLACING = ("ImagePositionPatient", "ImageOrientationPatient", "PerFrameFunctionalGroupsSequence")
-_SIEMENS_FRAME_GROUP = 0x002111FE
+_SIEMENS_FRAME_GROUP, _VALUE_MAPPING = 0x002111FE, 0x00409096
+_GROUP_TAGS = (*map(Tag, _GROUPS), Tag(_SIEMENS_FRAME_GROUP))
 _STORED_AS_IS = (ImplicitVRLittleEndian, ExplicitVRLittleEndian, ExplicitVRBigEndian)
 
 
@@ -103,6 +112,7 @@ class Labels(NamedTuple):
     acquisition: Acquisition
     repetition_time_ms: float | None
     is_diffusion: bool
+    uncorrected: bool
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -120,8 +130,7 @@ class Frame:
     contrast: Contrast
     timing: Timing
     ordinal: int
-    slope: float
-    intercept: float
+    scale: Scale
     labels: Labels
 
 
@@ -187,15 +196,18 @@ def _described_frames(dataset: Dataset, top: Attributes, count: int) -> Iterator
 
 
 def _with_groups(frame: Attributes, groups: Dataset) -> Attributes:
-    for group in (*_GROUPS, _SIEMENS_FRAME_GROUP):
+    for group in _GROUP_TAGS:
         if group in groups and groups[group].VR == "SQ" and groups[group].value:
             frame = frame.overlaid(groups[group].value[0])
-    return frame
+    return frame.overlaid(groups) if _VALUE_MAPPING in groups else frame
 
 
 def _frame(
     instance: Instance, index: int, frame: Attributes, series: Series, patient: Patient, agent_listed: bool
 ) -> Frame:
+    kind = kind_of(frame)
+    if kind.tiled_by and not frame.values("ImagePositionPatient"):
+        raise UnusableError(tiling_refusal(kind))
     orientation = _required(frame, "ImageOrientationPatient", 6)
     row, column = orientation[:3], orientation[3:]
     skew = sum(a * b for a, b in zip(row, column, strict=True))
@@ -204,14 +216,16 @@ def _frame(
     pixel_spacing = _required(frame, "PixelSpacing", 2)
     if min(pixel_spacing) <= 0:
         raise UnusableError("has a PixelSpacing that is not above 0")
-    kind, b_value = kind_of(frame), b_value_of(frame)
+    b_value = b_value_of(frame)
     echo_time_ms = frame.number("EffectiveEchoTime") or frame.number("EchoTime")
-    field_strength = frame.number("MagneticFieldStrength") or 0
+    field_strength, frequency_mhz = frame.number("MagneticFieldStrength") or 0, _frequency_mhz(frame)
+    field_t = field_strength / 1e4 if field_strength > 100 else field_strength  # some write gauss
     acquisition = Acquisition(
         echo_time_ms=echo_time_ms or None,
-        field_strength_t=(field_strength / 1e4 if field_strength > 100 else field_strength) or None,  # gauss
+        field_strength_t=field_t or (frequency_mhz and round(frequency_mhz / PROTON_MHZ_PER_T, 2)),
         dixon_type=kind.dixon_type,
         after_contrast=after_contrast(frame, agent_listed),
+        imaging_frequency_mhz=frequency_mhz,
     )
     return Frame(
         instance=instance,
@@ -241,8 +255,7 @@ def _frame(
             frame.text("ContentDate") + frame.text("ContentTime"),
         ),
         ordinal=(frame.integer("InstanceNumber") or 0) * instance.layout.number_of_frames + index,
-        slope=frame.number("RescaleSlope") or 1.0,
-        intercept=frame.number("RescaleIntercept") or 0.0,
+        scale=scale_of(frame, kind.derivation == "map", kind.quantity),
         labels=Labels(
             description=frame.text("SeriesDescription") or frame.text("ProtocolName"),
             body_part=frame.text("BodyPartExamined"),
@@ -250,8 +263,24 @@ def _frame(
             acquisition=acquisition,
             repetition_time_ms=frame.number("RepetitionTime"),
             is_diffusion=bool(b_value) or "DIFFUSION" in frame.text("ImageType"),
+            uncorrected=says_uncorrected(frame, kind),
         ),
     )
+
+
+def tiling_refusal(kind: Kind) -> str:
+    what = (
+        "a Siemens mosaic" if kind.tiled_by == "Siemens" else f"a {kind.tiled_by} grid of slices in one image"
+    )
+    return f"is {what}, which is not supported; convert it with dcm2niix"
+
+
+def _frequency_mhz(frame: Attributes) -> float | None:
+    """Of protons, in a field of 0.2 to 12 T. Some scanners write hertz."""
+    frequency = frame.number("ImagingFrequency") or frame.number("TransmitterFrequency") or 0
+    frequency = frequency / 1e6 if frequency > 1e6 else frequency
+    nucleus = frame.text("ImagedNucleus") or frame.text("ResonantNucleus") or "H"
+    return frequency if 8 < frequency < 510 and nucleus.strip("1") == "H" else None
 
 
 def _required(frame: Attributes, keyword: str, count: int) -> tuple[float, ...]:

@@ -1,8 +1,8 @@
 """A stack's order and affine, from its frames' positions alone."""
 
 from dataclasses import dataclass
-from functools import partial
-from statistics import median_low
+from functools import lru_cache, partial
+from statistics import median_low, mode
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Geometry:
     frames: list[Frame]  # one for each position, along the normal of their plane
     affine: Array
     fault: str | None  # why the frames are not one evenly spaced volume
+    typical: Frame
 
 
 def by_position(frames: list[Frame]) -> list[list[Frame]]:
@@ -32,7 +33,18 @@ def by_position(frames: list[Frame]) -> list[list[Frame]]:
     return [[frames[index] for index in place] for place in np.split(order, starts)]
 
 
-def geometry_of(frames: list[Frame]) -> Geometry:
+def gaps_mm(places: list[list[Frame]]) -> Array:
+    heights: Array = np.array([place[0].position for place in places]) @ _normal(places[0][0])
+    return np.diff(heights)
+
+
+def typical(frames: list[Frame]) -> Frame:
+    """The first frame with the commonest values, which speaks for all: a few may have stray ones."""
+    values = [(frame.kind, frame.contrast, frame.labels, frame.series.number) for frame in frames]
+    return frames[values.index(mode(values))]
+
+
+def geometry_of(frames: list[Frame], doubt: str | None = None) -> Geometry:
     places = by_position(frames)
     ordered = [place[0] for place in places]
     first, positions = ordered[0], np.array([frame.position for frame in ordered])
@@ -44,7 +56,7 @@ def geometry_of(frames: list[Frame]) -> Geometry:
     fault = (
         ONE_SLICE if len(places) == 1 else _repeats(places) or _unevenness(positions, step, _normal(first))
     )
-    return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), fault)
+    return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), doubt or fault, typical(ordered))
 
 
 def step_conflict(geometry: Geometry) -> SizeConflict | None:
@@ -61,7 +73,12 @@ def step_conflict(geometry: Geometry) -> SizeConflict | None:
 
 
 def _normal(frame: Frame) -> Array:
-    normal = np.cross(frame.orientation[:3], frame.orientation[3:])
+    return _unit_normal(frame.orientation)
+
+
+@lru_cache(maxsize=64)
+def _unit_normal(orientation: tuple[float, ...]) -> Array:
+    normal = np.cross(orientation[:3], orientation[3:])
     return np.asarray(normal / np.linalg.norm(normal))
 
 
@@ -71,31 +88,31 @@ def _repeats(places: list[list[Frame]]) -> str | None:
         return None
     if len(fewest) < len(most):
         return (
-            f"has {len(most)} images at {_point(most[0].position)} but {len(fewest)} at "
-            f"{_point(fewest[0].position)}: a slice is missing or does not belong"
+            f"has {len(most)} images at {point(most[0].position)} but {len(fewest)} at "
+            f"{point(fewest[0].position)}: a slice is missing or does not belong"
         )
     return f"has {len(most)} images at each position, and nothing in the headers tells them apart"
 
 
 def _unevenness(positions: Array, step: Array, normal: Array) -> str | None:
-    gaps_mm = np.diff(positions @ normal)
-    usual_mm = float(np.percentile(gaps_mm, 50, method="lower"))
-    widest = int(gaps_mm.argmax())
-    if gaps_mm[widest] > 1.5 * usual_mm:
-        expected = positions[widest] + np.diff(positions, axis=0)[widest] * usual_mm / gaps_mm[widest]
+    gaps = np.diff(positions @ normal)
+    usual_mm = float(np.percentile(gaps, 50, method="lower"))
+    widest = int(gaps.argmax())
+    if gaps[widest] > 1.5 * usual_mm:
+        expected = positions[widest] + np.diff(positions, axis=0)[widest] * usual_mm / gaps[widest]
         return (
-            f"has a slice missing at {_point(expected)}: the gap after slice {widest + 1} is "
-            f"{gaps_mm[widest]:.3g} mm, where the usual step is {usual_mm:.3g} mm"
+            f"has a slice missing at {point(expected)}: the gap after slice {widest + 1} is "
+            f"{gaps[widest]:.3g} mm, where the usual step is {usual_mm:.3g} mm"
         )
     errors_mm = np.linalg.norm(positions - positions[0] - np.outer(range(len(positions)), step), axis=1)
     worst = int(errors_mm.argmax())
     if errors_mm[worst] > max(_JITTER_MM, _JITTER_IN_STEPS * usual_mm):
         return (
-            f"is not evenly spaced: the slice at {_point(positions[worst])} lies {errors_mm[worst]:.2g} mm "
+            f"is not evenly spaced: the slice at {point(positions[worst])} lies {errors_mm[worst]:.2g} mm "
             "from its place"
         )
     return None
 
 
-def _point(position: Array | tuple[float, ...]) -> str:
+def point(position: Array | tuple[float, ...]) -> str:
     return "position ({:.1f}, {:.1f}, {:.1f}) mm".format(*position)

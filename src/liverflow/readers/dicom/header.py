@@ -20,7 +20,7 @@ from pydicom.uid import (
 )
 
 from liverflow.readers.dicom.attributes import Attributes
-from liverflow.readers.dicom.files import File, Opener
+from liverflow.readers.dicom.files import File
 
 PREAMBLE_BYTES = 132
 _PIXEL_DATA = 0x7FE00010
@@ -45,9 +45,9 @@ class Header:
     pixels: PixelPlace | None
 
 
-def read_header(file: File, opener: Opener) -> Header | None:
+def read_header(file: File) -> Header | None:
     """None for a DICOM object other than an image."""
-    content = opener.read(file, _META_BYTES)
+    content = file.read(_META_BYTES)
     has_preamble = content[128:PREAMBLE_BYTES] == b"DICM"
     if not has_preamble and content[:2] not in (b"\x02\0", b"\x08\0"):
         raise InvalidDicomError
@@ -60,7 +60,7 @@ def read_header(file: File, opener: Opener) -> Header | None:
         return None
     syntax, start = described.text("TransferSyntaxUID"), stream.tell()
     for limit in _PIECE_BYTES:
-        content = content if limit == _META_BYTES else opener.read(file, limit)
+        content = content if limit == _META_BYTES else file.read(limit)
         body = inflated(content[start:], syntax, limit)
         dataset, pixels, worth_more = _parse(body, syntax)
         if pixels or not worth_more or max(file.size, len(body) + 1) <= limit:
@@ -73,10 +73,10 @@ def read_header(file: File, opener: Opener) -> Header | None:
     return Header(dataset, sop_class, has_preamble, PixelPlace(syntax, start, *pixels) if pixels else None)
 
 
-def read_pixel_bytes(file: File, place: PixelPlace, limit: int, opener: Opener) -> memoryview:
+def read_pixel_bytes(file: File, place: PixelPlace, limit: int) -> memoryview:
     """The file from its pixel data on: `limit` bytes if it has them, and perhaps a few more."""
     wanted = place.offset + limit + _META_BYTES  # reaching the end of a zip entry verifies its checksum
-    content = memoryview(opener.read(file, place.start + wanted))[place.start :]
+    content = memoryview(file.read(place.start + wanted))[place.start :]
     return memoryview(inflated(content, place.syntax, wanted))[place.offset :]
 
 

@@ -1,7 +1,8 @@
 """The voxels of one stack."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from pydicom.uid import UID
 
 from liverflow.errors import InputError
 from liverflow.readers.dicom.decoding import Job, decode_apart
-from liverflow.readers.dicom.files import Opener
 from liverflow.readers.dicom.frames import Frame, Instance
 from liverflow.readers.dicom.grouping import grouped
 from liverflow.readers.dicom.header import read_pixel_bytes
@@ -22,7 +22,7 @@ from liverflow.volume import Array
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
 _JPEG_START, _JPEG_2000_START = b"\xff\xd8", b"\xff\x4f\xff\x51"
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
-_MAX_PADDING_BYTES = 128
+_MAX_PADDING_BYTES, _MAX_JUNK_SHARE = 128, 0.05
 _WRONG_SIZE = "its pixel data is not of the size that Rows and Columns give"
 
 
@@ -34,21 +34,21 @@ def missing_decoder(syntax: str) -> str | None:
         return printable(UID(syntax).name)
 
 
-def read_voxels(frames: list[Frame], root: Path, opener: Opener) -> Array:
+def read_voxels(frames: list[Frame], root: Path) -> Array:
     """Rescaled values by column, row and frame, with high signal bright."""
     layouts = {frame.instance.layout for frame in frames}
     types = [f"{'ui'[bool(each.pixel_representation)]}{each.bits_allocated // 8}" for each in layouts]
-    rescaled = any((frame.slope, frame.intercept) != (1, 0) or frame.instance.inverted for frame in frames)
+    rescaled = any(frame.scale[:2] != (1, 0) or frame.instance.inverted for frame in frames)
     layout = frames[0].instance.layout
     volume = np.empty(
         (len(frames), layout.rows, layout.columns), "f4" if rescaled else np.result_type(*types)
     )
     with np.errstate(all="ignore"):
-        for k, plane in _planes(frames, root, opener):
+        for k, plane in _planes(frames, root):
             volume[k] = plane
             if rescaled:
-                volume[k] *= frames[k].slope
-                volume[k] += frames[k].intercept
+                volume[k] *= frames[k].scale.slope
+                volume[k] += frames[k].scale.intercept
         inverted = [k for k, frame in enumerate(frames) if frame.instance.inverted]
         darkest = max((volume[k].max() for k in inverted), default=0)
         for k in inverted:
@@ -56,22 +56,20 @@ def read_voxels(frames: list[Frame], root: Path, opener: Opener) -> Array:
     return volume.T
 
 
-def same_pixels(frames: list[Frame], root: Path, opener: Opener) -> bool:
-    """Whether single-frame files store the same bytes."""
-    if any(frame.instance.layout.number_of_frames > 1 for frame in frames):
-        return False
+def pixel_digest(instance: Instance, root: Path) -> Hashable:
+    """Equal for files that store the same pixel bytes."""
     try:
-        first = _stored(frames[0].instance, root, opener)
-        return all(_stored(frame.instance, root, opener) == first for frame in frames[1:])
+        stored = _stored(instance, root)
     except InputError:
-        return False
+        return instance
+    return blake2b(stored[: min(instance.place.length, instance.layout.byte_count)]).digest()
 
 
-def _planes(frames: list[Frame], root: Path, opener: Opener) -> Iterator[tuple[int, Array]]:
+def _planes(frames: list[Frame], root: Path) -> Iterator[tuple[int, Array]]:
     compressed: dict[int, Job] = {}
     for instance, indices in grouped(range(len(frames)), lambda k: frames[k].instance).items():
         name, syntax = _name(instance, root), UID(instance.place.syntax)
-        stored = _stored(instance, root, opener)
+        stored = _stored(instance, root)
         options: dict[str, Any] = instance.layout._asdict()
         options |= {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2"}
         with refusing(name, "DICOM"):
@@ -82,7 +80,7 @@ def _planes(frames: list[Frame], root: Path, opener: Opener) -> Iterator[tuple[i
                 continue
             if len(stored) < instance.layout.byte_count:
                 raise InputError(f"{name}: is cut short")
-            if instance.place.length > instance.layout.byte_count + _MAX_PADDING_BYTES:
+            if _holds_more_picture(stored, instance):
                 raise InputError(f"{name}: {_WRONG_SIZE}")
             options |= {"pixel_keyword": "PixelData", "pixel_vr": "OW"}
             stored = stored[: instance.layout.byte_count]
@@ -92,10 +90,21 @@ def _planes(frames: list[Frame], root: Path, opener: Opener) -> Iterator[tuple[i
     yield from zip(compressed, decode_apart(list(compressed.values())), strict=True)
 
 
-def _stored(instance: Instance, root: Path, opener: Opener) -> memoryview:
+def _holds_more_picture(stored: memoryview, instance: Instance) -> bool:
+    """Surplus bytes are padding, unless they are whole rows or columns that Rows and Columns leave out."""
+    layout, length = instance.layout, instance.place.length
+    surplus, pixel_bytes = length - layout.byte_count, layout.bits_allocated // 8
+    if surplus <= _MAX_PADDING_BYTES or all(surplus % (size * pixel_bytes) for size in layout[:2]):
+        return False
+    values = np.frombuffer(stored, f"u{pixel_bytes}", min(length, len(stored)) // pixel_bytes)
+    picture, rest = np.split(values, [layout.byte_count // pixel_bytes])
+    return bool(rest.any() and (rest.size > _MAX_JUNK_SHARE * picture.size or rest.max() <= picture.max()))
+
+
+def _stored(instance: Instance, root: Path) -> memoryview:
     with refusing(_name(instance, root), "DICOM"):
         # Noise can grow a little when it is compressed.
-        return read_pixel_bytes(instance.file, instance.place, 2 * instance.layout.byte_count, opener)
+        return read_pixel_bytes(instance.file, instance.place, 2 * instance.layout.byte_count)
 
 
 def _code_streams(stored: bytes, instance: Instance, name: str) -> list[bytes]:

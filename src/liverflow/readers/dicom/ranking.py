@@ -22,7 +22,7 @@ class Demerits(NamedTuple):
     not_mri: bool
     not_a_volume: bool
     not_magnitude: bool
-    is_map: bool
+    derived: bool
     localiser_or_fat: bool
     other_body_part: bool
     coverage_missing: int
@@ -31,21 +31,23 @@ class Demerits(NamedTuple):
     slice_step_mm: int
     fat_signal: int
     contrast_phase: int
+    uncorrected: bool
+    secondary: bool
     b_value: float
     echo_time_ms: float
 
 
 def demerits(geometry: Geometry, is_diffusion: bool) -> Demerits:
-    frame = geometry.frames[0]
+    frame = geometry.typical
     kind, labels = frame.kind, frame.labels
     step_mm = float(np.linalg.norm(geometry.affine[:3, 2]))
     missing_mm = max(_LIVER_HEIGHT_MM - step_mm * len(geometry.frames), 0)
     where = f"{labels.body_part} {labels.description}"
     return Demerits(
         not_mri=frame.series.modality not in MRI_MODALITIES,
-        not_a_volume=len(geometry.frames) == 1 or kind.is_mosaic,
+        not_a_volume=len(geometry.frames) == 1 or bool(kind.tiled_by),
         not_magnitude=kind.component != "magnitude",
-        is_map=kind.is_map,
+        derived=bool(kind.derivation) or mentions(labels.description, "mrcp"),
         localiser_or_fat=kind.is_localiser or kind.dixon_type == "fat",
         other_body_part=mentions(where, _OTHER_BODY_PARTS) and not mentions(where, _THIS_BODY_PART),
         coverage_missing=math.ceil(round(missing_mm) / _COVERAGE_STEP_MM),
@@ -54,6 +56,8 @@ def demerits(geometry: Geometry, is_diffusion: bool) -> Demerits:
         slice_step_mm=max(round(step_mm), 3),  # thinner than that gains nothing
         fat_signal=_fat_signal(frame),
         contrast_phase=_contrast_phase(labels.description),
+        uncorrected=kind.uncorrected,
+        secondary=kind.is_secondary,
         b_value=frame.contrast.b_value or 0,
         echo_time_ms=frame.contrast.echo_time_ms or 0,
     )

@@ -1,26 +1,28 @@
 """The stacks in a folder, a zip, a study or around one file, best first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset
 
 from liverflow.errors import InputError
-from liverflow.readers.dicom.files import Opener, files_in_folder, files_in_zip, is_zip, one_file
-from liverflow.readers.dicom.frames import Frame, Instance
+from liverflow.readers.dicom.files import files_in_folder, files_in_zip, is_zip, one_file
+from liverflow.readers.dicom.frames import Frame, Instance, tiling_refusal
 from liverflow.readers.dicom.geometry import Geometry, geometry_of, step_conflict
-from liverflow.readers.dicom.grouping import grouped, split_series
+from liverflow.readers.dicom.grouping import grouped, into_series, split_series
 from liverflow.readers.dicom.header import read_header
-from liverflow.readers.dicom.pixels import missing_decoder, read_voxels, same_pixels
+from liverflow.readers.dicom.pixels import missing_decoder, pixel_digest, read_voxels
 from liverflow.readers.dicom.ranking import MRI_MODALITIES, demerits
 from liverflow.readers.dicom.survey import Damage, name_pattern, quietly, survey
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
 from liverflow.readers.space import plane_of
-from liverflow.readers.stack import Progress, Stack, Study
+from liverflow.readers.stack import Progress, Protocol, Stack, Study
 from liverflow.volume import DicomFrame, Source, Volume
+
+_MANY_LONE_SLICES = 3
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,11 @@ class _Candidate:
     traits: tuple[str, ...]
     damage: Damage | None
     rank: tuple[object, ...]
+    time_point: int
 
     @property
-    def first(self) -> Frame:
-        return self.geometry.frames[0]
+    def typical(self) -> Frame:
+        return self.geometry.typical
 
 
 def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
@@ -40,16 +43,21 @@ def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
     frames, damages = _gather(scan, progress)
     if not frames:
         _refuse_empty(root, damages)
-    all_series = grouped(frames, lambda frame: frame.series)
-    candidates = []
-    with quietly(), Opener() as opener:
-        for series in sorted(all_series, key=lambda series: (series.number or 0, str(series))):
-            candidates += _candidates(all_series[series], damages, root, opener)
-        stacks = [
-            (candidate.rank, _stack(candidate, f"{number}.{place}" if len(alike) > 1 else str(number), root))
-            for number, alike in grouped(candidates, lambda each: each.first.series.number or 0).items()
-            for place, candidate in enumerate(alike, 1)
+    with quietly():
+        digest = cache(partial(pixel_digest, root=root))
+        candidates = [
+            candidate
+            for series in into_series(frames)
+            for candidate in _candidates(series, damages, lambda frame: (digest(frame.instance), frame.index))
         ]
+    candidates.sort(key=lambda each: (each.typical.series.number or 0, str(each.typical.series)))
+    if len(candidates) >= _MANY_LONE_SLICES and all(len(each.geometry.frames) == 1 for each in candidates):
+        candidates = _with_lone_uids_named(candidates)
+    stacks = [
+        (candidate.rank, _stack(candidate, f"{number}.{place}" if len(alike) > 1 else str(number), root))
+        for number, alike in grouped(candidates, lambda each: each.typical.series.number or 0).items()
+        for place, candidate in enumerate(alike, 1)
+    ]
     return [stack for _, stack in sorted(stacks, key=lambda ranked: ranked[0])]
 
 
@@ -70,7 +78,7 @@ def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame],
         return own, damages
     beside = [file for file in files_in_folder(scan.parent, nested=False) if file.path != scan]
     frames, damages = _sorted_out(survey(beside, progress))
-    return own + [frame for frame in frames if frame.series == own[0].series], damages
+    return next(series for series in into_series(own + frames) if own[0] in series), damages
 
 
 def _sorted_out(found: Iterator[list[Frame] | Damage]) -> tuple[list[Frame], list[Damage]]:
@@ -95,20 +103,29 @@ def _refuse_empty(root: Path, damages: list[Damage]) -> None:
     raise InputError(f"{root}: is not a DICOM slice, a zip, or a NIfTI, NRRD or MetaImage file")
 
 
-def _candidates(frames: list[Frame], damages: list[Damage], root: Path, opener: Opener) -> list[_Candidate]:
-    parts = split_series(frames, partial(same_pixels, root=root, opener=opener))
-    geometries = [geometry_of(part) for part in parts]
-    is_diffusion = any(frame.labels.is_diffusion for frame in frames)
+def _candidates(
+    frames: list[Frame], damages: list[Damage], pixels_of: Callable[[Frame], Hashable]
+) -> Iterator[_Candidate]:
+    geometries = [geometry_of(part.frames, part.doubt) for part in split_series(frames, pixels_of)]
+    is_diffusion = any(geometry.typical.labels.is_diffusion for geometry in geometries)
     damage = _damage_among(frames, damages)
-    candidates = []
-    for shared, alike in grouped(geometries, lambda each: _traits(each.frames[0], is_diffusion)).items():
-        for repeats in grouped(alike, lambda geometry: plane_of(geometry.affine)).values():
+    for shared, alike in grouped(geometries, lambda each: _traits(each.typical, is_diffusion)).items():
+        by_look = grouped(
+            alike, lambda each: (plane_of(each.affine), each.typical.kind, each.typical.series.number)
+        )
+        for repeats in by_look.values():
             for index, geometry in enumerate(repeats):
                 traits = shared + ((f"{index + 1} of {len(repeats)}",) if len(repeats) > 1 else ())
                 # Of plain, arterial, portal venous and later phases, the third.
                 rank = (*demerits(geometry, is_diffusion), abs(index - 2))
-                candidates.append(_Candidate(geometry, traits, damage, rank))
-    return candidates
+                yield _Candidate(geometry, traits, damage, rank, index)
+
+
+def _with_lone_uids_named(candidates: list[_Candidate]) -> list[_Candidate]:
+    if len({each.typical.series.uid for each in candidates}) < len(candidates):
+        return candidates
+    fault = "has one slice: each file has a series UID of its own, and no series number joins them"
+    return [replace(each, geometry=replace(each.geometry, fault=fault)) for each in candidates]
 
 
 def _damage_among(frames: list[Frame], damages: list[Damage]) -> Damage | None:
@@ -117,9 +134,12 @@ def _damage_among(frames: list[Frame], damages: list[Damage]) -> Damage | None:
         return None
     files = {frame.instance.file for frame in frames}
     folders, patterns = {file.location.parent for file in files}, set(map(name_pattern, files))
+    uids = {frame.series.uid for frame in frames}
     for damage in damages:
-        if damage.series and damage.series.uid:
-            if frames[0].series.uid.startswith(damage.series.uid):
+        if damage.series and (uid := damage.series.uid):
+            cut_to_it = damage.series_uid_cut_short and any(own.startswith(uid) for own in uids)
+            by_number = len(uids) > 2 and damage.series.number in (None, frames[0].series.number)
+            if uid in uids or cut_to_it or (by_number and damage.folder in folders):
                 return damage
         elif damage.folder in folders if damage.is_dicom else damage.name_pattern in patterns:
             return damage
@@ -132,7 +152,7 @@ def _traits(frame: Frame, is_diffusion: bool) -> tuple[str, ...]:
         frame.series.modality != "MR" and printable(frame.series.modality),
         kind.component != "magnitude" and kind.component,
         kind.dixon_type and kind.dixon_type.replace("_", "-"),
-        kind.is_map and "map",
+        kind.derivation,
         kind.is_localiser and "localiser",
         frame.labels.acquisition.after_contrast and "after contrast",
         contrast.echo_time_ms and f"TE {contrast.echo_time_ms:.3g} ms",
@@ -142,18 +162,26 @@ def _traits(frame: Frame, is_diffusion: bool) -> tuple[str, ...]:
 
 
 def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
-    geometry, first = candidate.geometry, candidate.first
+    geometry, typical = candidate.geometry, candidate.typical
+    kind = typical.kind
     source = Source(
         path=root,
         stack_id=stack_id,
-        series_number=first.series.number,
-        series_uid=first.series.uid or None,
-        description=first.labels.description or None,
-        acquisition=first.labels.acquisition,
-        patient=first.labels.patient,
+        series_number=typical.series.number,
+        series_uid=typical.series.uid or None,
+        description=typical.labels.description or None,
+        acquisition=typical.labels.acquisition,
+        patient=typical.labels.patient,
+        frame_of_reference=typical.frame_of_reference or None,
         size_conflict=step_conflict(geometry),
+        # The echoes that a map is made from are often described by its name.
+        derivation=None if kind.derivation == "map" and not kind.surely_derived else kind.derivation,
+        uncorrected=typical.labels.uncorrected,
+        quantity=kind.quantity,
+        units=typical.scale.units,
+        units_assumed=typical.scale.assumed,
     )
-    shape = (first.instance.layout.columns, first.instance.layout.rows, len(geometry.frames))
+    shape = (typical.instance.layout.columns, typical.instance.layout.rows, len(geometry.frames))
     return Stack(
         source=source,
         shape=shape,
@@ -162,18 +190,25 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
         read_voxels=partial(_load, geometry, source, root),
         traits=candidate.traits,
         refusal=_refusal(candidate, f"stack {stack_id}", shape, root),
-        modality=first.series.modality,
-        study_uid=first.series.study_uid,
-        patient_key=first.series.patient_key,
+        modality=typical.series.modality,
+        study_uid=typical.series.study_uid,
+        patient_key=typical.series.patient_key,
+        kind=kind,
+        time_point=candidate.time_point,
+        protocol=Protocol(
+            typical.labels.repetition_time_ms,
+            typical.contrast.flip_angle,
+            min(frame.timing.acquired for frame in geometry.frames),
+        ),
     )
 
 
 def _refusal(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path) -> str | None:
-    first, geometry = candidate.first, candidate.geometry
-    if first.series.modality not in MRI_MODALITIES:
-        return f"{name} is not MRI: its modality is {printable(first.series.modality)}"
-    if first.kind.is_mosaic:
-        return f"{name} is a Siemens mosaic, which is not supported; convert it with dcm2niix"
+    typical, geometry = candidate.typical, candidate.geometry
+    if typical.series.modality not in MRI_MODALITIES:
+        return f"{name} is not MRI: its modality is {printable(typical.series.modality)}"
+    if typical.kind.tiled_by:
+        return f"{name} {tiling_refusal(typical.kind)}"
     try:
         check_size(name, shape)
         check_size(
@@ -199,10 +234,10 @@ def _refusal(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Pat
 
 
 def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
-    with quietly(), refusing(root, "DICOM"), Opener() as opener:
-        array = read_voxels(geometry.frames, root, opener)
+    with quietly(), refusing(root, "DICOM"):
+        array = read_voxels(geometry.frames, root)
         instances = dict.fromkeys(frame.instance for frame in geometry.frames)
-        datasets = {instance: _dataset(instance, opener) for instance in instances}
+        datasets = {instance: _dataset(instance) for instance in instances}
     dicom_frames = tuple(
         DicomFrame(datasets[frame.instance], frame.index + 1 if frame.instance.multi_frame else None)
         for frame in geometry.frames
@@ -210,10 +245,10 @@ def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
     return Volume(array, geometry.affine, replace(source, dicom_frames=dicom_frames))
 
 
-def _dataset(instance: Instance, opener: Opener) -> Dataset:
+def _dataset(instance: Instance) -> Dataset:
     if instance.dataset is not None:
         return instance.dataset
-    header = read_header(instance.file, opener)
+    header = read_header(instance.file)
     if header is None or header.pixels != instance.place:
         raise InputError(f"{instance.file.location}: changed while it was being read")
     return header.dataset

@@ -12,7 +12,7 @@ from pydicom.errors import InvalidDicomError
 from pydicom.uid import EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage, MRImageStorage
 
 from liverflow.readers.dicom.attributes import Attributes
-from liverflow.readers.dicom.files import File, Opener
+from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.frames import Frame, Series, UnusableError, frames_of, series_of
 from liverflow.readers.dicom.header import PREAMBLE_BYTES, read_header
 from liverflow.readers.refusals import printable
@@ -33,6 +33,7 @@ class Damage:
     is_dicom: bool
     series: Series | None = None  # as far as it could be read
     instance_uid: str = ""
+    series_uid_cut_short: bool = False
 
     @property
     def was_a_slice(self) -> bool:
@@ -58,14 +59,13 @@ def name_pattern(file: File) -> str:
 
 def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Frame] | Damage]:
     """Each image's frames, or its damage. Other files are passed over."""
-    with Opener() as opener:
-        for done, file in enumerate(files, 1):
-            with quietly():
-                found = _examine(file, opener, keep_dataset=len(files) <= _MAX_KEPT_HEADERS)
-            if found:
-                yield found
-            if progress and len(files) >= _MIN_FILES_FOR_PROGRESS:
-                progress(done, len(files))
+    for done, file in enumerate(files, 1):
+        with quietly():
+            found = _examine(file, keep_dataset=len(files) <= _MAX_KEPT_HEADERS)
+        if found:
+            yield found
+        if progress and len(files) >= _MIN_FILES_FOR_PROGRESS:
+            progress(done, len(files))
 
 
 @contextmanager
@@ -76,17 +76,17 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def _examine(file: File, opener: Opener, keep_dataset: bool) -> list[Frame] | Damage:
+def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
     if file.size < PREAMBLE_BYTES:
         return Damage(file, "is cut short" if file.size else "is empty", is_dicom=False)
     try:
-        header = read_header(file, opener)
+        header = read_header(file)
     except InvalidDicomError:
         return Damage(file, "is named like a slice but is not DICOM", is_dicom=False)
     except Exception as error:  # whatever the file system, zipfile or pydicom found wrong
         if isinstance(error, OSError) and error.strerror:
             return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False)
-        return Damage(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file, opener))
+        return Damage(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file))
     if header is None:
         return []
     top = Attributes.of(header.dataset)
@@ -97,11 +97,12 @@ def _examine(file: File, opener: Opener, keep_dataset: bool) -> list[Frame] | Da
         if not any(uid.startswith(header.sop_class) for uid in _MR_CLASSES):
             return []
         reason = str(error) if isinstance(error, UnusableError) else f"is damaged: {printable(str(error))}"
-        return Damage(file, reason, header.has_preamble, series_of(top), top.text("SOPInstanceUID"))
+        uid, cut_short = top.text("SOPInstanceUID"), top.is_cut_short("SeriesInstanceUID")
+        return Damage(file, reason, header.has_preamble, series_of(top), uid, cut_short)
 
 
-def _has_preamble(file: File, opener: Opener) -> bool:
+def _has_preamble(file: File) -> bool:
     try:
-        return opener.read(file, PREAMBLE_BYTES).endswith(b"DICM")
+        return file.read(PREAMBLE_BYTES).endswith(b"DICM")
     except Exception:  # a damaged zip entry
         return False

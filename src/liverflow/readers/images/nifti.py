@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from isal import igzip
 
 from liverflow.errors import InputError
 from liverflow.grid import TOLERANCE_VOXELS
 from liverflow.imports import load_nibabel
 from liverflow.readers.images.image import Image
-from liverflow.readers.images.raw import read_block
+from liverflow.readers.images.raw import read_block, unpacked
 from liverflow.readers.refusals import check_affine
 from liverflow.readers.space import size_conflict
 from liverflow.volume import Array, SizeConflict, Source
@@ -31,8 +30,12 @@ def open_file(path: Path) -> Image:
         header = parse_header(file.read(_LONGEST_HEADER_BYTES))
     compressed = header is None
     if compressed:
-        with suppress(igzip.BadGzipFile), igzip.IGzipFile(path) as unpacked:
-            header = parse_header(unpacked.read(_LONGEST_HEADER_BYTES))
+        block = b""
+        with suppress(ValueError), closing(unpacked(path, "gzip", size=_LONGEST_HEADER_BYTES)) as chunks:
+            for chunk, _ in chunks:
+                if len(block := block + chunk) >= _LONGEST_HEADER_BYTES:
+                    break
+        header = parse_header(block)
     if header is None or header["magic"] != header.single_magic or not 1 <= header["dim"][0] <= 7:
         raise ValueError("it does not start with a whole, valid NIfTI header")
     dtype = header.get_data_dtype()
