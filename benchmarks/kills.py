@@ -84,6 +84,7 @@ def kill_batches(root, work, *arguments, kills, chance):
 def kill_nodes(images, work, *arguments, kills, chance):
     """Send a new study before each kill, after whatever was not acknowledged before the last."""
     directory, unacknowledged, acknowledged, studies, finished = work / "node", [], [], [], {}
+    released = []
 
     def new_study():
         studies.append(generate_uid())
@@ -92,7 +93,10 @@ def kill_nodes(images, work, *arguments, kills, chance):
             unacknowledged.append(image)
 
     def send(port):
-        for status in store(port, list(unacknowledged)):
+        """As a PACS does, it goes on from the last image that a broken transfer got through."""
+        unacknowledged[:0] = acknowledged[-1:] if not released else []
+        released.clear()
+        for status in store(port, list(unacknowledged), on_release=lambda: released.append(True)):
             assert status == 0
             acknowledged.append(unacknowledged.pop(0))
 
@@ -127,14 +131,14 @@ def kill_nodes(images, work, *arguments, kills, chance):
             finished = finished_results(directory, "*/run-*/result.json", including=finished)
         pacs.status = 0
         with node(directory, *options) as (process, port):
-            if unacknowledged:
+            if not released:
                 send(port)
             runs = [wait_until(lambda uid=uid: delivered_run(uid)) for uid in studies]
     finished_results(directory, "*/run-*/result.json", including=finished)
     assert len({(run / "liver.nii.gz").read_bytes() for run in runs}) == 1, "the masks differ"
     made = {dcmread(path).SOPInstanceUID for run in runs for path in run.glob("*.dcm")}
     assert len(made) == 2 * len(studies) and made <= {item.SOPInstanceUID for item in pacs.received}
-    return len(acknowledged)
+    return len({image.SOPInstanceUID for image in acknowledged})
 
 
 def main():

@@ -68,7 +68,7 @@ def read_rows(directory):
         return list(csv.DictReader(file))
 
 
-def store(port, images, *, title="SCANNER"):
+def store(port, images, *, title="SCANNER", on_release=lambda: None):
     """Send images one by one and give each status, until the association breaks."""
     entity = AE(title)
     for context in {(image.SOPClassUID, image.file_meta.TransferSyntaxUID) for image in images}:
@@ -82,7 +82,10 @@ def store(port, images, *, title="SCANNER"):
                     continue
             return
     finally:
+        was_established = association.is_established
         association.release()
+    if was_established and association.is_released:
+        on_release()
 
 
 class Pacs:

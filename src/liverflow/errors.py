@@ -15,6 +15,14 @@ class OutputError(LiverflowError):
     """An output that cannot be written without loss."""
 
 
+class ScanMovedError(InputError):
+    """A result's scan is not where it was."""
+
+
+class ChangedError(OutputError):
+    """A result is no longer the one from which an edit began."""
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Refuse, naming the install command, unless every module of an optional extra is present."""
     for module in modules:

@@ -15,13 +15,14 @@ from liverflow.findings import Finding, Status
 from liverflow.modelfile import Provenance
 from liverflow.prediction import Stages
 from liverflow.regions import Region
+from liverflow.store.saving import save
 from liverflow.volume import Array, Mask, Volume
 from liverflow.writers.formats import DEFAULT_FORMATS
-from liverflow.writers.saving import save
 
 if TYPE_CHECKING:
     from liverflow.measurements.figures import Measurements
     from liverflow.measurements.maps import MeasuredMap
+    from liverflow.pipeline.options import Options
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Result:
     regions: Mapping[str, Region]  # by name, the liver first
     maps: Mapping[str, MeasuredMap] = field(default_factory=dict, repr=False)
     review: Review | None = None
+    unreviewed: Region | None = field(
+        default=None, repr=False
+    )  # the liver, before a verdict changed its status
+    options: Options | None = field(default=None, repr=False)  # stored, so that the outputs can be made again
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     find_probability: Callable[[], Array] | None = field(default=None, repr=False)

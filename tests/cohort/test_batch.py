@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -8,25 +9,21 @@ import pytest
 
 import liverflow
 from benchmarks.unattended import read_rows
+from liverflow.cli import main
 from liverflow.errors import InputError, OutputError
+from liverflow.evaluation.folders import compare_folders
 from liverflow.jobs import job
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.pipeline import Options, measure_to_folder
+from liverflow.pipeline import Options, measure_to_folder, segmenter
+from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
-from tests.dicom_builder import write_series
-
-
-def edit_mask(path):
-    image = nibabel.load(path)
-    mask = np.asarray(image.dataobj).copy()
-    mask[:, : mask.shape[1] // 2] = 0
-    nibabel.Nifti1Image(mask, image.affine).to_filename(path)
-    return path.read_bytes()
+from tests.batches import edit_mask, volume_of
+from tests.dicom_builder import classic_series, save, write_series
 
 
 def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_scan, batch):
     add_scan("a/scan.nii.gz", seed=0)
-    single = liverflow.segment(add_scan("b/scan.nii.gz", seed=1), method="waterflow")
+    single = liverflow.segment(add_scan("b/scan.nii.gz", seed=1))
     (root / "=bad.nii").write_bytes(b"not an image")
     batch()
     bad, first, second = read_rows(out)
@@ -34,13 +31,13 @@ def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_sca
     assert bad["cause"] and str(root) not in bad["cause"]
     assert (second["status"], float(second["volume_ml"])) == ("ok", pytest.approx(single.volume_ml, abs=1e-3))
     assert first["volume_ml"] != second["volume_ml"]
-    assert load_result(out / second["folder"])["input"] == "b/scan.nii.gz"
+    assert load_result(out / second["folder"])["input"] == "scan.nii.gz"
 
 
 def test_an_unforeseen_error_costs_one_scan_and_is_tried_again(add_scan, batch, monkeypatch):
     add_scan("a.nii.gz")
     with monkeypatch.context() as patch:
-        patch.setattr(job, "segment_to_folder", lambda *_, **__: 1 / 0)
+        patch.setattr(job, "draft_of", lambda *_, **__: 1 / 0)
         assert batch()["a.nii.gz"].cause.startswith("ZeroDivisionError")
     assert batch()["a.nii.gz"].status == "ok"
 
@@ -93,9 +90,26 @@ def test_other_options_or_another_model_redo_a_scan_and_spare_the_users_files(ou
     batch(formats=("stl",))
     assert {path.name for path in folder.glob("[ln]*")} == {"liver.stl", "notes.txt"}
 
-    model = ModelFile.load(shipped_model_path("waterflow"))
-    replace(model, provenance=replace(model.provenance, version="other")).save(out / "other.npz")
-    assert batch(formats=("stl",), model=out / "other.npz")["a.nii.gz"].model_version == "other"
+    model = ModelFile.load(shipped_model_path("network"))
+    other = ModelFile.create(
+        "network", {**model.settings, "a": 1}, model.arrays, training_data="", licence=""
+    )
+    other.save(out / "other.npz")
+    assert (
+        batch(formats=("stl",), model=out / "other.npz")["a.nii.gz"].model_version == other.provenance.version
+    )
+    assert batch(formats=("stl",))["a.nii.gz"].model_version == model.provenance.version
+
+
+def test_a_new_shipped_model_changes_no_volume_until_asked_to(out, add_scan, batch, runner, monkeypatch):
+    add_scan("a.nii.gz")
+    first = batch()
+    model = ModelFile.load(shipped_model_path("network"))
+    new = ModelFile.create("network", {**model.settings, "a": 1}, model.arrays, training_data="", licence="")
+    new.save(out / "new.npz")
+    monkeypatch.setattr(segmenter, "shipped_model_path", lambda _: out / "new.npz")
+    assert batch() == first and runner.drafts == 0
+    assert batch(redo=True)["a.nii.gz"].model_version == new.provenance.version
 
 
 @pytest.mark.parametrize(
@@ -103,7 +117,7 @@ def test_other_options_or_another_model_redo_a_scan_and_spare_the_users_files(ou
     [
         ("liver.nii.gz", Path.unlink),
         ("liver.nii.gz", lambda path: path.write_bytes(b"")),
-        ("job.json", Path.unlink),
+        ("result.json", Path.unlink),
         ("result.json", lambda path: path.write_bytes(path.read_bytes()[:100])),
     ],
 )
@@ -111,27 +125,30 @@ def test_an_incomplete_result_is_redone(out, add_scan, batch, runner, name, spoi
     add_scan("a.nii.gz")
     first = batch()
     spoil(out / first["a.nii.gz"].folder / name)
-    assert batch() == first and runner.count == 1
+    assert batch() == first and runner.drafts == 1
+    assert not list(out.glob("*/earlier"))
 
 
-def test_a_kill_between_any_two_renames_never_leaves_a_mixed_result(out, add_scan, batch, monkeypatch):
+def test_ctrl_c_between_any_two_renames_leaves_the_earlier_result_out_of_the_table(
+    out, add_scan, batch, monkeypatch
+):
     add_scan("a.nii.gz")
-    folder = out / batch()["a.nii.gz"].folder
+    first = batch()["a.nii.gz"]
     add_scan("a.nii.gz", seed=1)
-    rename = Path.rename
-    for last in ("liver.nii.gz", "job.json", "result.json"):
+    folder, rename = out / first.folder, Path.rename
+    for last in ("liver.nii.gz", "result.json"):
 
         def interrupted(source, target, last=last):
-            if target == folder / last:
+            if target == folder / last and source.parent.name == "new":
                 raise KeyboardInterrupt
             return rename(source, target)
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Path, "rename", interrupted)
             batch()
-        assert not (folder / "result.json").exists()
+        assert load_result(folder)["volume_ml"] == volume_of(folder / "liver.nii.gz") == first.volume_ml
         assert read_rows(out)[0]["status"] == "pending"
-    assert batch()["a.nii.gz"].status == "ok"
+    assert batch()["a.nii.gz"].volume_ml != first.volume_ml
 
 
 def test_a_moved_cohort_and_copied_results_are_not_redone(root, out, tmp_path, add_scan, batch, runner):
@@ -141,29 +158,141 @@ def test_a_moved_cohort_and_copied_results_are_not_redone(root, out, tmp_path, a
     assert batch(root=root.rename(tmp_path / "moved"), out=copied) == first and runner.count == 0
 
 
-def test_an_edited_mask_is_never_overwritten_and_counts_once_measured(out, add_scan, batch, runner):
-    scan = add_scan("a.nii.gz")
+def test_an_edited_mask_is_measured_and_never_overwritten(out, add_scan, batch, runner):
+    add_scan("a.nii.gz")
     automatic = batch()["a.nii.gz"]
     mask = out / automatic.folder / "liver.nii.gz"
-    edited = edit_mask(mask)
-    assert batch(formats=("nifti", "stl"))["a.nii.gz"].mask == "edited"
-
-    measure_to_folder(scan, mask, mask.parent, Options(formats=("nifti",)))
-    measured = batch()["a.nii.gz"]
-    assert measured.mask == "supplied" and 0 < measured.imaged_volume_ml < automatic.volume_ml
+    original, edited = mask.read_bytes(), edit_mask(mask)
+    row = batch(formats=("nifti", "stl"))["a.nii.gz"]
+    assert (row.status, row.mask, row.volume_ml) == ("ok", "supplied", volume_of(mask))
+    assert row.volume_ml > automatic.volume_ml and row.model_version == automatic.model_version
+    assert (
+        mask.with_name("automatic.nii.gz").read_bytes() == original and mask.with_name("liver.stl").exists()
+    )
+    assert batch(formats=("nifti", "stl"))["a.nii.gz"] == row and runner.count == 0
 
     add_scan("a.nii.gz", seed=1)
     outdated = batch()["a.nii.gz"]
     assert (outdated.status, outdated.volume_ml) == ("failed", None) and "your own work" in outdated.cause
-    assert mask.read_bytes() == edited and runner.count == 0
+    assert mask.read_bytes() == edited
+
+
+def test_an_edited_mask_is_checked(out, add_scan, batch):
+    add_scan("a.nii.gz")
+    mask = out / batch()["a.nii.gz"].folder / "liver.nii.gz"
+    image = nibabel.load(mask)
+    nibabel.Nifti1Image(np.ones(image.shape, np.uint8), image.affine).to_filename(mask)
+    row = batch()["a.nii.gz"]
+    assert row.status != "ok" and row.volume_ml is None and row.imaged_volume_ml == volume_of(mask)
+
+
+def test_a_mask_that_measure_wrote_elsewhere_is_kept_when_copied_in(out, tmp_path, add_scan, batch):
+    scan = add_scan("a.nii.gz")
+    mask = out / batch()["a.nii.gz"].folder / "liver.nii.gz"
+    edit_mask(mask, tmp_path / "mine.nii.gz")
+    measure_to_folder(scan, tmp_path / "mine.nii.gz", tmp_path / "elsewhere", Options(formats=("nifti",)))
+    shutil.copy(tmp_path / "elsewhere/liver.nii.gz", mask)
+    assert batch(formats=("stl",))["a.nii.gz"].volume_ml == volume_of(tmp_path / "mine.nii.gz")
+    assert mask.read_bytes() == (tmp_path / "elsewhere/liver.nii.gz").read_bytes()
+
+
+def test_another_patient_cannot_be_put_into_a_scans_folder(out, add_scan, batch, capsys):
+    scan, _ = add_scan("a.nii.gz"), add_scan("b.nii.gz", seed=1)
+    rows = batch()
+    a, b = (out / row.folder for row in rows.values())
+    assert main(["measure", str(scan), str(a / "liver.nii.gz"), "-o", str(b)]) == 2
+    assert main(["segment", str(scan), "-o", str(b)]) == 2
+    assert capsys.readouterr().err.count("another scan") == 2 and batch() == rows
+
+    shutil.copytree(a, b, dirs_exist_ok=True)
+    assert batch() == rows
+
+
+@pytest.mark.parametrize("change", ["touch", "copy", "reorder", "move"])
+def test_a_correction_stays_with_its_scan(root, out, tmp_path, add_scan, batch, runner, change):
+    scan = add_scan("a.nii.gz")
+    edit_mask(out / batch()["a.nii.gz"].folder / "liver.nii.gz")
+    (corrected,) = batch().values()
+    if change == "touch":
+        scan.touch()
+    elif change == "copy":
+        root = shutil.copytree(root, tmp_path / "copy", copy_function=shutil.copy)
+    elif change == "reorder":
+        nibabel.load(scan).as_reoriented([[1, -1], [0, 1], [2, 1]]).to_filename(tmp_path / "a.nii.gz")
+        shutil.copy(tmp_path / "a.nii.gz", scan)
+    else:
+        (root / "site").mkdir()
+        scan.rename(root / "site/b.nii.gz")
+    (row,) = batch(root=root).values()
+    assert replace(row, input="", folder="") == replace(corrected, input="", folder="") and runner.drafts == 0
+
+
+def test_measure_takes_the_folders_stack_and_keeps_what_the_batch_asked_for(
+    root, out, tmp_path, phantoms, batch
+):
+    for echo, phantom in enumerate(map(liverflow.read, phantoms), 1):
+        attributes = {"EchoTime": 2.3 * echo, "SeriesInstanceUID": "1.2.3", "SeriesNumber": 701}
+        images = classic_series(
+            phantom.array, phantom.affine, PatientID="P1", StudyDate="20260102", **attributes
+        )
+        save(images, root / "study", name=f"{echo}-{{}}.dcm")
+    other = ({"701.1", "701.2"} - {liverflow.read(root / "study").source.stack_id}).pop()
+    automatic = batch(series=other, identify=True)["study"]
+    folder = out / automatic.folder
+    edit_mask(folder / "liver.nii.gz", tmp_path / "mine.nii.gz")
+    assert (
+        main(
+            ["measure", str(root / "study"), str(tmp_path / "mine.nii.gz"), "-o", str(folder), "--format", ""]
+        )
+        == 0
+    )
+    record, (row,) = load_result(folder), read_rows(out)
+    assert record["stack"]["id"] == other
+    assert (row["patient_id"], row["study_date"], row["mask"]) == ("P1", "20260102", "supplied")
+    assert float(row["volume_ml"]) == volume_of(tmp_path / "mine.nii.gz")
+    assert record["automatic"]["volume_ml"] == volume_of(folder / "automatic.nii.gz") == automatic.volume_ml
+    assert record["automatic"]["model"]["version"] == row["model_version"] == automatic.model_version
+
+
+def test_the_folders_above_a_scan_are_named_only_in_the_tables_and_the_index(root, out, add_scan, batch):
+    add_scan("Doe_Jane/scan.nii.gz")
+    add_scan("Roe_Rick/scan.nii.gz", seed=1)
+    root = root.rename(root.with_name("Poe_Edgar"))
+    assert list(batch(root=root, formats=("nifti", "report"))) == [
+        "Doe_Jane/scan.nii.gz",
+        "Roe_Rick/scan.nii.gz",
+    ]
+    for path in (path for path in out.rglob("*") if path.is_file()):
+        content = str(path.relative_to(out)).encode() + path.read_bytes()
+        assert b"Poe_Edgar" not in content and (path.parent == out or not re.search(b"Doe.Jane", content))
+    row = batch(root=root, identify=True)["Doe_Jane/scan.nii.gz"]
+    assert load_result(out / row.folder)["input"] == "Doe_Jane/scan.nii.gz"
+
+
+def test_evaluate_scores_only_the_tables_scans(root, out, tmp_path, add_scan, batch):
+    (tmp_path / "labels/x").mkdir(parents=True)
+    add_scan("x/a.nii.gz")
+    gone = add_scan("x/b.nii.gz", seed=1)
+    for name, row in batch().items():
+        shutil.copy(out / row.folder / "liver.nii.gz", tmp_path / "labels" / name)
+    gone.unlink()
+    batch()
+    evaluation = compare_folders(out, tmp_path / "labels")
+    assert ([case.name for case in evaluation.cases], evaluation.without_prediction) == (["x/a"], ("x/b",))
 
 
 def test_a_mask_edited_during_the_run_is_not_overwritten(out, add_scan, batch, runner):
     add_scan("a.nii.gz")
     mask = out / batch()["a.nii.gz"].folder / "liver.nii.gz"
     edited, run = [], runner.run
-    runner.run = lambda tasks, count: edited.append(edit_mask(mask)) or run(tasks, count=count)
-    batch(identify=True)
+
+    def edit_once_a_result_is_drafted(tasks, count):
+        for outcome in run(tasks, count=count):
+            edited[:] = edited or [edit_mask(mask)]
+            yield outcome
+
+    runner.run = edit_once_a_result_is_drafted
+    assert batch(identify=True)["a.nii.gz"].volume_ml == volume_of(mask)
     assert edited == [mask.read_bytes()]
 
 
@@ -171,7 +300,7 @@ def test_a_mask_cut_short_is_neither_done_nor_overwritten(out, add_scan, batch):
     add_scan("a.nii.gz")
     mask = out / batch()["a.nii.gz"].folder / "liver.nii.gz"
     mask.write_bytes(mask.read_bytes()[:300])
-    assert "damaged" in batch()["a.nii.gz"].cause
+    assert "cut short" in batch()["a.nii.gz"].cause
     assert mask.stat().st_size == 300
 
 
@@ -189,15 +318,18 @@ def test_refusals_come_before_any_work(root, out, tmp_path, add_scan, batch):
         batch(out=tmp_path)
 
 
-def test_another_cohort_cannot_replace_the_results(root, tmp_path, batch):
-    (root / "a.nii").touch()
+def test_another_cohort_cannot_replace_the_results(root, tmp_path, add_scan, batch):
+    add_scan("a.nii.gz")
     batch()
+    add_scan("a.nii.gz", seed=1)
     with pytest.raises(OutputError, match="holds the results for"):
         batch(root=shutil.copytree(root, tmp_path / "other"))
 
 
 def test_a_worker_without_the_files_or_the_model_says_so(tmp_path, phantoms):
-    recipe = job.Recipe("waterflow", None, "another version", Options())
-    work = job.Job(recipe, lambda: phantoms[0], Path("a"), tmp_path)
+    recipe = job.Recipe("network", None, "another version", Options())
+    work = job.Job(recipe, lambda: phantoms[0], "a", ResultFolder(tmp_path / "a-0123456789ab"))
+    assert "shared file system" in job.run_job(work, 1).cause
+    (tmp_path / ".liverflow-batch.json").touch()
+    work = replace(work, folder=ResultFolder(work.folder.path))
     assert "the run began with another version" in job.run_job(work, 1).cause
-    assert "shared file system" in job.run_job(replace(work, scratch=tmp_path / "unseen"), 1).cause

@@ -6,10 +6,9 @@ import pytest
 
 from liverflow.cohort import catalogue
 from liverflow.cohort.inputs import find_inputs
-from liverflow.cohort.results import folder_name
 from liverflow.errors import InputError
-from liverflow.jobs.workspace import claim
 from liverflow.readers import read
+from liverflow.store.workspace import claim
 from tests.dicom_builder import classic_series, save, write_series
 
 VOXELS = np.arange(8 * 8 * 4).reshape(8, 8, 4)
@@ -62,7 +61,7 @@ def test_links_are_followed_once_and_a_broken_one_is_a_fault(root, tmp_path, fin
 
 def test_alike_names_get_different_folders_inside_the_output(root, find):
     touch(root, "a/x.nii", "a/x.nii.gz", "a-x.nii", "A/X.nii", "...nii", "é" * 100 + ".nii")
-    folders = {folder_name(found).casefold() for found in find()}
+    folders = {found.folder_name.casefold() for found in find()}
     assert len(folders) == 6
     assert all(name.replace("-", "").isalnum() and len(name.encode()) < 200 for name in folders)
 
@@ -95,7 +94,7 @@ def test_two_patients_in_one_place_are_two_inputs_and_stay_unnamed(root, out, tm
     inputs = find()
     assert {read(found.scan()).source.patient.patient_id for found in inputs} == {"SECRET-1", "SECRET-2"}
     assert names(inputs) == (["export.zip"] * 2 if zipped else ["export/10", "export/20"])
-    assert len(set(map(folder_name, inputs))) == 2
+    assert len({found.folder_name for found in inputs}) == 2
     assert not any(b"SECRET" in path.read_bytes() for path in out.iterdir())
 
 
@@ -106,6 +105,44 @@ def test_a_lost_end_slice_still_stops_its_study(root, find, kept_bytes):
     (found,) = find()
     with pytest.raises(InputError, match=last.name):
         read(found.scan())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("{}.dcm", b""), ("IM000{}", b""), ("{}.IMA", bytes(500))], ids=len
+)
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_study_with_nothing_left_in_its_files_is_an_input_that_says_so(root, find, name, content, zipped):
+    write_series(root / "all/good", VOXELS, AFFINE)
+    (root / "all/bad").mkdir()
+    for number in range(3):
+        (root / "all/bad" / name.format(number)).write_bytes(content)
+    if zipped:
+        shutil.make_archive(root / "all", "zip", root / "all")
+        shutil.rmtree(root / "all")
+    causes = []
+    for found in find():
+        try:
+            read(found.scan())
+        except InputError as error:
+            causes.append(str(error))
+    assert len(find()) == 2 and len(causes) == 1 and any(name.format(n) in causes[0] for n in range(3))
+
+
+def test_each_study_of_a_zip_costs_only_its_own_files(root, tmp_path, find, monkeypatch):
+    for patient in range(6):
+        write_series(tmp_path / "export" / str(patient), VOXELS, AFFINE, PatientID=str(patient))
+    shutil.make_archive(root / "export", "zip", tmp_path / "export")
+    inputs, opened, listed = find(), [], []
+    open_member, open_zip = zipfile.ZipFile.open, zipfile.ZipFile.__init__
+    monkeypatch.setattr(
+        zipfile.ZipFile, "open", lambda self, m: opened.append(m.filename) or open_member(self, m)
+    )
+    monkeypatch.setattr(zipfile.ZipFile, "__init__", lambda *given: listed.append(1) or open_zip(*given))
+    for found in inputs:
+        opened.clear()
+        patient = read(found.scan()).source.patient.patient_id
+        assert {name.partition("/")[0] for name in opened} == {patient}
+    assert len(inputs) == 6 and len(listed) <= 1
 
 
 def test_a_bad_zip_is_an_input_that_says_what_is_wrong(root, find):

@@ -18,7 +18,7 @@ from liverflow.cohort import cluster
 from liverflow.cohort.runners import LocalRunner
 from liverflow.jobs.job import Failure
 
-QUICK = ("--method", "waterflow", "--format", "nifti")
+QUICK = ("--format", "nifti")
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 

@@ -2,16 +2,14 @@ import re
 
 from playwright.sync_api import sync_playwright
 
-from liverflow.cohort.rows import Row
-from liverflow.cohort.summary import PAGE_SIZE, write_summary
-from liverflow.jobs.job import Recipe
-from liverflow.jobs.workspace import claim
-from liverflow.pipeline import Options
+from liverflow.store.rows import Row
+from liverflow.store.summary import PAGE_SIZE, write_summary
+from liverflow.store.workspace import claim
 
 
 def summarise(out, rows):
     with claim(out, "batch") as workspace:
-        write_summary(workspace, rows, Recipe(None, None, "", Options()))
+        write_summary(workspace, rows, {})
 
 
 def test_ten_thousand_scans_are_paged_with_the_doubtful_first(out):

@@ -13,7 +13,7 @@ import pytest
 from liverflow.cli import main
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import compare_folders
-from liverflow.writers.saving import save
+from liverflow.store.saving import save
 from tests.writers.shapes import AXIAL, OBLIQUE, contents, lopsided, placed, plain_scan, segmented
 
 MASK = lopsided()

@@ -10,7 +10,7 @@ from tests.dicom_builder import classic_series
 
 @pytest.fixture(scope="session")
 def phantom():
-    return synthetic_abdomen(spacing_mm=(2.5, 2.5, 8))[0]
+    return synthetic_abdomen(spacing_mm=(4, 4, 9))[0]
 
 
 @pytest.fixture

@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 from pydicom import dcmread
 from pydicom.uid import CTImageStorage
+from pynetdicom import AE
 
 from benchmarks.unattended import LOOPBACK, store, wait_until
-from liverflow import node, pipeline
+from liverflow import pipeline
 from liverflow.errors import LiverflowError
 from liverflow.jobs.job import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
-from liverflow.node import archive, receiver
+from liverflow.node import archive, receiver, service
 from liverflow.node.settings import Destination
 from liverflow.writers import load_result
 from tests.dicom_builder import another_instance, classic_series
@@ -25,9 +26,9 @@ NEVER_S = 10**6
 @pytest.fixture
 def listen(tmp_path, settings, pacs, monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda _, function, *arguments: function(*arguments))
-    recipe = Recipe.checked(method="waterflow", model=None, options=pipeline.Options(formats=("nifti", "sr")))
+    recipe = Recipe.checked(method=None, model=None, options=pipeline.Options(formats=("nifti", "sr")))
     settings = replace(settings, destination=Destination.parse(pacs.address))
-    return lambda folder="node", **changes: node.listen(
+    return lambda folder="node", **changes: service.listen(
         tmp_path / folder, replace(settings, **changes), recipe
     )
 
@@ -102,6 +103,48 @@ def test_a_late_series_that_changes_nothing_is_not_sent_again(listen, images, ph
     assert len(pacs.received) == 2
 
 
+@pytest.mark.parametrize("new_uids", [False, True])
+def test_a_study_that_comes_again_for_another_patient_is_sent_anew(listen, images, study, pacs, new_uids):
+    stock(listen, images)
+    with listen():
+        delivered(study / "run-1")
+    for image in images:
+        image.PatientID = "PUBLIC"
+    again = [another_instance(image, SeriesInstanceUID="1.2.3") for image in images]
+    stock(listen, again if new_uids else images)
+    with listen():
+        delivered(study / "run-2")
+    assert [item.PatientID for item in pacs.received] == ["SECRET", "SECRET", "PUBLIC", "PUBLIC"]
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_nothing_is_sent_after_an_aborted_transfer_until_the_study_has_come_whole(
+    listen, images, phantom, study, pacs, caplog, lost
+):
+    with listen(quiet_s=NEVER_S) as port:
+        entity = AE("SCANNER")
+        entity.add_requested_context(images[0].SOPClassUID, images[0].file_meta.TransferSyntaxUID)
+        association = entity.associate(LOOPBACK, port)
+        for image in images[: len(images) - lost]:
+            association.send_c_store(image)
+        association.abort()
+        wait_until(lambda: "broke off" in caplog.text)
+        send(port, classic_series(phantom.array[..., :1], phantom.affine, PatientID="SECRET", SeriesNumber=2))
+    with listen() as port:
+        wait_until(lambda: "held back" in caplog.text)
+        assert not pacs.received
+        send(port, images[-1:])
+        assert delivered(study / f"run-{1 + lost}")["stack"]["shape"][2] == len(images)
+    assert len(pacs.received) == 2
+
+
+def test_only_its_own_user_can_read_what_the_node_stores(listen, images, study):
+    stock(listen, images)
+    with listen():
+        delivered(study / "run-1")
+    assert not any(path.stat().st_mode & 0o077 for path in (study.parent, study, *study.rglob("*")))
+
+
 def test_a_missing_slice_fails_the_run_until_it_comes(listen, images, study):
     stock(listen, images[:10] + images[11:])
     with listen() as port:
@@ -120,8 +163,8 @@ def test_a_failure_does_not_name_the_patients(listen, images, study):
 def test_a_doubtful_result_is_kept_with_its_images_and_not_sent(listen, images, study, pacs, monkeypatch):
     judge = pipeline.segmenter.judge
     monkeypatch.setattr(pipeline.segmenter, "judge", lambda *given: replace(judge(*given), status="doubtful"))
-    considered, tidy = [], node._Node._tidy
-    monkeypatch.setattr(node._Node, "_tidy", lambda self, uid: considered.append(tidy(self, uid)))
+    considered, tidy = [], service._Node._tidy
+    monkeypatch.setattr(service._Node, "_tidy", lambda self, uid: considered.append(tidy(self, uid)))
     stock(listen, images)
     with listen(keep_s=0.001):
         wait_until(lambda: considered)  # the step after sending

@@ -16,8 +16,8 @@ from skimage.measure import points_in_poly
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.readers import read
+from liverflow.store.saving import check_writable, save
 from liverflow.writers.dicom.outlines import outlines
-from liverflow.writers.saving import check_writable, save
 from tests.results import supplied
 from tests.writers import readback
 from tests.writers.shapes import (

@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=positive_integer, metavar="N", help="scans at a time (default: one for each core)"
     )
+    parser.add_argument("--redo", action="store_true", help="segment again what an earlier shipped model did")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
@@ -51,11 +52,12 @@ def _runner(arguments: Namespace) -> Runner:
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.cohort import run_batch
-    from liverflow.cohort.summary import TABLE_NAME, count_statuses, page_name
+    from liverflow.cohort.batch import run_batch
     from liverflow.jobs.job import Recipe
     from liverflow.pipeline import Options
     from liverflow.readers.refusals import printable
+    from liverflow.store.collection import TABLE_NAME
+    from liverflow.store.summary import count_statuses, page_name
 
     runner = _runner(arguments)
     options = Options(
@@ -65,7 +67,9 @@ def run(arguments: Namespace) -> int:
         structures=arguments.structures,
         fat_fraction=arguments.fat_fraction,
     )
-    recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
+    recipe = Recipe.checked(
+        method=arguments.method, model=arguments.model, options=options, redo=arguments.redo
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how SLURM ends a job
     try:
         batch = run_batch(
@@ -84,8 +88,11 @@ def run(arguments: Namespace) -> int:
     print(f" ({batch.reused} from an earlier run)" if batch.reused else "")
     for row in [row for row in batch.rows if row.cause][:_FAILURES_SHOWN]:
         print(f"  {printable(row.input)}: {row.cause}")
-    if edited := sum(row.mask == "edited" for row in batch.rows):
-        print(f"{edited} edited and left alone; `liverflow measure` brings their volumes up to date")
+    if older := sum(
+        row.mask == "automatic" and not row.verdict and row.model_version != recipe.model_version
+        for row in batch.rows
+    ):
+        print(f"{older} are from an earlier model; --redo segments them again")
     for path in batch.set_aside:
         print(f"your edited file is now {path}")
     print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")

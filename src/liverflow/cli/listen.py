@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     require_extra("node", "pynetdicom")
     from liverflow.jobs.job import Recipe
-    from liverflow.node import listen
+    from liverflow.node.service import listen
     from liverflow.node.settings import Destination, Settings
     from liverflow.pipeline import Options
 

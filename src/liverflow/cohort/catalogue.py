@@ -3,19 +3,20 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
 from liverflow.cohort.runners import Runner
-from liverflow.cohort.walk import list_folder
+from liverflow.cohort.sorting import loose_files
 from liverflow.errors import InputError
+from liverflow.files import digest, read_json, stamp
 from liverflow.jobs.job import Failure
-from liverflow.jobs.workspace import Workspace, digest, read_json, stamp
 from liverflow.readers import Study, find_studies
 from liverflow.readers.refusals import refusing
+from liverflow.store.workspace import Workspace
 from liverflow.version import __version__
 
 _CATALOGUE_NAME = ".liverflow-headers.json"
@@ -31,6 +32,7 @@ class Share:
     stamp: str
     first_instance: str  # a digest; equal in copies of a folder
     names: list[str] | None  # None for all of the folder, which keeps a large catalogue small
+    members: Sequence[int] | None = None  # of a zip
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,7 @@ def look_up(
 ) -> dict[Path, list[Share] | Failure]:
     path = workspace.directory / _CATALOGUE_NAME
     stored = read_json(path)
-    known = stored.get("containers", {}) if stored.get("program") == __version__ else {}
+    known = stored.get("folders", {}) if stored.get("program") == __version__ else {}
     found: dict[Path, list[Share] | Failure] = {}
     for container in containers:
         if (entry := known.get(_entry_name(container))) is not None:
@@ -63,7 +65,7 @@ def look_up(
             for container in containers
             if isinstance(shares := found.get(container.path), list)
         }
-        workspace.write_json(path, {"program": __version__, "containers": entries})
+        workspace.write_json(path, {"program": __version__, "folders": entries})
 
     if unread := [container for container in containers if container.path not in found]:
         done, total, saved_at = 0, sum(container.file_count for container in unread), time.monotonic()
@@ -95,7 +97,9 @@ def _survey(path: Path, _threads: int) -> list[Share] | Failure:
     try:
         if path.is_dir():
             return _survey_folder(path)
-        return [Share(study_key(study), stamp([path]), "", None) for study in find_studies(path)]
+        return [
+            Share(study_key(study), stamp([path]), "", None, study.members) for study in find_studies(path)
+        ]
     except InputError as error:
         return Failure(str(error))
     except OSError as error:
@@ -106,10 +110,10 @@ def _survey_folder(folder: Path) -> list[Share]:
     """File by file, as `find_studies` would also search the folders inside."""
     studies: dict[str, list[os.DirEntry[str]]] = defaultdict(list)
     damaged, others = [], []
-    for entry in list_folder(folder).loose:
+    for entry in loose_files(folder):
         if not os.access(entry, os.R_OK):
             raise InputError(f"{entry.path}: cannot be read: no permission")
-        study = next(iter(find_studies(entry) if entry.stat().st_size else ()), None)
+        study = next(iter(find_studies(entry)), None)
         if study is None:
             others.append(entry)
         elif study.study_uid or study.patient_key:

@@ -1,18 +1,20 @@
 """The scans under ROOT: each image file, and each DICOM study wherever its files lie."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from liverflow.cohort.catalogue import Container, Share, look_up, study_key
+from liverflow.cohort.catalogue import Container, Share, look_up
 from liverflow.cohort.runners import Runner
-from liverflow.cohort.walk import Listing, list_folder, walk
-from liverflow.errors import InputError
-from liverflow.jobs.job import Failure
-from liverflow.jobs.workspace import Workspace, digest, stamp
-from liverflow.readers import Study, find_studies
+from liverflow.cohort.sorting import Sorted, loose_files, sorted_folders
+from liverflow.files import digest, stamp
+from liverflow.jobs.job import Failure, Recipe
+from liverflow.readers import Study, image_stem
+from liverflow.store.rows import Row
+from liverflow.store.workspace import Workspace
 
 _DETACHED_HEADERS = (".mhd", ".nhdr")
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
@@ -27,6 +29,31 @@ class Input:
     study: str = ""  # tells apart the studies of one folder or zip
     shares: _Shares | None = None  # of a study in loose files
     fault: str | None = None  # why it cannot even be tried
+    members: Sequence[int] | None = None  # of a study in a zip
+    mask: Path | None = None
+
+    @property
+    def key(self) -> str:
+        """The end of its folder's name. It is independent of the other inputs."""
+        return digest([self.name, self.study])[:12]
+
+    @property
+    def folder_name(self) -> str:
+        """Readable and valid on any file system. The folders above a scan may name the patient."""
+        words = re.sub(r"[\W_]+", "-", image_stem(self.name))
+        return f"{words[-40:].strip('-') or 'scan'}-{self.key}"
+
+    def recipe(self, common: Recipe) -> Recipe:
+        return common
+
+    def row(self, status: str = "pending", cause: str | None = None) -> Row:
+        if cause:
+            cause = cause.replace(f"{self.root}{os.sep}", "").replace(f"{self.root}:", ".:")
+            cause = cause.removeprefix(f"{Path(self.name)}: ")
+        return self.relabelled(Row(self.name, status, cause=cause))
+
+    def relabelled(self, row: Row) -> Row:
+        return replace(row, input=self.name)
 
     def scan(self) -> Path | Study:
         """What the readers take. Workers call this, as a whole cohort's paths would not fit in memory."""
@@ -35,15 +62,10 @@ class Input:
             files = [
                 folder / name
                 for folder, share in self.shares.items()
-                for name in share.names or [entry.name for entry in list_folder(folder).loose]
+                for name in share.names or [entry.name for entry in loose_files(folder)]
             ]
             return Study(tuple(files), "", path)
-        if not self.study:
-            return path
-        for study in find_studies(path):
-            if study_key(study) == self.study:
-                return study
-        raise InputError(f"{path}: changed during the run")
+        return Study((path,), "", path, members=tuple(self.members)) if self.members else path
 
 
 def find_inputs(
@@ -53,7 +75,7 @@ def find_inputs(
         return path.relative_to(root).as_posix()
 
     inputs, containers, zips = [], [], set[Path]()
-    for listing in walk(root):
+    for listing in sorted_folders(root):
         inputs += [Input(root, name_of(path), state) for path, state in _images(listing)]
         inputs += [Input(root, name_of(path), fault=fault) for path, fault in listing.faults.items()]
         containers += [Container(Path(entry), stamp([entry]), _FILES_IN_A_ZIP) for entry in listing.zips]
@@ -66,7 +88,10 @@ def find_inputs(
         if isinstance(shares, Failure):
             inputs.append(Input(root, name_of(path), fault=shares.cause))
         elif path in zips:
-            inputs += [Input(root, name_of(path), share.stamp, share.study) for share in shares]
+            inputs += [
+                Input(root, name_of(path), share.stamp, share.study, members=share.members)
+                for share in shares
+            ]
         else:
             for share in shares:
                 studies[share.study][path] = share
@@ -77,7 +102,7 @@ def find_inputs(
     return sorted(inputs, key=lambda found: (found.name, found.study))
 
 
-def _images(listing: Listing) -> Iterator[tuple[Path, str]]:
+def _images(listing: Sorted) -> Iterator[tuple[Path, str]]:
     """Each image file and its stamp, which for a detached header covers the data files of its name."""
     namesakes = defaultdict(list)
     for entry in listing.loose if listing.images else ():

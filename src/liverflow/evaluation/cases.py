@@ -11,10 +11,8 @@ from liverflow.errors import InputError
 from liverflow.evaluation.metrics import Scores, score
 from liverflow.grid import bounding_box, on_grid_of, to_ras
 from liverflow.readers import read_image
+from liverflow.store.folder import MASK_NAME, ResultFolder
 from liverflow.volume import Array, Mask, Volume
-from liverflow.writers import load_result
-from liverflow.writers.formats import FILE_NAMES
-from liverflow.writers.record import checksum
 
 
 @dataclass(frozen=True)
@@ -59,13 +57,15 @@ def compare(prediction: Path, reference: Path, *, label: int = 1, name: str = ""
 
 
 def _read_result(folder: Path) -> tuple[Volume | None, str]:
-    record = load_result(folder)
-    if record["status"] == "no_liver":
-        return None, "no_liver"
-    path = folder / FILE_NAMES["nifti"]
-    image = read_image(path)
-    as_written = record["files"].get(path.name) == checksum(path.read_bytes())
-    return image.with_array(image.array != 0), record["status"] if as_written else "edited"
+    contents = ResultFolder(folder).look()
+    if not contents.record:
+        raise InputError(contents.fault or f"{folder}: holds no result")
+    status = "edited" if contents.edited else contents.record["status"]
+    if status == "no_liver":
+        return None, status
+    image, chosen = read_image(folder / MASK_NAME), contents.record["options"].get("labels")
+    own = chosen and MASK_NAME in contents.record["measured_files"]
+    return image.with_array(np.isin(image.array, chosen) if own else image.array != 0), status
 
 
 def _read_labels(path: Path) -> tuple[Volume, Array]:

@@ -16,6 +16,9 @@ from liverflow.errors import InputError
 from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
 from liverflow.readers import image_stem, is_image_file
+from liverflow.store.collection import Collection
+from liverflow.store.workspace import marker_name
+from liverflow.walk import walk
 from liverflow.writers import load_result
 from liverflow.writers.record import RESULT_NAME
 
@@ -115,22 +118,24 @@ def compare_folders(
 
 def _find(root: Path, *, skip: Path) -> Names:
     """Mask files and result folders at any depth."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
-
-    found = {}
-    for parent, folder_names, file_names in os.walk(root, onerror=refuse):
-        folders = [Path(parent, name) for name in folder_names if not name.startswith((".", "__MACOSX"))]
-        folders = [folder for folder in folders if folder.resolve() != skip.resolve()]
-        folder_names[:] = [folder.name for folder in folders if is_collection(folder)]
-        for folder in folders:
-            if not is_collection(folder):
-                scan = load_result(folder).get("input")
-                found[folder] = [_name(folder.relative_to(root)), *([_name(Path(scan))] if scan else [])]
-        for path in (Path(parent, name) for name in file_names if not name.startswith(".")):
-            if is_image_file(path):
-                found[path] = [_name(path.relative_to(root))]
+    found: Names = {}
+    for listing in walk(root):
+        folder, skipped = listing.folder, skip.resolve()
+        for path, fault in listing.faults.items():
+            if path == folder or is_image_file(path):
+                raise InputError(f"{path}: {fault}")
+        if listing.holds(marker_name("batch")):  # not the leftovers of scans that are gone or have changed
+            scans = {folder / row.folder: row.input for row in Collection(folder).rows() if row.folder}
+        elif listing.holds(RESULT_NAME):
+            scans = {folder: load_result(folder).get("input") or ""}
+        else:
+            listing.folders[:] = [entry for entry in listing.folders if Path(entry).resolve() != skipped]
+            masks = (Path(entry) for entry in listing.files if not entry.name.startswith("."))
+            found |= {path: [_name(path.relative_to(root))] for path in masks if is_image_file(path)}
+            continue
+        listing.folders.clear()
+        for result, scan in scans.items():
+            found[result] = [_name(result.relative_to(root)), *([_name(Path(scan))] if scan else [])]
     if not found:
         raise InputError(f"{root}: holds no mask files and no result folders")
     return found

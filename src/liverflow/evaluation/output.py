@@ -11,9 +11,8 @@ from liverflow.errors import OutputError
 from liverflow.evaluation.cases import Case
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import Evaluation
-from liverflow.files import write_atomically
-from liverflow.writers.record import checksum
-from liverflow.writers.seal import BLANK_SEAL, is_sealed, seal
+from liverflow.files import checksum, write_atomically
+from liverflow.store.version1 import is_sealed
 from liverflow.writers.tables import csv_bytes
 
 PAGE_NAME, TABLE_NAME = "evaluation.html", "scores.csv"
@@ -31,6 +30,7 @@ COLUMNS = {
     "reference_ml": ("Reference mL", 0),
 }
 HEADINGS = [heading for heading, _ in COLUMNS.values()]
+_VOUCHER = b"\n<!-- sha256 "
 _PICTURED_CASES = 6
 _PALETTE = bytes.fromhex("17202a f0a030 4fa3ff 8b96a3")  # by the values of `Case.worst_slice`
 
@@ -57,7 +57,12 @@ def check_output(directory: Path) -> None:
     page_path, table_path = directory / PAGE_NAME, directory / TABLE_NAME
     try:
         page = page_path.read_bytes() if os.path.lexists(page_path) else None
-        if page is not None and not is_sealed(page):
+        body, _, vouched = (page or b"").rpartition(_VOUCHER)
+        if (
+            page is not None
+            and not (vouched.startswith(checksum(body).encode()) and vouched.endswith(b" -->\n"))
+            and not is_sealed(page)
+        ):
             foreign = page_path
         elif os.path.lexists(table_path) and checksum(table_path.read_bytes()).encode() not in (page or b""):
             foreign = table_path
@@ -75,11 +80,12 @@ def save_evaluation(evaluation: Evaluation, directory: Path) -> None:
     check_output(directory)
     rows = [case.row() for case in evaluation.cases]
     table = csv_bytes(list(rows[0]), rows)
-    # The page vouches for the table, and for the one that it replaces in case the run stops in between.
-    tables = [table, *(path.read_bytes() for path in directory.glob(TABLE_NAME))]
-    checksums = " ".join(map(checksum, tables)).encode()
-    page = render_evaluation(evaluation) + b"\n<!-- %s %s -->\n" % (BLANK_SEAL, checksums)
-    write_atomically(directory / PAGE_NAME, seal(page))
+    # The page vouches for itself, the table, and the one that this replaces in case the run stops in between.
+    page = render_evaluation(evaluation)
+    vouched = [page, table, *(path.read_bytes() for path in directory.glob(TABLE_NAME))]
+    write_atomically(
+        directory / PAGE_NAME, page + _VOUCHER + " ".join(map(checksum, vouched)).encode() + b" -->\n"
+    )
     write_atomically(directory / TABLE_NAME, table)
 
 

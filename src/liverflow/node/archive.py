@@ -2,6 +2,7 @@
 
 STUDY_UID/images/INSTANCE_UID.dcm
 STUDY_UID/run-N/                    a result, with run.json and, once delivered, sent.json
+STUDY_UID/open/TRANSFER             the last series of a transfer that has not ended in good order
 """
 
 import os
@@ -9,16 +10,19 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from liverflow.errors import InputError, OutputError
-from liverflow.files import writing
-from liverflow.jobs.workspace import Workspace, read_json, stamp, sync_folder
+from liverflow.files import digest, read_json, stamp, writing
+from liverflow.store.collection import RUN_NAME, run_folders
+from liverflow.store.folder import Draft, ResultFolder
+from liverflow.store.workspace import Workspace
+from liverflow.walk import walk
 
 SHARE_FOR_IMAGES = 0.9  # the rest is for the results of the images that were accepted
 _RECOUNT_INTERVAL_S = 5
@@ -26,13 +30,18 @@ _UID = re.compile(r"(?=.{1,64}$)[0-9]+(\.[0-9]+)+")
 
 
 @dataclass(frozen=True)
+class Image:
+    study_uid: str
+    series_uid: str
+    instance_uid: str
+    content: bytes
+    transfer: str  # our own name for the association that brought it
+
+
+@dataclass(frozen=True)
 class Run:
     folder: Path
     record: Mapping[str, Any]  # run.json
-
-    @property
-    def number(self) -> int:
-        return int(self.folder.name.removeprefix("run-"))
 
     @property
     def sent(self) -> bool:
@@ -49,6 +58,9 @@ class Archive:
         self._limit_bytes = limit_bytes
         self._lock = threading.Lock()
         self._recount()
+        for study_uid in self.studies():  # the first release left them open to all
+            with suppress(OSError):
+                self.images(study_uid).parent.chmod(0o700)
 
     def studies(self) -> list[str]:
         return sorted(path.name for path in self.workspace.directory.iterdir() if _UID.fullmatch(path.name))
@@ -62,9 +74,7 @@ class Archive:
 
     def runs(self, study_uid: str) -> list[Run]:
         """Oldest first."""
-        folders = self.images(study_uid).parent.glob("run-*")
-        ours = (folder for folder in folders if re.fullmatch(r"run-[0-9]+", folder.name))
-        return sorted((Run(f, read_json(f / "run.json")) for f in ours), key=lambda run: run.number)
+        return [Run(run, read_json(run / RUN_NAME)) for run in run_folders(self.images(study_uid).parent)]
 
     def latest_run(self, study_uid: str) -> Run | None:
         return next(reversed(self.runs(study_uid)), None)
@@ -73,34 +83,63 @@ class Archive:
         latest = self.latest_run(study_uid)
         return self.image_stamp(study_uid) not in (None, latest and latest.record.get("images"))
 
-    def store(self, study_uid: str, instance_uid: str, content: bytes) -> None:
+    def store(self, image: Image) -> None:
         """The image is on the disk when this returns. A repeat of a stored image changes nothing."""
-        folder = self.images(study_uid)
-        path = folder / f"{_checked(instance_uid)}.dcm"
+        folder, content = self.images(image.study_uid), image.content
+        path = folder / f"{_checked(image.instance_uid)}.dcm"
         with self._lock, writing(path):
             stored = path.read_bytes() if path.exists() else b""
             if stored != content:
                 self._require_room(len(content) - len(stored), SHARE_FOR_IMAGES)
-                folder.mkdir(parents=True, exist_ok=True)
+            note, series = folder.with_name("open") / image.transfer, digest(image.series_uid).encode()
+            if not note.exists() or note.read_bytes() != series:
+                self.workspace.write(note, series)
+                sync_folder(note.parent)
+            if stored != content:
                 self.workspace.write(path, content)
                 self._used_bytes += len(content) - len(stored)
             for parent in (folder, folder.parent, self.workspace.directory):
                 sync_folder(parent)
 
+    def close_transfer(
+        self, study_uid: str, transfer: str, series_uids: Iterable[str], live: Container[str]
+    ) -> None:
+        """A transfer has ended in good order. It makes up for any that broke off in one of its series."""
+        carried = {digest(uid).encode() for uid in series_uids}
+        with self._lock, suppress(OSError):  # the user may have deleted the study
+            folder = self.images(study_uid).with_name("open")
+            for note in folder.iterdir():
+                if note.name == transfer or (note.name not in live and note.read_bytes() in carried):
+                    note.unlink()
+            folder.rmdir()
+
+    def is_whole(self, study_uid: str) -> bool:
+        """Whether no transfer of the study is under way or has broken off."""
+        return not any(self.images(study_uid).with_name("open").glob("*"))
+
     def require_room_for_result(self) -> None:
         with self._lock:
             self._require_room(0, 1)
 
-    def add_run(self, study_uid: str, draft: Path, record: Mapping[str, Any]) -> Run:
+    def next_run(self, study_uid: str) -> Path:
         latest = self.latest_run(study_uid)
-        folder = self.images(study_uid).with_name(f"run-{latest.number + 1 if latest else 1}")
-        self.workspace.write_json(draft / "run.json", record)
+        number = int(latest.folder.name.removeprefix("run-")) + 1 if latest else 1
+        return self.images(study_uid).with_name(f"run-{number}")
+
+    def add_run(self, folder: Path, result: Draft | None, record: Mapping[str, Any]) -> None:
+        draft = self.workspace.scratch / "run"
+        shutil.rmtree(draft, ignore_errors=True)
+        if result:
+            ResultFolder(draft).commit(replace(result, basis=None))
+        self.workspace.write_json(draft / RUN_NAME, record)
         with self._lock, writing(folder):
             sync_folder(draft)
             draft.rename(folder)
             sync_folder(folder.parent)
             self._used_bytes += _size_bytes(folder)
-        return Run(folder, record)
+
+    def restamp(self, run: Run, image_stamp: str | None) -> None:
+        self.workspace.write_json(run.folder / RUN_NAME, {**run.record, "images": image_stamp})
 
     def mark_sent(self, run: Run, destination: str) -> None:
         receipt = {"destination": destination, "time": datetime.now(UTC).isoformat(timespec="seconds")}
@@ -109,7 +148,7 @@ class Archive:
     def is_delivered(self, study_uid: str) -> bool:
         """Whether the study still has images, and the destination has the result of all of them."""
         latest = self.latest_run(study_uid)
-        if not latest or not (latest.sent or "repeats" in latest.record):
+        if not latest or not (latest.sent or "repeats" in latest.record) or not self.is_whole(study_uid):
             return False
         return self.image_stamp(study_uid) == latest.record.get("images")
 
@@ -146,9 +185,14 @@ def _checked(uid: str) -> str:
 
 
 def _size_bytes(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += Path(parent, name).stat().st_size
-    return total
+    return sum(entry.stat().st_size for listing in walk(folder, hidden=True) for entry in listing.files)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in `folder` survive a power cut."""
+    if os.name == "posix":  # Windows cannot open a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

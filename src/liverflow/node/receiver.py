@@ -1,7 +1,9 @@
 """The listening side: C-ECHO, and C-STORE of MR images."""
 
 import logging
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
 from io import BytesIO
 from weakref import WeakKeyDictionary
 
@@ -9,8 +11,10 @@ from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
+from pynetdicom.pdu_primitives import A_RELEASE
 
 from liverflow.errors import InputError, LiverflowError, OutputError
+from liverflow.node.archive import Image
 from liverflow.node.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,11 +43,27 @@ TRANSFER_SYNTAXES = [
 ]
 
 
+@dataclass
+class Transfer:
+    """What one association has brought."""
+
+    name: str = field(default_factory=lambda: secrets.token_hex(8))
+    series: dict[str, set[str]] = field(default_factory=dict)  # by study
+    is_whole: bool = True
+
+
 class Receiver:
     """Listens from its creation until `close`, and acknowledges an image once `store` has returned."""
 
-    def __init__(self, settings: Settings, store: Callable[[str, str, bytes], None]) -> None:
-        self._store = store
+    def __init__(
+        self,
+        settings: Settings,
+        store: Callable[[Image], None],
+        end: Callable[[Transfer, Container[str]], None],
+    ) -> None:
+        """`end` is given each transfer that is over, and the names of those that are not."""
+        self._store, self._end = store, end
+        self._transfers: dict[Association, Transfer] = {}
         self._incoming_bytes: WeakKeyDictionary[Association, int] = WeakKeyDictionary()
         self._entity = AE(settings.title)
         self._entity.require_calling_aet = list(settings.callers)
@@ -58,6 +78,8 @@ class Receiver:
                 evt_handlers=[
                     (evt.EVT_C_STORE, self._on_store),
                     (evt.EVT_DATA_RECV, self._on_data),
+                    (evt.EVT_ACSE_RECV, self._on_acse),
+                    (evt.EVT_CONN_CLOSE, self._on_end),
                     (evt.EVT_REJECTED, _on_rejected),
                 ],
             )
@@ -79,24 +101,38 @@ class Receiver:
             log.warning("aborted a transfer: an object is over %d bytes", LARGEST_OBJECT_BYTES)
             event.assoc.abort()
 
+    def _on_acse(self, event: Event) -> None:
+        """A release is noted before it is answered, so that no kill can come between the two."""
+        if isinstance(event.primitive, A_RELEASE):  # type: ignore[attr-defined]
+            self._on_end(event, released=True)
+
+    def _on_end(self, event: Event, *, released: bool = False) -> None:
+        if transfer := self._transfers.pop(event.assoc, None):
+            transfer.is_whole &= released
+            self._end(transfer, {other.name for other in list(self._transfers.values())})
+
     def _on_store(self, event: Event) -> int | Dataset:
         self._incoming_bytes[event.assoc] = 0
+        event.assoc.network_timeout_response = "A-RELEASE"  # a sender that answers was idle, and not cut off
+        transfer = self._transfers.setdefault(event.assoc, Transfer())
         content = event.encoded_dataset()
         try:
             header = dcmread(BytesIO(content), stop_before_pixels=True)
-            sop_class, study_uid, instance_uid = (
+            sop_class, study_uid, series_uid, instance_uid = (
                 str(header.get(keyword, ""))
-                for keyword in ("SOPClassUID", "StudyInstanceUID", "SOPInstanceUID")
+                for keyword in ("SOPClassUID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
             )
         except Exception:  # pydicom raises many kinds for damaged data
             return _refusal(CANNOT_UNDERSTAND, "the object cannot be parsed")
         if sop_class not in MR_CLASSES:
             return _refusal(DOES_NOT_MATCH_CLASS, "the object is not an MR image")
         try:
-            self._store(study_uid, instance_uid, content)
+            self._store(Image(study_uid, series_uid, instance_uid, content, transfer.name))
+            transfer.series.setdefault(study_uid, set()).add(series_uid)
         except InputError as error:
             return _refusal(CANNOT_UNDERSTAND, str(error))
         except OutputError as error:
+            transfer.is_whole = False
             return _refusal(OUT_OF_RESOURCES, "the node has no room for the image", detail=str(error))
         return SUCCESS
 

@@ -18,10 +18,8 @@ def send(files: Sequence[Path], destination: Destination, *, calling_title: str)
     objects = [dcmread(path) for path in files]
     entity = AE(calling_title)
     entity.connection_timeout = entity.acse_timeout = entity.dimse_timeout = _TIME_LIMIT_S
-    for item in objects:
-        entity.add_requested_context(
-            item.SOPClassUID, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-        )
+    for sop_class in dict.fromkeys(item.SOPClassUID for item in objects):
+        entity.add_requested_context(sop_class, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
     association = entity.associate(destination.host, destination.port, ae_title=destination.title)
     try:
         if association.is_rejected:

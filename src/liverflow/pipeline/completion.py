@@ -20,6 +20,7 @@ from liverflow.structures import finder_of
 
 def complete(result: Result, options: Options, study: Path | Study | None = None) -> Result:
     """`study` is where to look for a fat fraction's images, if not at the path that the scan names."""
+    result = replace(result, options=options)
     if result.status == "no_liver":
         return result
     if doubts := header_doubts(result.scan):  # about every volume, so no reviewer's word lifts them

@@ -14,13 +14,12 @@ from liverflow.readers.images.nifti import affine_mm, header_classes, parse_head
 from liverflow.regions import Region, paint
 from liverflow.volume import Volume
 from liverflow.writers.formats import Request, file_name
-from liverflow.writers.seal import BLANK_SEAL
 
 if TYPE_CHECKING:
     from liverflow.result import Result
 
-# RFC 1952: deflate, with a comment, and no time stamp so that equal masks give equal files.
-_GZIP_HEADER = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff" + BLANK_SEAL + b"\0"
+# RFC 1952: deflate, with no time stamp so that equal masks give equal files.
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
 _MAX_QFORM_SHEAR = 0.01
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -84,16 +82,6 @@ def _region(region: Region, identify: bool) -> dict[str, Any]:
 def shown_path(path: Path | None, identify: bool) -> str | None:
     """How an output calls a file. The folders above it often name the patient."""
     return None if path is None else str(path) if identify else path.name or "."
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def encode_record(record: Mapping[str, Any], contents: Mapping[str, bytes], kept: Iterable[str]) -> bytes:
-    """The record with the checksums of the files written, and the names of those that are the user's."""
-    files = {name: checksum(content) for name, content in contents.items()}
-    return json.dumps({**record, "files": files, "kept_files": sorted(kept)}, indent=2).encode() + b"\n"
 
 
 def load_result(directory: str | PathLike[str]) -> dict[str, Any]:

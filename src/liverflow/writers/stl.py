@@ -11,7 +11,6 @@ import numpy as np
 from liverflow.measurements.surface import surface_mesh
 from liverflow.regions import Region
 from liverflow.writers.formats import Request, file_name
-from liverflow.writers.seal import BLANK_SEAL
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -32,5 +31,5 @@ def _stl(region: Region) -> bytes:
     triangles = np.zeros(len(faces), _TRIANGLE)
     triangles["corners"] = corners
     triangles["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
-    header = b"%s status=%s SPACE=LPS mm %s" % (region.name.encode(), region.status.encode(), BLANK_SEAL)
+    header = b"%s status=%s SPACE=LPS mm" % (region.name.encode(), region.status.encode())
     return struct.pack("<80sI", header, len(faces)) + triangles.tobytes()

@@ -19,7 +19,6 @@ from liverflow.errors import InputError
 from liverflow.readers.space import LPS_TO_RAS
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
-from liverflow.writers.seal import BLANK_SEAL
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -177,7 +176,7 @@ def status_note(result: Result) -> str:
 
 
 def encode(dataset: Dataset) -> bytes:
-    dataset.preamble = BLANK_SEAL.ljust(128, b"\0")
+    dataset.preamble = bytes(128)
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()

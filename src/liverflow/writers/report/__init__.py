@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from liverflow.writers.formats import Request
 from liverflow.writers.record import shown_path
-from liverflow.writers.seal import BLANK_SEAL
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -18,10 +17,7 @@ THUMBNAIL_PIXELS = 240
 
 
 def write_report(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    yield (
-        request.output.file,
-        render_report(result, identify=request.identify) + b"\n<!-- %s -->\n" % BLANK_SEAL,
-    )
+    yield request.output.file, render_report(result, identify=request.identify)
 
 
 def render_report(result: Result, *, identify: bool = False) -> bytes:

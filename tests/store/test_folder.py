@@ -18,10 +18,11 @@ import numpy as np
 import pytest
 
 from liverflow.errors import InputError, OutputError
+from liverflow.store import swap
+from liverflow.store.saving import check_writable, save
 from liverflow.volume import Patient
-from liverflow.writers import folder, load_result
+from liverflow.writers import load_result
 from liverflow.writers.formats import FORMATS
-from liverflow.writers.saving import check_writable, save
 from tests.results import supplied
 from tests.writers.shapes import awkward, contents, dicom_scan, lopsided, plain_scan, segmented
 
@@ -167,19 +168,6 @@ def test_something_that_liverflow_did_not_write_is_not_replaced(tmp_path, first,
     assert list(contents(tmp_path)) == ["liver.stl"]
 
 
-def test_without_a_record_each_format_shows_by_itself_whether_it_was_changed(tmp_path):
-    result, out = segmented(dicom_scan(tmp_path)), tmp_path / "out"
-    *written, record = save(result, out, formats=FORMATS)
-    record.unlink()
-    check_writable(result.scan, out, formats=FORMATS)
-    for path in written:
-        content = path.read_bytes()
-        path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-        with pytest.raises(OutputError, match=path.name):
-            check_writable(result.scan, out, formats=FORMATS)
-        path.write_bytes(content)
-
-
 @pytest.mark.parametrize("edited", [True, False])
 @pytest.mark.parametrize(("format_name", "name"), [("nifti", "liver.nii.gz"), ("seg", "liver.seg.dcm")])
 @pytest.mark.parametrize("asked_for", [True, False])
@@ -246,14 +234,63 @@ def test_a_run_killed_at_any_step_neither_counts_as_done_nor_blocks_the_next(out
     assert [(moment / "result.json").exists() for moment in moments] == [True] + [False] * 5
     for moment in moments:
         check_writable(second.scan, moment, formats=["nifti"])
+        assert_whole(moment)
+        assert load_result(moment)["volume_ml"] == first.volume_ml
         save(second, moment, formats=["nifti"])
         assert_whole(moment)
 
 
+def test_recovery_spares_a_mask_that_was_edited_after_the_kill(out, second, monkeypatch):
+    rename = Path.rename
+
+    def copy_at_the_end(source, target):
+        if target == out / "result.json":
+            shutil.copytree(out, out.with_name("killed"))
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", copy_at_the_end)
+        save(second, out, formats=TWO)
+    edited = edit_mask(killed := out.with_name("killed")).read_bytes()
+    with pytest.raises(OutputError, match="edited since"):
+        save(second, killed, formats=TWO)
+    assert (killed / "liver.nii.gz").read_bytes() == edited
+
+
+@pytest.mark.parametrize("formats", [TWO, ["stl"], []])
+def test_a_mask_from_memory_is_not_replaced_by_an_automatic_one(tmp_path, first, second, formats):
+    save(supplied(second, None), tmp_path, formats=formats)
+    before = contents(tmp_path)
+    with pytest.raises(OutputError, match="not overwritten"):
+        save(first, tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_correction_keeps_the_automatic_mask_and_the_correction_before_it(out, first, second):
+    automatic = (out / "liver.nii.gz").read_bytes()
+    save(supplied(second, None), out, formats=TWO)
+    earlier = (out / "liver.nii.gz").read_bytes()
+    save(supplied(segmented(first.scan, ~lopsided()), None), out, formats=TWO)
+    assert [path.read_bytes() for path in out.glob("earlier/*")] == [earlier]
+    kept = load_result(out)["automatic"]
+    assert (kept["volume_ml"], kept["model"]["version"]) == (first.volume_ml, "0123abcd")
+    assert (out / kept["file"]).read_bytes() == automatic
+
+
+def test_only_an_automatic_result_gives_way_to_another_scan(out, first):
+    other = segmented(first.scan.with_array(first.scan.array + 1))
+    with pytest.raises(OutputError, match="another scan"):
+        save(supplied(other, None), out, formats=TWO)
+    save(other, out, formats=TWO)
+    edit_mask(out)
+    with pytest.raises(OutputError, match="another scan"):
+        save(first, out, formats=["stl"])
+
+
 def test_a_live_run_holds_the_folder_and_a_killed_one_does_not(out, second, monkeypatch):
-    monkeypatch.setattr(folder, "LOCK_WAIT_S", 0.1)
+    monkeypatch.setattr(swap, "LOCK_WAIT_S", 0.1)
     hold = "import sys, filelock\nwith filelock.FileLock(sys.argv[1]): print(flush=True); input()"
-    command = [sys.executable, "-c", hold, out / folder.LOCK_NAME]
+    command = [sys.executable, "-c", hold, out / swap.LOCK_NAME]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(OutputError, match="another run"):

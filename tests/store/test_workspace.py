@@ -1,7 +1,8 @@
 import pytest
 
 from liverflow.errors import OutputError
-from liverflow.jobs.workspace import claim, marker_name, read_json
+from liverflow.files import read_json
+from liverflow.store.workspace import claim, marker_name
 
 
 def test_a_second_run_is_refused_and_leaves_the_drafts_of_the_first(tmp_path):

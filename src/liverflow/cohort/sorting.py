@@ -1,0 +1,45 @@
+"""The files under ROOT by what they may be, without opening any."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from liverflow.readers import is_image_file
+from liverflow.store.folder import EARLIER, is_result_file
+from liverflow.store.workspace import marker_name
+from liverflow.walk import Listing, list_folder, walk
+from liverflow.writers.record import RESULT_NAME
+
+
+@dataclass
+class Sorted:
+    folder: Path
+    faults: dict[Path, str]  # what may be a scan but cannot be opened
+    images: list[os.DirEntry[str]] = field(default_factory=list)
+    zips: list[os.DirEntry[str]] = field(default_factory=list)
+    loose: list[os.DirEntry[str]] = field(default_factory=list)  # any of these may be DICOM
+
+
+def sorted_folders(root: Path) -> Iterator[Sorted]:
+    """Every folder but those of batch results."""
+    for listing in walk(root):
+        if listing.folder != root and listing.holds(marker_name("batch")):
+            listing.folders.clear()
+        else:
+            yield _sorted(listing)
+
+
+def loose_files(folder: Path) -> list[os.DirEntry[str]]:
+    return _sorted(list_folder(folder)).loose
+
+
+def _sorted(listing: Listing) -> Sorted:
+    found = Sorted(listing.folder, listing.faults)
+    if is_result := listing.holds(RESULT_NAME):
+        listing.folders[:] = [entry for entry in listing.folders if entry.name not in (EARLIER, "overlay")]
+    for entry in listing.files:
+        if not (is_result and is_result_file(entry.name)):
+            others = found.zips if entry.name.lower().endswith(".zip") else found.loose
+            (found.images if is_image_file(entry.name) else others).append(entry)
+    return found

@@ -1,0 +1,64 @@
+"""What a reviewer's word does to a result."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from liverflow.checks.status import judge_coverage
+from liverflow.findings import Finding
+from liverflow.pipeline.completion import complete
+from liverflow.pipeline.options import Options
+from liverflow.readers import Study
+from liverflow.regions import Region
+from liverflow.result import Result, Review
+from liverflow.store.folder import Contents
+
+REJECTED = Finding("rejected", "A reviewer rejected this outline.")
+
+
+def changes_status(verdict: str | None, status: str) -> bool:
+    return status != "no_liver" and (verdict == "rejected" or (verdict, status) == ("accepted", "doubtful"))
+
+
+def with_standing_verdict(
+    result: Result, contents: Contents, options: Options, study: Path | Study | None = None
+) -> Result:
+    """With the folder's verdict, if that was given on this very mask."""
+    review = contents.record.get("review")
+    if result.review or not review or review["mask_sha256"] != result.liver.checksum:
+        return result
+    return with_verdict(result, Review(**review), options, study)
+
+
+def with_verdict(
+    result: Result, review: Review | None, options: Options, study: Path | Study | None = None
+) -> Result:
+    """A rejected outline has no volume. An accepted one has, unless the scan itself is cut or at fault."""
+    if not review or not changes_status(review.verdict, result.status):
+        return replace(result, review=review)
+    liver = result.liver
+    if review.verdict == "rejected":
+        liver = liver.doubted(REJECTED)
+    else:
+        covered = judge_coverage(result.scan, liver.mask)
+        liver = replace(liver, status=covered.status, findings=covered.findings)
+    # Whatever lies in the liver took its status from it.
+    regions = [liver, *(_anew(r) for r in result.regions.values() if r.name != "liver" and not is_derived(r))]
+    bare = replace(result, regions={region.name: region for region in regions}, maps={}, review=review)
+    return replace(completed_again(bare, options, study), unreviewed=result.liver)
+
+
+def is_derived(region: Region) -> bool:
+    """Whether `complete` makes it from the liver."""
+    return region.origin.kind == "model" and region.structure.role != "organ"
+
+
+def completed_again(result: Result, options: Options, study: Path | Study | None) -> Result:
+    """`complete`, for a liver that already has the findings which that adds."""
+    result = complete(result, options, study)
+    return result.with_regions(replace(result.liver, findings=tuple(dict.fromkeys(result.findings))))
+
+
+def _anew(region: Region) -> Region:
+    return region if region.structure.role == "organ" else replace(region, status="ok")

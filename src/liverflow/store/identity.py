@@ -1,0 +1,60 @@
+"""Knowing a scan by its content, and finding a file again without writing down where it lies."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from isal import isal_zlib
+
+from liverflow.files import checksum, digest
+from liverflow.grid import to_ras
+from liverflow.volume import Volume
+
+_SAME_PLACE_MM = 0.01
+_HINT_DIGITS = 3  # enough to pick among a folder's entries, and too few to give a name back
+
+
+def identity_of(scan: Volume) -> dict[str, Any]:
+    """The same whatever the file's name, time, format, number type or axis order. Stored: never change it."""
+    ras = to_ras(scan)
+    slices = (np.ascontiguousarray(plane, "<f4") for plane in ras.array.T)
+    voxels = digest([ras.shape, [isal_zlib.crc32(plane.data) for plane in slices]])
+    return {"voxels": voxels, "affine": ras.affine[:3].round(4).tolist()}
+
+
+def is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    return one["voxels"] == other["voxels"] and np.allclose(one["affine"], other["affine"], 0, _SAME_PLACE_MM)
+
+
+def trails_to(target: Path, start: Path) -> list[str]:
+    """The ways from the folder `start` and from the top, with a hint in place of each name."""
+    target = target.absolute().parent.resolve() / target.name
+    ways = [target.parts]
+    with suppress(ValueError):  # on another drive
+        ways.insert(0, Path(os.path.relpath(target, start.resolve())).parts)
+    return [Path(*(n if n in ("..", target.anchor) else _hint(n) for n in way)).as_posix() for way in ways]
+
+
+def follow(trails: Iterable[str], start: Path) -> Iterator[Path]:
+    """Every path that fits. Hints are short, so only its content can confirm one."""
+    for trail in trails:
+        paths = [start.resolve()]
+        for step in Path(trail).parts:
+            paths = [found for path in paths for found in _steps(path, step)]
+        yield from paths
+
+
+def _steps(folder: Path, step: str) -> list[Path]:
+    if not step.isalnum():
+        return [Path(os.path.normpath(folder / step))]
+    try:
+        return [folder / name for name in os.listdir(folder) if _hint(name) == step]  # noqa: PTH208 - quicker
+    except OSError:
+        return []
+
+
+def _hint(name: str) -> str:
+    return checksum(os.fsencode(name))[:_HINT_DIGITS]

@@ -1,0 +1,162 @@
+"""From a result to its folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from liverflow.errors import OutputError
+from liverflow.files import writing
+from liverflow.store.choices import stored_options
+from liverflow.store.folder import AUTOMATIC, MASK_NAME, SPARE, THUMBNAIL, Contents, Draft, ResultFolder
+from liverflow.store.identity import identity_of, trails_to
+from liverflow.volume import Volume
+from liverflow.writers.formats import (
+    DEFAULT_FORMATS,
+    FILE_NAMES,
+    check_formats,
+    check_scan,
+    planned_files,
+    render_files,
+)
+from liverflow.writers.record import describe
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
+
+
+def check_writable(
+    scan: Volume,
+    directory: Path,
+    *,
+    formats: Iterable[str] = DEFAULT_FORMATS,
+    structures: Iterable[str] = (),
+    supplied: Path | None = None,
+    fat_fraction: bool = False,
+) -> None:
+    """Refuse, before any work is done, what `save` would refuse. Creates nothing."""
+    check_scan(scan, formats)
+    contents = _look_for(scan, ResultFolder(directory), supplied=bool(supplied))
+    with writing(directory):
+        kept = _kept(contents, supplied)
+        if supplied and FILE_NAMES["seg"] in kept and "sr" in check_formats(formats):
+            from liverflow.writers.dicom.sr import SegmentReference
+
+            SegmentReference.of_file(supplied)
+        planned = planned_files(formats, structures) + [FILE_NAMES["fat_fraction"]] * fat_fraction
+        contents.check(planned, supplied=bool(supplied), kept=kept)
+
+
+def save(
+    result: Result, directory: Path, *, formats: str | Iterable[str] = DEFAULT_FORMATS, identify: bool = False
+) -> list[Path]:
+    """Replace the results in `directory`, all or none; return the files written, `result.json` last."""
+    folder = ResultFolder(directory)
+    contents = _look_for(result.scan, folder, supplied=result.supplied)
+    rejection = contents.record["review"] if contents.verdict == "rejected" else None
+    if rejection and not result.review and rejection["mask_sha256"] == result.liver.checksum:
+        raise OutputError(f"{directory}: this mask was rejected there, and the verdict is not overwritten")
+    identify |= bool(folder.home and contents.record and contents.record["options"].get("identify"))
+    written = folder.commit(draft_of(result, folder, contents, formats=formats, identify=identify))
+    publish(folder)
+    return written
+
+
+def publish(folder: ResultFolder) -> None:
+    """Bring the table and the index that list this folder up to date."""
+    if folder.home:
+        from liverflow.store.collection import Collection
+
+        Collection(folder.home).publish()
+
+
+def draft_of(
+    result: Result,
+    folder: ResultFolder,
+    earlier: Contents,
+    *,
+    formats: str | Iterable[str],
+    identify: bool,
+    kept: Mapping[str, Path] | None = None,
+) -> Draft:
+    """`earlier` is what the folder holds of the same scan, or else nothing of the user's."""
+    formats = check_formats([*check_formats(formats), *["nifti"] * bool(folder.home and result.supplied)])
+    kept = {**_kept(earlier, result.liver.origin.path), **(kept or {})}
+    indexed = folder.home and folder.home == folder.path.resolve().parent
+    index_href = "../index.html" if indexed else None
+    files = render_files(result, formats, identify=identify, kept=kept, index_href=index_href)
+    if folder.home:
+        from liverflow.writers.report import thumbnail
+
+        files[THUMBNAIL] = thumbnail(result)
+        if not result.supplied and (
+            mask := files.get(MASK_NAME) or render_files(result, ["nifti"]).get(MASK_NAME)
+        ):
+            files[SPARE] = mask
+    record = describe(result, identify=identify)
+    if result.supplied and (automatic := _automatic(earlier)):
+        masks = (AUTOMATIC, SPARE, *[MASK_NAME] * (not earlier.record["mask_supplied"]))
+        if name := next(filter(earlier.is_ours, masks), None):
+            files[AUTOMATIC] = (earlier.path / name).read_bytes()
+        record["automatic"] = automatic | {"file": name and AUTOMATIC}
+    if before := result.unreviewed:
+        findings = [asdict(finding) for finding in before.findings]
+        record["unreviewed"] = {
+            "status": before.status,
+            "findings": findings,
+            "factors": before.volume_factors,
+        }
+    options, trails = stored_options(result.options, folder.path) if result.options else ({}, {})
+    options = {name: value for name, value in options.items() if name != "identify"}
+    scan = result.scan.source.path
+    record |= {
+        "options": options | {"formats": list(formats)} | ({"identify": True} if identify else {}),
+        "scan": identity_of(result.scan),
+        "trails": trails | {"scan": trails_to(scan, folder.path) if scan else []},
+    }
+    if result.supplied and (listed := earlier.record.get("listed_mask")):
+        record["listed_mask"] = listed
+    return Draft(files, record, tuple(kept))
+
+
+def _automatic(earlier: Contents) -> dict[str, Any] | None:
+    """What the model found, before any correction or verdict."""
+    record = {**earlier.record, **earlier.record.get("unreviewed", {})}
+    if not record or record["mask_supplied"]:
+        return record.get("automatic")
+    found = {key: record[key] for key in ("status", "imaged_volume_ml", "model")}
+    return found | {"volume_ml": record["imaged_volume_ml"] if record["status"] == "ok" else None}
+
+
+def _look_for(scan: Volume, folder: ResultFolder, *, supplied: bool) -> Contents:
+    """The folder's contents, if it can be written and may take a result of this scan."""
+    directory = folder.path
+    with writing(directory):
+        there = next(p for p in (directory, *directory.absolute().parents) if p.is_symlink() or p.exists())
+        if not there.is_dir():
+            raise OutputError(f"{directory}: cannot be written: {there} is not a folder")
+        if not os.access(there, os.W_OK | os.X_OK):
+            raise OutputError(f"{directory}: cannot be written: no permission to write in {there}")
+        contents = folder.look()
+        if (
+            contents.record
+            and (supplied or folder.home or contents.holds_users_work)
+            and not contents.is_of(scan)
+        ):
+            stack = contents.record["stack"]["id"]
+            raise OutputError(
+                f"{directory}: holds the result of another scan{f' (stack {stack})' if stack else ''}, "
+                "which is not overwritten; choose another output folder"
+            )
+    return contents
+
+
+def _kept(contents: Contents, supplied: Path | None) -> dict[str, Path]:
+    """The outputs' names under which the supplied mask itself lies in the folder."""
+    if not supplied or not supplied.exists():
+        return {}
+    paths = {name: contents.path / name for name in contents.names}
+    return {name: supplied for name, path in paths.items() if path.exists() and supplied.samefile(path)}

@@ -1,0 +1,70 @@
+"""A batch or node folder, which one run owns at a time.
+
+Workers only draft results, and the owner puts them in place. So a worker that is left over from an earlier
+run, as on a cluster, cannot damage a result.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from liverflow.errors import OutputError
+from liverflow.files import read_json, write_atomically, writing
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Workspace:
+    directory: Path
+
+    @property
+    def scratch(self) -> Path:
+        return self.directory / ".liverflow-scratch"
+
+    def write(self, path: Path, content: bytes) -> None:
+        """Write atomically, with any remains of a killed run left where the next one clears up."""
+        write_atomically(path, content, scratch=self.scratch if self.scratch.is_dir() else None)
+
+    def write_json(self, path: Path, content: Mapping[str, Any]) -> None:
+        self.write(path, json.dumps(content).encode())
+
+
+def marker_name(command: str) -> str:
+    return f".liverflow-{command}.json"
+
+
+def read_marker(directory: Path, command: str) -> dict[str, Any]:
+    """Empty unless `command` has written to this folder."""
+    marker = read_json(directory / marker_name(command))
+    if marker.get("format_version", 0) > FORMAT_VERSION:
+        raise OutputError(f"{directory}: this folder was written by a newer release of liverflow")
+    return marker
+
+
+@contextmanager
+def claim(directory: Path, command: str) -> Iterator[Workspace]:
+    """Own `directory` for `command`. The system drops the lock however the run ends."""
+    workspace = Workspace(directory.absolute())
+    with ExitStack() as stack:
+        with writing(directory):
+            directory.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(directory / ".liverflow-lock", blocking=False))
+            except Timeout as error:
+                raise OutputError(f"{directory}: another liverflow run is using this folder") from error
+            is_new = not read_marker(directory, command)
+            shutil.rmtree(workspace.scratch, ignore_errors=True)
+            workspace.scratch.mkdir(exist_ok=True)
+        stack.callback(shutil.rmtree, workspace.scratch, ignore_errors=True)
+        if is_new:
+            workspace.write_json(
+                workspace.directory / marker_name(command), {"format_version": FORMAT_VERSION}
+            )
+        yield workspace

@@ -1,0 +1,144 @@
+"""What `review` needs: listing, finding a scan again, corrections, verdicts and unsaved edits."""
+
+import shutil
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pytest
+
+import liverflow
+from benchmarks.unattended import read_rows
+from liverflow.errors import ChangedError, OutputError, ScanMovedError
+from liverflow.pipeline import Options, Segmenter, segment_to_folder, segmenter
+from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.store.collection import Collection
+from liverflow.store.folder import ResultFolder
+from liverflow.writers import load_result
+from tests.batches import edit_mask, volume_of
+
+
+@pytest.fixture
+def folder(out, add_scan, batch):
+    add_scan("Doe_Jane/a.nii.gz")
+    batch()
+    return Collection(out).folder(*Collection(out).rows())
+
+
+def token(folder):
+    return folder.look().mask_checksum
+
+
+def grown(liver):
+    return liver | np.roll(liver, 1, axis=0)
+
+
+def test_a_single_result_finds_its_scan_without_naming_the_folders_above_it(root, out, tmp_path, add_scan):
+    path = add_scan("Doe_Jane/scan.nii.gz")
+    liverflow.segment(path, height_cm=170, weight_kg=70).save(out)
+    assert not any(b"Doe_Jane" in file.read_bytes() for file in out.iterdir())
+    (row,) = Collection(out).rows()
+    folder = Collection(out).folder(row)
+    assert row.input == "scan.nii.gz" and find_scan(folder).source.path == path
+    assert find_scan(ResultFolder(shutil.copytree(out, tmp_path / "far/away"))).source.path == path
+
+    moved = path.parent.rename(root / "elsewhere")
+    add_scan("Doe_Jane/scan.nii.gz", seed=1)
+    with pytest.raises(ScanMovedError):
+        find_scan(folder)
+    scan = find_scan(folder, at=moved)
+    save_correction(folder, scan, {"liver": grown(read_masks(folder, scan)["liver"])}, expected=token(folder))
+    assert load_result(out)["measurements"]["standard_volume"]["height_cm"] == 170
+    assert find_scan(folder).source.path == moved / "scan.nii.gz"
+
+
+def test_a_batch_is_told_of_its_new_root_or_learns_it_from_a_run(root, tmp_path, folder, batch):
+    moved = root.rename(tmp_path / "moved")
+    with pytest.raises(ScanMovedError):
+        find_scan(folder)
+    assert find_scan(folder, at=moved).source.path == moved / "Doe_Jane/a.nii.gz"
+    batch(root=moved)
+    assert find_scan(folder).source.path == moved / "Doe_Jane/a.nii.gz"
+
+
+def test_a_correction_reaches_the_table_and_a_second_tab_cannot_overwrite_it(out, folder, batch):
+    scan, began, automatic = find_scan(folder), token(folder), (folder.path / "liver.nii.gz").read_bytes()
+    liver = read_masks(folder, scan)["liver"]
+    lesion = liver & (np.indices(liver.shape)[2] == liver.sum(axis=(0, 1)).argmax())
+    result = save_correction(folder, scan, {"liver": grown(liver), "lesion": lesion}, expected=began)
+    (row,) = read_rows(out)
+    assert float(row["volume_ml"]) == volume_of(folder.path / "liver.nii.gz") == result.volume_ml
+    assert float(row["lesion_volume_ml"]) == volume_of(folder.path / "lesion.nii.gz")
+    assert (folder.path / "automatic.nii.gz").read_bytes() == automatic
+    with pytest.raises(ChangedError):
+        save_correction(folder, scan, {"liver": liver}, expected=began)
+
+    batch(formats=("nifti", "stl"))
+    assert read_rows(out) == [row] and (folder.path / "lesion.stl").exists()
+    save_correction(folder, scan, {"lesion": lesion * 0}, expected=token(folder))
+    assert "lesion_volume_ml" not in read_rows(out)[0] and list(folder.path.glob("earlier/*-lesion.nii.gz"))
+
+
+def test_a_lesion_marked_or_edited_alone_leaves_the_liver_automatic(folder, batch):
+    scan = find_scan(folder)
+    liver = read_masks(folder, scan)["liver"]
+    lesion = liver & (np.indices(liver.shape)[2] == liver.sum(axis=(0, 1)).argmax())
+    save_correction(folder, scan, {"liver": liver, "lesion": lesion}, expected=token(folder))
+    lesion[: len(lesion) // 3] = 0
+    nibabel.Nifti1Image(lesion, scan.affine).to_filename(path := folder.path / "lesion.nii.gz")
+    edited = path.read_bytes()
+    (row,) = batch().values()
+    assert (row.mask, row.measures["lesion"]["volume_ml"]) == ("automatic", volume_of(path))
+    assert path.read_bytes() == edited
+
+
+def test_a_rejected_result_has_no_volume_until_the_verdict_goes_or_the_mask_changes(out, folder, batch):
+    (before,) = read_rows(out)
+    give_verdict(folder, "rejected", reviewer="Ann", note="=leaks", expected=token(folder))
+    assert f"{float(before['volume_ml']):.0f} mL" not in (out / "index.html").read_text()
+    for _ in range(2):
+        (row,), record = read_rows(out), load_result(folder.path)
+        assert (row["volume_ml"], row["verdict"], row["reviewer"]) == ("", "rejected", "Ann")
+        assert (record["volume_ml"], record["review"]["note"]) == (None, "=leaks")
+        batch(formats=("nifti", "stl"))
+    with pytest.raises(OutputError, match="rejected"):
+        liverflow.segment(find_scan(folder)).save(folder.path)
+    assert (
+        segment_to_folder(Segmenter(), find_scan(folder), folder.path, Options(("nifti",))).volume_ml is None
+    )
+
+    give_verdict(folder, None, expected=token(folder))
+    assert read_rows(out) == [before]
+    give_verdict(folder, "rejected", expected=token(folder))
+    edit_mask(folder.path / "liver.nii.gz")
+    assert [(row.verdict, row.volume_ml) for row in Collection(out).rows()] == [(None, None)]
+    assert [(row.verdict, row.status) for row in batch().values()] == [(None, "ok")]
+
+
+def test_accepting_a_doubtful_outline_gives_its_volume(out, add_scan, batch, monkeypatch):
+    judge = segmenter.judge
+    monkeypatch.setattr(segmenter, "judge", lambda *given: replace(judge(*given), status="doubtful"))
+    add_scan("a.nii.gz")
+    folder = Collection(out).folder(batch()["a.nii.gz"])
+    give_verdict(folder, "skipped", expected=token(folder))
+    assert [(row["status"], row["verdict"]) for row in read_rows(out)] == [("doubtful", "skipped")]
+    give_verdict(folder, "accepted", expected=token(folder))
+    row = batch(formats=("nifti", "stl"))["a.nii.gz"]
+    assert (row.verdict, row.mask, row.volume_ml) == (
+        "accepted",
+        "automatic",
+        volume_of(folder.path / "liver.nii.gz"),
+    )
+    give_verdict(folder, None, expected=token(folder))
+    assert read_rows(out)[0]["status"] == "doubtful"
+
+
+def test_unsaved_edits_keep_other_commands_out(folder, batch, runner):
+    folder.keep_unsaved(b"strokes")
+    batch(formats=("stl",))
+    with pytest.raises(OutputError, match="unsaved"):
+        liverflow.segment(find_scan(folder)).save(folder.path)
+    assert folder.load_unsaved() == b"strokes" and runner.drafts == 0
+    folder.drop_unsaved()
+    batch(formats=("stl",))
+    assert folder.load_unsaved() is None and runner.drafts == 1
