@@ -18,7 +18,7 @@ def time_one(scan_path: Path) -> tuple[float, float, int]:
     started = time.perf_counter()
     take_measurements(result.scan, result.mask, whole=True)
     measured = time.perf_counter()
-    from liverflow.writers.report import render_report
+    from liverflow.writers.report.document import render_report
 
     page = render_report(result)
     return measured - started, time.perf_counter() - measured, len(page)

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,12 @@ import pytest
 from PIL import Image
 
 import liverflow
+from liverflow.findings import Finding
+from liverflow.result import Review
 from liverflow.volume import Source, Volume
-from liverflow.writers.report import render_report, thumbnail
+from liverflow.writers.report.advice import ADVICE
+from liverflow.writers.report.document import render_report, thumbnail
+from liverflow.writers.report.figures import stage_figures
 from liverflow.writers.report.view import View
 from tests.results import result_of
 
@@ -82,14 +87,55 @@ def test_a_long_scan_is_cut_to_the_liver_only_if_that_is_trusted(segmented):
 def test_thinning_keeps_positions_and_slice_numbers(segmented):
     view = View.of(segmented(reorder=((0, 1, 2), (1,))))
     thin = view.thinned(100_000)
-    assert thin.labels.size <= 100_000
+    assert thin.image.array.size <= 100_000
     assert list(thin.numbers[1][:2]) == [120, 117]
-    centre = thin.image.affine @ [*np.argwhere(thin.labels).mean(axis=0), 1]
+    centre = thin.image.affine @ [*np.argwhere(thin.layers["liver"]).mean(axis=0), 1]
     assert centre[:3] == pytest.approx([70, 40, 30], abs=0.5)
 
 
 def test_the_thumbnail_is_in_true_proportions_with_the_right_side_on_the_left(segmented):
     pixels = np.asarray(Image.open(io.BytesIO(thumbnail(segmented())))).astype(int)
-    assert pixels.shape == (192, 240, 3)
-    outline = np.argwhere(pixels[..., 0] - pixels[..., 2] > 100)
-    assert outline.mean(axis=0) == pytest.approx([64, 64], abs=2)
+    assert pixels.shape == (200, 400, 3)
+    for half, centre in zip(np.hsplit(pixels[..., 0] - pixels[..., 2] > 100, 2), (73, 80), strict=True):
+        assert np.argwhere(half).mean(axis=0) == pytest.approx([centre, 53], abs=2)
+
+
+def test_the_thumbnail_shows_a_fault_that_is_off_the_largest_slice(segmented):
+    plain = segmented()
+    mask = plain.mask.copy()
+    mask[10:25, 20:40, 2:8] = True  # a leak, low on the patient's left
+
+    def drawn(*findings):
+        picture = Image.open(
+            io.BytesIO(thumbnail(result_of(plain.scan, mask, "doubtful", findings=findings)))
+        )
+        coloured = np.ptp(np.asarray(picture)[110:], axis=2) > 100
+        return [bool(half[:, 130:].any()) for half in np.hsplit(coloured, 2)]
+
+    assert drawn() == [False, True]
+    assert drawn(Finding("a", "A leak.", (-97, -60, -75))) == [True, True]
+
+
+def test_each_finding_has_the_advice_for_its_cause(segmented):
+    text = words(render_report(segmented("doubtful", findings=(Finding("ghosting", "Seen."),))))
+    assert "Seen. Motion has laid copies" in text and "thinner slices" not in text
+
+
+def test_every_documented_check_has_advice():
+    manual = Path(__file__).parents[2].joinpath("docs/checks.md").read_text()
+    codes = set(re.findall(r"^\| `(\w+)` \|", manual, re.M)) - {"ok", "partial", "doubtful"}
+    assert len(codes) > 8 and codes <= ADVICE.keys()
+
+
+def test_every_stage_of_the_water_flow_is_explained(data):
+    result = liverflow.segment(data / "chaos-t2/images/01.nii.gz", method="waterflow")
+    assert all(figure.explanation for figure in stage_figures(result.stages()))
+
+
+def test_the_interval_the_verdict_and_the_way_back_are_shown(segmented):
+    plain = segmented(review=Review("accepted", "Dr Who", "2030-01-02T03:04:05+00:00", ""))
+    page = render_report(
+        plain.with_regions(replace(plain.liver, volume_factors=(0.9, 1.2))), index_href="../i.html"
+    )
+    assert "interval 472 to 630 mL" in words(page) and "Accepted by Dr Who , 2030-01-02" in words(page)
+    assert b'href="../i.html"' in page and b"All scans" not in render_report(plain)

@@ -89,7 +89,7 @@ def draft_of(
     index_href = "../index.html" if indexed else None
     files = render_files(result, formats, identify=identify, kept=kept, index_href=index_href)
     if folder.home:
-        from liverflow.writers.report import thumbnail
+        from liverflow.writers.report.document import thumbnail
 
         files[THUMBNAIL] = thumbnail(result)
         if not result.supplied and (

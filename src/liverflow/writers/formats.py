@@ -28,7 +28,7 @@ class Format:
 
 FORMATS = {
     "nifti": Format("{group}.nii.gz", "nifti:write_masks"),
-    "report": Format("report.html", "report:write_report"),
+    "report": Format("report.html", "report.document:write_report"),
     "seg": Format("liver.seg.dcm", "dicom.seg:write_seg", needs_dicom=True),
     "rtstruct": Format("liver.rtstruct.dcm", "dicom.rtstruct:write_rtstruct", needs_dicom=True),
     "sr": Format("liver.sr.dcm", "dicom.sr:write_sr", needs_dicom=True, needs=("seg",)),

@@ -17,6 +17,19 @@ FIGURE_PIXELS = 320
 SQUARE_PIXELS = np.ones(2)  # the water flow works on its own grid
 FAT_COLOURS = ("#1d3a8a", "#1f8fa8", "#57c26b", "#f2d53c", "#e8542f")
 FAT_SCALE_PERCENT = 40
+CURVES_EXPLANATION = "How common each grey level is in livers, and the height that it is given."
+STAGE_EXPLANATIONS = {
+    "Original": "The slice, with its shading evened out.",
+    "Vessels removed": "Bright vessels are cut down, so that they make no hills in the liver.",
+    "After the transfer function": "Grey levels like the liver's become low ground, and all others high.",
+    "Smoothed terrain": "The ground on which the water runs. The liver is a valley.",
+    "Statistical liver map": "Where the training livers lay, fitted to this scan.",
+    "Stopping of rainfall": "How much rain each pixel gets: most where a liver is likely.",
+    "Water amount": "The water's depth, once every drop has run downhill.",
+    "Candidate segments": "The pools that are deep enough.",
+    "Classified as liver": "The pools that a classifier takes for liver.",
+    "Final boundary": "Those pools, joined across slices and smoothed.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +37,10 @@ class Figure:
     title: str
     picture: str | None = None  # a data URL
     curves: tuple[tuple[str, str], ...] = ()  # a title and SVG points in a square of 100
+
+    @property
+    def explanation(self) -> str:
+        return CURVES_EXPLANATION if self.curves else STAGE_EXPLANATIONS.get(self.title, "")
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,26 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from liverflow.version import __version__
+from liverflow.writers.report.advice import ADVICE
 
 
 @cache
-def _environment() -> Environment:
-    return Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+def _environment(*folders: Path) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader([Path(__file__).parent / "templates", *folders]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(version=__version__, advice=ADVICE)
+    return environment
 
 
-def render_page(template_name: str, /, **values: object) -> bytes:
-    """Fill a template that extends `base.html`, which has the blocks `title`, `style` and `body`."""
-    page = _environment().get_template(template_name).render({"version": __version__, **values})
+def render_page(template_name: str, /, *folders: Path, **values: object) -> bytes:
+    """Fill a template that extends `base.html`, which has the blocks `title`, `style` and `body`.
+
+    `folders` hold further templates.
+    """
+    page = _environment(*folders).get_template(template_name).render(values)
     return page.encode(errors="replace")  # a file name may hold bytes that are not text

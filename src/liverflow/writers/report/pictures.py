@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import io
 from base64 import b64encode
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
+from liverflow.structures import LIVER
 from liverflow.volume import Array, Mask
-from liverflow.writers.report.view import COLOURS, View
+from liverflow.writers.report.view import View
+
+MARK_COLOUR = "#ff4545"
 
 
 def jpeg(picture: Image.Image, quality: int = 88) -> bytes:
@@ -49,12 +53,24 @@ def outlined(grey: Array, mask: Mask, spacing_mm: Array, longest_pixels: int) ->
     edge = ImageChops.subtract(
         inside.filter(ImageFilter.MaxFilter(3)), inside.filter(ImageFilter.MinFilter(3))
     )
-    picture.paste(COLOURS[0], mask=edge)
+    picture.paste(LIVER.colour, mask=edge)
     return picture
 
 
-def still(view: View, longest_pixels: int) -> bytes:
-    """The outline on the axial slice through the view's focus."""
-    level, spacing_mm = view.focus()[2], view.image.spacing_mm
-    grey = scaled(view.image.array[:, :, level], view.signal_range[0], view.white)
-    return jpeg(outlined(grey, view.labels[:, :, level] != 0, spacing_mm, longest_pixels))
+def still(view: View, voxel: Sequence[int], longest_pixels: int, *, marked: bool = False) -> bytes:
+    """The outline on the axial slice through `voxel`, beside the whole mask's silhouette from the front.
+
+    The silhouette shows a leak, a missing lobe or a cut on whichever slice it lies.
+    """
+    liver, spacing_mm = view.layers["liver"] != 0, view.image.spacing_mm
+    sheet = Image.new("RGB", (2 * longest_pixels, longest_pixels))
+    for place, (through, mask) in enumerate(((2, liver[:, :, voxel[2]]), (1, liver.any(axis=1)))):
+        plane = np.moveaxis(view.image.array, through, 0)[voxel[through]]
+        grey = scaled(plane, view.signal_range[0], view.white)
+        picture = outlined(grey, mask, np.delete(spacing_mm, through), longest_pixels)
+        if marked:
+            centre = picture.size * (1 - (np.delete(voxel, through) + 0.5) / plane.shape)
+            ImageDraw.Draw(picture).circle(tuple(centre), longest_pixels / 14, outline=MARK_COLOUR, width=2)
+        left, top = (longest_pixels - np.array(picture.size)) // 2
+        sheet.paste(picture, (place * longest_pixels + left, top))
+    return jpeg(sheet)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from liverflow.grid import Box, Orientation, bounding_box, to_ras
-from liverflow.regions import paint
-from liverflow.volume import Array, Volume
+from liverflow.volume import Array, Mask, Volume
+from liverflow.writers.report.advice import findings_of
+from liverflow.writers.report.outlines import Outline, layered
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
 BEYOND_LIVER_MM = 110  # of a long scan, this much is shown above and below a trusted liver
 AROUND_BODY_MM = 14
 SAMPLES_AN_AXIS = 96
-# Told apart on grey, and by most colour-blind readers. A liver of one label takes the first.
-COLOURS = ("#ffc933", "#4cc3ff", "#ff7ab8", "#4fe0a0", "#ff8a4c", "#b9a2ff", "#d6f25c", "#f5f5f5")
 
 
 @dataclass(frozen=True)
@@ -26,28 +26,54 @@ class View:
     """A scan and its labels with axes towards right, anterior and superior. Nothing is resampled."""
 
     image: Volume
-    labels: Array  # 0 outside the liver, else 1, 2, ... in the order of the segments
-    label_count: int
+    layers: Mapping[str, Array]
+    outlines: Sequence[Outline]
     indices: tuple[range, ...]  # for each axis, the slices of `to_ras(scan)` that are shown
     numbers: tuple[range, ...]  # the same slices, counted from 1 in the scan's own order
     slice_counts: tuple[int, ...]  # of the whole scan
+    axis_words: tuple[str, ...]  # what the scan's own file calls a step along each axis
+    main_axis: int  # across the planes that were acquired
     signal_range: tuple[float, float]  # what is kept
     white: float  # the signal that the first window shows as white
 
     @classmethod
     def of(cls, result: Result) -> View:
-        scan = to_ras(result.scan)
+        """The body around the result's regions and findings."""
+        outlines, layers = layered(result.found, result.scan.shape)
         orientation = Orientation.of(result.scan.affine)
-        labels, label_count = _numbered_labels(result)
-        labels = orientation.apply(labels)
-        box = _frame(scan, labels, trusted=result.status in ("ok", "partial"))
-        indices = tuple(map(range, scan.shape))
+        view = cls.whole(result.scan, {name: orientation.apply(a) for name, a in layers.items()}, outlines)
+        marked = view.marked
+        for _, finding in findings_of(result):
+            if finding.position_mm:
+                marked[tuple(view.voxel_at(finding.position_mm))] = True
+        return view.sliced(_frame(view.image, marked, trusted=result.status in ("ok", "partial")))
+
+    @classmethod
+    def whole(cls, scan: Volume, layers: Mapping[str, Array], outlines: Sequence[Outline]) -> View:
+        """`layers` already have the axes of `to_ras(scan)`."""
+        image, orientation = to_ras(scan), Orientation.of(scan.affine)
         numbers = tuple(
             range(size, 0, -1) if axis in orientation.flipped else range(1, size + 1)
-            for axis, size in enumerate(scan.shape)
+            for axis, size in enumerate(image.shape)
         )
-        grey_scale = _grey_scale(scan.array[box], labels[box])
-        return cls(scan, labels, label_count, indices, numbers, scan.shape, *grey_scale).sliced(box)
+        # The thickest voxels tell the acquired plane, as a file may store its axes in any order.
+        thickness = image.spacing_mm * [1, 1, 1.1]
+        main_axis = int(thickness.argmax() if min(image.shape) > 1 else np.argmin(image.shape))
+        in_plane = iter(("column", "row"))
+        words = {
+            axis: "slice" if axis == main_axis else next(in_plane) for axis in np.argsort(orientation.axes)
+        }
+        return cls(
+            image,
+            layers,
+            outlines,
+            tuple(map(range, image.shape)),
+            numbers,
+            image.shape,
+            tuple(words[axis] for axis in sorted(words)),
+            main_axis,
+            *_grey_scale(image.array, layers["liver"]),
+        )
 
     def sliced(self, box: Box) -> View:
         """The part inside `box`, whose slices may have steps."""
@@ -57,7 +83,7 @@ class View:
         return replace(
             self,
             image=Volume(self.image.array[box], self.image.affine @ to_old),
-            labels=self.labels[box],
+            layers={name: labels[box] for name, labels in self.layers.items()},
             indices=tuple(old[side] for old, side in zip(self.indices, box, strict=True)),
             numbers=tuple(old[side] for old, side in zip(self.numbers, box, strict=True)),
         )
@@ -71,10 +97,10 @@ class View:
 
     def focus(self) -> list[int]:
         """A point whose three planes cross much of the liver; without one, the middle."""
-        box = bounding_box(self.labels != 0)
-        liver = self.labels[box] != 0
+        box = bounding_box(self.layers["liver"] != 0)
+        liver = self.layers["liver"][box] != 0
         if not liver.size:
-            return [size // 2 for size in self.labels.shape]
+            return [size // 2 for size in self.image.shape]
         point = []
         for side, others in zip(box, ((1, 2), (0, 2), (0, 1)), strict=True):
             areas = liver.sum(axis=others)
@@ -82,9 +108,18 @@ class View:
             point.append(side.start + int(large[len(large) // 2]))
         return point
 
+    def voxel_at(self, position_mm: Sequence[float]) -> list[int]:
+        """The nearest one."""
+        voxel = np.linalg.solve(self.image.affine, [*position_mm, 1])[:3]
+        return [min(max(round(at), 0), size - 1) for at, size in zip(voxel, self.image.shape, strict=True)]
+
     @property
-    def colours(self) -> list[str]:
-        return [COLOURS[index % len(COLOURS)] for index in range(self.label_count)]
+    def marked(self) -> Mask:
+        """The voxels of any organ."""
+        marked: Mask = self.layers["liver"] != 0
+        for name in {outline.layer for outline in self.outlines if outline.style == "line"} - {"liver"}:
+            marked |= self.layers[name] != 0
+        return marked
 
     @property
     def tilt_degrees(self) -> float:
@@ -93,24 +128,14 @@ class View:
         return float(np.degrees(np.arccos(min(cosines.min(), 1))))
 
 
-def _numbered_labels(result: Result) -> tuple[Array, int]:
-    places = {part.label: place for place, part in enumerate(result.liver.origin.labels, 1)}
-    parts = [(1, result.liver)] + [
-        (places.get(region.origin.labels[0].label, 1), region)
-        for region in sorted(result.found, key=lambda region: -region.voxel_count)
-        if region.origin.labels and region.structure.role != "organ"
-    ]
-    return paint(parts, result.scan.shape), max(len(places), 1)
-
-
 def _sample(array: Array) -> tuple[Array, Array]:
     steps = np.maximum(np.array(array.shape) // SAMPLES_AN_AXIS, 1)
     return array[:: steps[0], :: steps[1], :: steps[2]], steps
 
 
-def _frame(scan: Volume, labels: Array, *, trusted: bool) -> Box:
-    """The body without the air around it. The mask is always inside."""
-    liver = bounding_box(labels != 0)
+def _frame(scan: Volume, marked: Mask, *, trusted: bool) -> Box:
+    """The body without the air around it. What is marked is always inside."""
+    liver = bounding_box(marked)
     has_liver = liver[0].stop > 0
     levels = slice(0, scan.shape[2])
     if trusted:

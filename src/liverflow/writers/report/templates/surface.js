@@ -37,7 +37,9 @@ function turned(vectors, axes) {
   });
 }
 
+// A mesh that lies `inside` the others is blended over them, and has `nearest` to itself.
 function paintMesh(mesh, axes, scale, pixels, nearest) {
+  const cover = mesh.inside ? 0.7 : 1;
   const { width, height } = pixels;
   const [rights, ups, depths] = turned(mesh.vertices, axes);
   const xs = rights.map((right) => width / 2 + scale * right);
@@ -62,52 +64,83 @@ function paintMesh(mesh, axes, scale, pixels, nearest) {
         nearest[index] = depth;
         const light = Math.max(onA * lit[a] + onB * lit[b] + onC * lit[c], 0);
         const gloss = 32 * light ** 24;
-        for (let channel = 0; channel < 3; channel++) pixels.data[4 * index + channel] = rgb[channel] * (0.24 + 0.76 * light) + gloss;
+        const stripe = !mesh.removed ? 1 : (x + y) % 14 < 3 ? 1.15 : 0.62; // hatched, as in the planes
+        for (let channel = 0, at = 4 * index; channel < 3; channel++, at++) {
+          pixels.data[at] += cover * (rgb[channel] * stripe * (0.24 + 0.76 * light) + gloss - pixels.data[at]);
+        }
         pixels.data[4 * index + 3] = 255;
       }
     }
   }
 }
 
-function showSurface(element, meshes) {
-  const canvas = element.querySelector("canvas");
-  const { width, height } = canvas;
-  let [turn, tilt, acrossReach, upReach] = [0, 0, 0, 0];
-  for (const mesh of meshes) {
-    mesh.normals = vertexNormals(mesh);
-    for (let i = 0; i < mesh.vertices.length; i += 3) {
-      acrossReach = Math.max(acrossReach, Math.hypot(mesh.vertices[i], mesh.vertices[i + 1]));
-      upReach = Math.max(upReach, Math.abs(mesh.vertices[i + 2]));
+class Surface {
+  constructor(viewer, element) {
+    Object.assign(this, { viewer, element, canvas: element.querySelector("canvas"), meshes: [], turn: 0, tilt: 0 });
+    this.canvas.onpointerdown = (event) => {
+      this.canvas.setPointerCapture(event.pointerId);
+      this.last = event;
+    };
+    this.canvas.onpointermove = (event) => {
+      if (!this.canvas.hasPointerCapture(event.pointerId)) return;
+      this.turnBy((event.clientX - this.last.clientX) / 80, (event.clientY - this.last.clientY) / 80);
+      this.last = event;
+    };
+    this.canvas.onkeydown = (event) => {
+      if (!ARROWS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      this.turnBy(...ARROWS[event.key].map((sign) => (sign * Math.PI) / 12));
+    };
+  }
+
+  async show(packed) {
+    const unpacked = async (mesh) => ({ ...mesh, vertices: await unpack(mesh.vertices, Int16Array), faces: await unpack(mesh.faces, Uint16Array) });
+    this.packed = packed;
+    const meshes = await Promise.all(packed.map(unpacked));
+    if (this.packed !== packed) return; // a newer one came meanwhile
+    let [acrossReach, upReach] = [0, 0];
+    for (const mesh of meshes) {
+      mesh.normals = vertexNormals(mesh);
+      for (let i = 0; i < mesh.vertices.length; i += 3) {
+        acrossReach = Math.max(acrossReach, Math.hypot(mesh.vertices[i], mesh.vertices[i + 1]));
+        upReach = Math.max(upReach, Math.abs(mesh.vertices[i + 2]));
+      }
     }
+    this.meshes = meshes;
+    this.scale = Math.min((0.46 * this.canvas.width) / acrossReach, (0.42 * this.canvas.height) / upReach);
+    this.draw();
   }
-  const scale = Math.min((0.48 * width) / acrossReach, (0.41 * height) / upReach);
 
-  function nameSide(side, direction) {
+  reset() {
+    this.turn = this.tilt = 0;
+    this.draw();
+  }
+
+  turnBy(turn, tilt) {
+    this.turn += turn;
+    this.tilt = clamp(this.tilt + tilt, -Math.PI / 2, Math.PI / 2);
+    this.draw();
+  }
+
+  nameSide(side, direction) {
     const axis = direction.map(Math.abs).indexOf(Math.max(...direction.map(Math.abs)));
-    element.querySelector(side).textContent = (direction[axis] > 0 ? "RAS" : "LPI")[axis];
+    this.element.querySelector(side).textContent = (direction[axis] > 0 ? "RAS" : "LPI")[axis];
   }
 
-  function draw() {
-    const axes = viewAxes(turn, tilt);
+  draw() {
+    const { width, height } = this.canvas;
+    const axes = viewAxes(this.turn, this.tilt);
     const pixels = new ImageData(width, height);
-    const nearest = new Float32Array(width * height).fill(-Infinity);
-    for (const mesh of meshes) paintMesh(mesh, axes, scale, pixels, nearest);
-    canvas.getContext("2d").putImageData(pixels, 0, 0);
-    nameSide(".left", axes[0].map((part) => -part));
-    nameSide(".right", axes[0]);
-    nameSide(".top", axes[1]);
+    const ticked = this.meshes.filter((mesh) => this.viewer.isTicked(mesh.layer));
+    const covered = (mesh) => ticked.some((other) => mesh.hiddenBy.includes(other.layer));
+    const shown = ticked.filter((mesh) => !covered(mesh) && (!mesh.removed || this.viewer.isTicked("graft")));
+    for (const inside of [false, true]) {
+      const nearest = new Float32Array(width * height).fill(-Infinity);
+      for (const mesh of shown) if (mesh.inside === inside) paintMesh(mesh, axes, this.scale, pixels, nearest);
+    }
+    this.canvas.getContext("2d").putImageData(pixels, 0, 0);
+    this.nameSide(".left", axes[0].map((part) => -part));
+    this.nameSide(".right", axes[0]);
+    this.nameSide(".top", axes[1]);
   }
-
-  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-  canvas.onpointermove = (event) => {
-    if (!event.buttons) return;
-    turn += event.movementX / 80;
-    tilt = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, tilt + event.movementY / 80));
-    draw();
-  };
-  document.getElementById("reset").addEventListener("click", () => {
-    turn = tilt = 0;
-    draw();
-  });
-  draw();
 }

@@ -1,0 +1,56 @@
+"""What each finding means, and what to do about it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from liverflow.findings import Finding
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
+
+_CORRECT = "correct it in `liverflow review`"
+_FROM_DICOM = "Run the original DICOM instead, or convert it again."
+_OTHER_SERIES = "another series of the study (`liverflow inspect` lists them)"
+
+ADVICE = {
+    # Coverage
+    "no_liver": f"If the pictures show one, try {_OTHER_SERIES}, or pour it in `liverflow review`.",
+    "not_found": "If the pictures show it, it may be cut off or too faint in this sequence.",
+    "cut_off": f"No correction of the mask can make up for that. Use {_OTHER_SERIES} that covers it.",
+    "touches_edge": "Look at the last slices on that side: the volume is low by whatever lies beyond.",
+    # The network's evidence
+    "uncertainty": f"Much of the border is faint. Look at the least sure slices, and {_CORRECT}.",
+    "instability": f"Two passes drew different outlines. Look for a leak or a missing lobe, and {_CORRECT}.",
+    "roughness": "The outline jumps between slices, as when the patient breathed. If the coronal plane shows "
+    f"steps in the liver itself, use {_OTHER_SERIES}; otherwise {_CORRECT}.",
+    "unevenness": "The signal inside varies widely, as from a large lesion, a void near metal, or a leak. "
+    "If all that is outlined is liver, accept it in `liverflow review`.",
+    "ghosting": f"Motion has laid copies of the body over the image. Prefer {_OTHER_SERIES}.",
+    "mirror_preference": "The anatomy looks mirrored from front to back. Check that the spine lies at P.",
+    "liver_doubtful": "Check the liver's outline first, then this one.",
+    # The header
+    "header_contradicts_anatomy": f"Check the letters and the scale bar against the body. {_FROM_DICOM}",
+    "upside_down": f"Check that the dome lies at S in the coronal plane. {_FROM_DICOM}",
+    "voxel_size_conflict": f"Every volume depends on which is right. {_FROM_DICOM}",
+    "forms_disagree": "Other programs may show this file mirrored. Check that the liver lies at R.",
+    "thick_slices": f"Use {_OTHER_SERIES} with thinner slices.",
+    "no_texture": "Give the scan itself, not a mask of it.",
+    # The outline
+    "implausible_size": f"Hold the scale bar against the body. If that fits, the outline is off: {_CORRECT}.",
+    "implausible_shape": "If the body looks squashed or stretched from the front, the spacing is wrong. "
+    f"Otherwise look at the surface, and {_CORRECT}.",
+    "unconfirmed": "Nothing vouches for this mask. Check every slice, and accept it in `liverflow review`.",
+    "disagreement": "Run it again with `--method network`, which is more accurate, or pour and drain this "
+    "mask in `liverflow review`.",
+    "rejected": "Correct and accept it in `liverflow review`, or leave the scan out.",
+}
+
+
+def findings_of(result: Result) -> list[tuple[str | None, Finding]]:
+    """The liver's findings, then each other region's with its title. One that regions share comes once."""
+    titles: dict[Finding, str | None] = {}
+    for region in result.regions.values():
+        for finding in region.findings:
+            titles.setdefault(finding, None if region is result.liver else region.structure.title)
+    return [(title, finding) for finding, title in titles.items()]

@@ -1,0 +1,89 @@
+"""Which regions a page draws, and how. Regions that cannot overlap share a layer of labels."""
+
+from __future__ import annotations
+
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from liverflow.grid import Box, bounding_box
+from liverflow.regions import Region, paint
+from liverflow.structures import STRUCTURES, Structure
+from liverflow.volume import Array
+
+REMOVED = STRUCTURES["graft"]
+OWN_LABELS = "labels"  # the layer of the parts that only their user has names for
+MOST_LABELS = 254
+_LAYER_TITLES = {"segments": "Segments", OWN_LABELS: "Labels", REMOVED.name: "Removed part"}
+
+
+@dataclass(frozen=True)
+class Outline:
+    name: str
+    title: str
+    colour: str
+    layer: str
+    values: tuple[int, ...]
+    style: Literal["line", "filled", "removed"]
+
+    @classmethod
+    def of(cls, structure: Structure, value: int | None = None) -> Outline:
+        layer = REMOVED.name if structure is REMOVED else structure.group or OWN_LABELS
+        values = structure.labels if value is None else (value,)
+        if structure is REMOVED:
+            return cls(structure.name, structure.title, "#ffffff", layer, values, "removed")
+        style: Literal["line", "filled"] = "line" if structure.role == "organ" else "filled"
+        return cls(structure.name, structure.title, structure.colour, layer, values, style)
+
+    @property
+    def layer_title(self) -> str:
+        return _LAYER_TITLES.get(self.layer, self.title)
+
+
+def is_union(structure: Structure) -> bool:
+    """A lobe or section, which its segments already show."""
+    return structure.role == "part" and structure.group is not None
+
+
+def in_drawing_order(outlines: Iterable[Outline]) -> list[Outline]:
+    """An organ's own line lies on top of its parts'."""
+    return sorted(outlines, key=lambda outline: ("filled", "removed", "line").index(outline.style))
+
+
+def layered(regions: list[Region], shape: tuple[int, ...]) -> tuple[list[Outline], dict[str, Array]]:
+    """The outlines of these regions, and their layers on the scan's grid. The liver's is always there."""
+    resected = any(region.structure is REMOVED for region in regions)
+    outlines, numbered = [], {"liver": list[tuple[int, Region]]()}
+    for region in regions:
+        if is_union(region.structure) or (resected and region.structure.role == "remnant"):
+            continue
+        outline = Outline.of(region.structure)
+        if outline.layer == OWN_LABELS:
+            outline = Outline.of(region.structure, len(numbered.get(OWN_LABELS, ())) % MOST_LABELS + 1)
+        outlines.append(outline)
+        numbered.setdefault(outline.layer, []).append((outline.values[0], region))
+    layers = {
+        name: paint(sorted(parts, key=lambda part: -part[1].voxel_count), shape)
+        for name, parts in numbered.items()
+    }
+    return in_drawing_order(outlines), layers
+
+
+def packed(array: Array) -> str:
+    return b64encode(zlib.compress(array.tobytes(), 1)).decode()
+
+
+def patch(layer: str, box: Box, values: Array) -> dict[str, Any]:
+    """A box of a layer, for `viewer.js`. `values` are 0 where a voxel stays, else its new label plus 1."""
+    start = [side.start for side in box]
+    return {"layer": layer, "start": start, "shape": values.shape, "values": packed(values.T)}
+
+
+def whole_patches(layers: Iterable[tuple[str, Array]]) -> list[dict[str, Any]]:
+    """What turns empty layers into these."""
+    boxed = ((name, labels, bounding_box(labels != 0)) for name, labels in layers)
+    return [patch(name, box, labels[box] + np.uint8(1)) for name, labels, box in boxed]
