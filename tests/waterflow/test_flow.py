@@ -62,7 +62,7 @@ def test_the_kernel_compiles_where_no_cache_can_be_written():
     }
     program = (
         "import numpy as np; from liverflow.methods.waterflow import flow; ones = np.ones((2, 2, 1), int);"
-        "print(flow.water_amount(ones, ones, 'graded').sum(), flow._pour.stats.cache_path)"
+        "print(flow.water_amount(ones, ones, 'graded').sum(), flow.pour.stats.cache_path)"
     )
     run = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert run.stdout.split() == ["4", "None"], run.stderr

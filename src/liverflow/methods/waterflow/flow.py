@@ -20,7 +20,7 @@ from liverflow.volume import Array
 WINDOW = ((0, 0), (-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
 LARGE_DROPS = (16, 6, 2)
 SHOWER_PERCENT = 60  # of the rain that a pixel is still owed
-_WALL = 1 << 26  # above any water, and still within 31 bits after a shift by 4
+WALL = 1 << 26  # above any water, and still within 31 bits after a shift by 4
 Kernel = Callable[[Array, Array, int, bool, Array, Array], None]
 
 
@@ -29,11 +29,11 @@ def water_amount(terrain: Array, rain: Array, rule: FlowRule, *, threads: int | 
     water = np.zeros(terrain.shape, np.int32)
 
     def flood(index: int) -> None:
-        height = np.pad(np.ascontiguousarray(terrain[..., index], np.int32), 1, constant_values=_WALL)
+        height = np.pad(np.ascontiguousarray(terrain[..., index], np.int32), 1, constant_values=WALL)
         steps, path = np.array(WINDOW) @ (height.shape[1], 1), np.empty(height.size, np.intp)
         owed = np.pad(rain[..., index], 1).astype(np.int32).ravel()
         for turn, (drops, size) in enumerate(showers(owed, rule)):
-            _pour(height.ravel(), drops, size, turn % 2 == 0, steps, path)
+            pour(height.ravel(), drops, size, turn % 2 == 0, steps, path)
         water[..., index] = height[1:-1, 1:-1] - terrain[..., index]
 
     with ThreadPoolExecutor(threads or usable_cores()) as pool:
@@ -66,7 +66,7 @@ def _compiled(kernel: Kernel) -> Kernel:
 
 
 @_compiled
-def _pour(height: Array, drops: Array, size: int, backwards: bool, steps: Array, path: Array) -> None:
+def pour(height: Array, drops: Array, size: int, backwards: bool, steps: Array, path: Array) -> None:
     """Raise the flattened `height` in place by one shower. Unsigned indices spare numba a test of the sign.
 
     A drop changes the choice only of the last pixel that it left: an earlier one that saw its resting place

@@ -1,0 +1,1 @@
+"""The editing tools. They work on arrays with axes towards right, anterior and superior."""
