@@ -172,3 +172,29 @@ def upright(volume: Volume, spacing_mm: float) -> Volume:
     affine[:3, 3] = corners.min(axis=0)
     shape = tuple(int(extent_mm / spacing_mm) + 1 for extent_mm in np.ptp(corners, axis=0))
     return resample(volume, shape, affine, outside=float(volume.array.min()))
+
+
+def values_at(array: Array, indices: Array) -> Array:
+    """The nearest voxel's value at each column of fractional `indices`; NaN outside the array or at infinity."""
+    nearest = np.rint(indices).astype(np.intp)
+    inside = ((nearest >= 0) & (nearest < np.reshape(array.shape, (3, 1)))).all(axis=0)
+    values = np.full(inside.shape, np.nan)
+    values[inside] = array[tuple(nearest[:, inside])]
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def grown(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
+    """The mask widened along each axis by `by_mm`, to the nearest voxel and by one at least."""
+    mask = mask.copy(order="K")
+    for axis, radius in enumerate(np.maximum(np.rint(by_mm / spacing_mm), 1).astype(int)):
+        planes = np.moveaxis(mask, axis, 0)
+        for _ in range(min(radius, len(planes))):
+            planes[1:] |= planes[:-1]
+            planes[:-1] |= planes[1:]
+    return mask
+
+
+def shrunk(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
+    """The mask less such a rim, also where it meets the edge of the array."""
+    return ~grown(np.pad(~mask, 1, constant_values=True), spacing_mm, by_mm)[1:-1, 1:-1, 1:-1]
