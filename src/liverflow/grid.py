@@ -175,7 +175,7 @@ def upright(volume: Volume, spacing_mm: float) -> Volume:
 
 
 def values_at(array: Array, indices: Array) -> Array:
-    """The nearest voxel's value at each column of fractional `indices`; NaN outside the array or at infinity."""
+    """The nearest voxel's value at each column of `indices`; NaN outside the array, and for infinity."""
     nearest = np.rint(indices).astype(np.intp)
     inside = ((nearest >= 0) & (nearest < np.reshape(array.shape, (3, 1)))).all(axis=0)
     values = np.full(inside.shape, np.nan)
@@ -198,3 +198,22 @@ def grown(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
 def shrunk(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
     """The mask less such a rim, also where it meets the edge of the array."""
     return ~grown(np.pad(~mask, 1, constant_values=True), spacing_mm, by_mm)[1:-1, 1:-1, 1:-1]
+
+
+def carried(mask: Volume, onto: Volume) -> tuple[Box, Mask]:
+    """The voxels of another grid whose centres lie in the mask: a box there, and a mask of that box."""
+    to_onto = np.linalg.solve(onto.affine, mask.affine)
+    corners = to_onto[:3, :3] @ (np.array(list(np.ndindex(2, 2, 2))) * mask.shape - 0.5).T + to_onto[:3, 3:]
+    ends = np.clip([np.ceil(corners.min(axis=1)), np.floor(corners.max(axis=1)) + 1], 0, onto.shape).astype(
+        int
+    )
+    box = tuple(map(slice, *ends))
+    back = np.linalg.inv(to_onto).astype(np.float32)
+    grid = np.ix_(*(np.arange(side.start, side.stop, dtype=np.float32) for side in box))
+    indices = []
+    for row, size in zip(back, mask.shape, strict=False):
+        # Leaving out the terms that are nought keeps an index small where the two grids share an axis.
+        terms = [axis * factor for axis, factor in zip(grid, row, strict=False) if abs(factor) > 1e-6]
+        indices.append(sum(terms, row[3] + np.float32(1.5)).clip(0, size + 1).astype(np.int32))
+    inside = np.pad(mask.array, 1)[tuple(indices)]
+    return box, np.broadcast_to(inside, tuple(ends[1] - ends[0]))

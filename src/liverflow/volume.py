@@ -100,6 +100,8 @@ class Source:
     quantity: Quantity | None = None
     units: str | None = None
     units_assumed: bool = False
+    study_has_maps: bool = False  # saves listing the study again to look for them
+    slice_thickness_mm: float | None = None
     synthetic: bool = False
     # The voxels that were NaN or infinite, and now hold the background.
     missing: Mask | None = field(default=None, repr=False, compare=False)

@@ -27,7 +27,7 @@ TAGS = {
     "series": ["number"],
     "kind": ["component"],
 }
-CAUSES = r"stray or missing|slice (is )?missing|tells them apart|one slice"
+CAUSES = r"stray or missing|slice (is )?missing|tells them apart"
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,9 @@ def outcome(frames):
         part for series in into_series(frames) for part in split_series(series, lambda frame: frame.index)
     ]
     geometries = [geometry_of(*part) for part in parts]
-    accepted = [[frame.index for frame in each.frames] for each in geometries if not each.fault]
+    accepted = [
+        [frame.index for frame in each.frames] for each in geometries if not each.fault and each.frames[1:]
+    ]
     return sorted(accepted), [each.fault for each in geometries if each.fault]
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -50,6 +51,30 @@ def add_output_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--identify", action="store_true", help="add the patient ID, the study date and the scan's folders"
+    )
+
+
+class _AddMap(Action):
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, text: object, option_string: str | None = None
+    ) -> None:
+        name, _, image = (part.strip() for part in str(text).partition("="))
+        if not name or not image:
+            parser.error(f"--map {text!r} is not NAME=FILE, such as pdff=fat.nii.gz")
+        if name in namespace.maps:
+            parser.error(f"--map names {name!r} twice")
+        # A shell leaves the tilde alone after an equals sign.
+        namespace.maps = namespace.maps | {name: os.path.expanduser(image)}  # noqa: PTH111 - keeps a ./
+
+
+def add_map_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--map",
+        dest="maps",
+        action=_AddMap,
+        default={},
+        metavar="NAME=FILE",
+        help="a quantitative map to measure in each region: a file or a stack ID; may be repeated",
     )
 
 

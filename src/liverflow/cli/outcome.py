@@ -33,6 +33,7 @@ def announce(result: Result, directory: Path) -> int:
             print(f"ratio to standard liver volume: {standard.urata.ratio:.2f} (Urata){vauthey}")
         if measured.fat_fraction:
             print(f"signal fat fraction: {measured.fat_fraction.median_percent:.1f} % (not PDFF)")
+    _print_maps(result)
     print(f"saved in {directory}")
     return EXIT_CODES[result.status]
 
@@ -46,6 +47,18 @@ def _print_regions(result: Result) -> None:
         print(f"{_title(region)}: {_volume(region)}{_share(region)}")
         for remark in (remark for remark, name in last.items() if name == region.name):
             print(f"  {remark}")
+
+
+def _print_maps(result: Result) -> None:
+    """The liver's figures. A finding has said why a map has none."""
+    for name, measured in result.maps.items():
+        liver, units = measured.figures["liver"], f" {measured.image.source.units or ''}".rstrip()
+        if liver.median is not None:
+            iron = "" if liver.iron_mg_per_g is None else f"; liver iron {liver.iron_mg_per_g:.1f} mg/g"
+            print(
+                f"{name}: median {liver.median:.4g}{units} (quartiles {liver.q1:.4g} to {liver.q3:.4g}), "
+                f"covering {liver.coverage_percent:.0f} % of the liver{iron}"
+            )
 
 
 def _title(region: Region) -> str:

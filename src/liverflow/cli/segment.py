@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import add_model_arguments, add_output_arguments, progress_bar
+from liverflow.cli.common import add_map_argument, add_model_arguments, add_output_arguments, progress_bar
 from liverflow.cli.outcome import announce
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("scan", type=Path, metavar="SCAN", help="an image file, or a DICOM folder or zip")
     parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
     add_output_arguments(parser)
+    add_map_argument(parser)
     body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
     body.add_argument("--height", type=float, metavar="CM", help="in centimetres")
     body.add_argument("--weight", type=float, metavar="KG", help="in kilograms")
@@ -63,4 +64,5 @@ def options_from(arguments: Namespace) -> Options:
         height_cm=arguments.height,
         weight_kg=arguments.weight,
         fat_fraction=named or arguments.fat_fraction,
+        maps=arguments.maps,
     )

@@ -22,10 +22,10 @@ _DRAWN_POINTS, _SEARCH_POINTS, _REFINING_POINTS, _LEAST_POINTS = 40_000, 1500, 6
 _LIVER_QUANTILES, _OTHER_QUANTILES = (0.15, 0.85), (0.15, 0.3, 0.5, 0.7, 0.85)
 _CLASSES, _BINS = len(_LIVER_QUANTILES) + len(_OTHER_QUANTILES) + 2, 8
 # Where the anatomy leaves a direction open, as across a thin slab, this prefers the smaller shift.
-_PENALTY_AT_20_MM = 0.02
+_PENALTY_AT_20_MM = 0.01
 _NEGLIGIBLE_MM = 2.0
 _LEAST_INFORMATION, _LEAST_PEAK = 0.1, 1.5
-_RIVAL_SHARE = 0.95
+_RIVAL_SHARE, _MOST_RIVALS = 0.95, 4
 _EDGE_MM = 12.0
 
 
@@ -34,7 +34,7 @@ class Offset:
     """How far the map's anatomy lies from the scan's, in RAS millimetres."""
 
     best_mm: Array
-    rivals_mm: list[Array]  # shifts far from the best that fit nearly as well
+    rivals_mm: list[Array]  # a few shifts far from the best that fit nearly as well
 
 
 class Aligner:
@@ -54,11 +54,18 @@ class Aligner:
         near, wide = (grown(inside, self._grid.spacing_mm, mm) for mm in (_NEAR_MM, _WIDE_MM))
         random = np.random.default_rng(0)
         voxels = random.choice(np.flatnonzero(wide), _DRAWN_POINTS) if wide.any() else np.zeros(0, int)
-        self._points = np.array(np.unravel_index(voxels, wide.shape)) + random.uniform(-0.5, 0.5, (3, voxels.size))
+        self._points = np.array(np.unravel_index(voxels, wide.shape)) + random.uniform(
+            -0.5, 0.5, (3, voxels.size)
+        )
         self._is_near = near.ravel()[voxels]
-        values, in_liver = signal.ravel()[voxels[:_REFINING_POINTS]], inside.ravel()[voxels[:_REFINING_POINTS]]
+        values, in_liver = (
+            signal.ravel()[voxels[:_REFINING_POINTS]],
+            inside.ravel()[voxels[:_REFINING_POINTS]],
+        )
         self._classes = _binned(signal, values[~in_liver], _OTHER_QUANTILES)
-        self._classes[inside] = _binned(signal[inside], values[in_liver], _LIVER_QUANTILES) + len(_OTHER_QUANTILES) + 1
+        self._classes[inside] = (
+            _binned(signal[inside], values[in_liver], _LIVER_QUANTILES) + len(_OTHER_QUANTILES) + 1
+        )
 
     def offset(self, image: Volume) -> Offset | None:
         """None unless one shift, within reach, stands out."""
@@ -73,13 +80,17 @@ class Aligner:
             nearby, nearby_scores = self._scores(*refining, best[:, None] + [0, -step_mm, step_mm])
             best = nearby[nearby_scores.argmax()]
         peak = self._scores(*search, best[:, None])[1][0]
-        self.debug = (best, peak, peak / np.median(scores), nearby_scores.max())
-        if peak < max(_LEAST_INFORMATION, _LEAST_PEAK * np.median(scores)) or (np.abs(best) > self._reach_mm + _BEYOND_MM).any():
+        if (
+            peak < max(_LEAST_INFORMATION, _LEAST_PEAK * np.median(scores))
+            or (np.abs(best) > self._reach_mm + _BEYOND_MM).any()
+        ):
             return None
         best[np.abs(best) < _NEGLIGIBLE_MM] = 0
         rivals = shifts[(scores > _RIVAL_SHARE * peak) & (np.abs(shifts - best).max(axis=1) > _STEP_MM)]
         directions = self._grid.affine[:3, :3] / self._grid.spacing_mm
-        return Offset(directions @ best, [directions @ rival for rival in rivals])
+        return Offset(
+            directions @ best, [directions @ rival for rival in rivals[:: 1 + len(rivals) // _MOST_RIVALS]]
+        )
 
     def shows_anatomy(self, image: Volume) -> bool:
         """Whether the map has edges near the liver: a constant, a ramp and noise have none."""
@@ -91,13 +102,22 @@ class Aligner:
         values = values.clip(low, high)
 
         def roughness(lags: Array) -> float:
-            sides = [values_at(image.array, centres + side * lags[:, None]).clip(low, high) for side in (-1, 1)]
+            sides = [
+                values_at(image.array, centres + side * lags[:, None]).clip(low, high) for side in (-1, 1)
+            ]
             bends = np.square(sides[0] + sides[1] - 2 * values)
             return float(np.nansum(bends)) / max(np.count_nonzero(np.isfinite(bends)), 1) / 6
 
         axis = np.eye(3)[np.argmin(np.where(np.greater(image.shape, 8), image.spacing_mm, np.inf))]
-        near, far = roughness(axis), roughness(axis * max(round(_EDGE_MM / (axis @ image.spacing_mm)), 3))
+        lag = max(round(_EDGE_MM / float(np.dot(axis, image.spacing_mm))), 3)
+        near, far = roughness(axis), roughness(axis * lag)
         return bool(far > 1.25 * near + 0.01 * np.nanvar(values) > 0)
+
+    def range_beside(self, image: Volume) -> tuple[float, float]:
+        """The 25th and 98th percentile of the map's positive values around the liver; 0 if it has none."""
+        values = values_at(image.array, self._indices(image, self._points[:, ~self._is_near]))
+        low, high = np.percentile(values[values > 0], [25, 98]).tolist() if (values > 0).any() else (0, 0)
+        return low, high
 
     def _indices(self, image: Volume, points: Array) -> Array:
         to_image = np.linalg.solve(image.affine, self._grid.affine)

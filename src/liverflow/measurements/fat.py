@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from liverflow.findings import Finding
-from liverflow.grid import bounding_box, crop
-from liverflow.volume import Acquisition, Array, Mask, Volume
+from liverflow.grid import bounding_box, carried, crop, shrunk
+from liverflow.volume import Acquisition, Volume
 
 PairKind = Literal["in_opposed", "water_fat"]
 ROLES: dict[PairKind, tuple[str, str]] = {
@@ -65,15 +65,15 @@ def measure_fat(kind: PairKind, first: Volume, second: Volume, liver: Volume) ->
     `first` is the in-phase or the water image. The map is 0 outside the liver.
     """
     check_pair(kind, first, second)
-    box, inside = _carry(liver, first)
+    box, inside = carried(crop(liver, bounding_box(liver.array)), first)
     one, other = (image.array[box].astype(np.float32) for image in (first, second))
     fat, total = (one - other, 2 * one) if kind == "in_opposed" else (other, one + other)
-    inside &= total > 0
+    inside = inside & (total > 0)
     for missing in (first.source.missing, second.source.missing):
         inside &= True if missing is None else ~missing[box]
     if np.count_nonzero(inside) * first.voxel_ml < LEAST_COVERAGE * liver.array.sum() * liver.voxel_ml:
         raise NoFatFraction("pair_misses_liver", "the two images do not cover the whole liver")
-    core = _eroded(inside, first.spacing_mm)
+    core = shrunk(inside, first.spacing_mm, EROSION_MM)
     core_ml = int(np.count_nonzero(core)) * first.voxel_ml
     if core_ml < LEAST_CORE_ML:
         raise NoFatFraction("mask_too_thin", f"nothing is left of the mask {EROSION_MM:g} mm inside its edge")
@@ -126,26 +126,3 @@ def _check_figure(percent: float) -> None:
 
 def _name(image: Volume) -> str | None:
     return image.source.stack_id or (image.source.path.name if image.source.path else None)
-
-
-def _carry(liver: Volume, onto: Volume) -> tuple[tuple[slice, ...], Mask]:
-    """The mask at the same patient positions on another grid: a box there, and the mask inside that box."""
-    from scipy.ndimage import affine_transform
-
-    liver = crop(liver, bounding_box(liver.array))
-    corners = np.array([[*(np.array(corner) * liver.shape - 0.5), 1] for corner in np.ndindex(2, 2, 2)])
-    there = (corners @ np.linalg.solve(onto.affine, liver.affine).T)[:, :3]
-    starts = np.clip(np.floor(there.min(axis=0)), 0, np.subtract(onto.shape, 1)).astype(int)
-    stops = np.clip(np.ceil(there.max(axis=0)) + 1, starts + 1, onto.shape).astype(int)
-    box = tuple(map(slice, starts, stops))
-    target = crop(onto, box)
-    back = np.linalg.solve(liver.affine, target.affine)
-    return box, affine_transform(liver.array, back, output_shape=target.shape, order=0, mode="grid-constant")
-
-
-def _eroded(mask: Mask, spacing_mm: Array) -> Mask:
-    """Less a rim of `EROSION_MM` along each axis, and of one voxel at least."""
-    from scipy.ndimage import minimum_filter
-
-    radii = np.maximum(np.rint(EROSION_MM / spacing_mm), 1).astype(int)
-    return np.asarray(minimum_filter(mask, size=2 * radii + 1, mode="constant"))

@@ -19,7 +19,7 @@ from liverflow.structures import finder_of
 
 
 def complete(result: Result, options: Options, study: Path | Study | None = None) -> Result:
-    """`study` is where to look for a fat fraction's images, if not at the path that the scan names."""
+    """`study` is where to look for maps and a fat fraction's images, if not at the scan's own path."""
     result = replace(result, options=options)
     if result.status == "no_liver":
         return result
@@ -31,7 +31,12 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
             result = result.with_regions(*resolve_name(finder)(result.scan, result.liver))
     result = _with_liver_figures(result, options, study)
     others = [region for region in result.regions.values() if region is not result.liver]
-    return result.with_regions(*(_measured(region, result) for region in others))
+    result = result.with_regions(*(_measured(region, result) for region in others))
+    if options.maps or result.scan.source.study_has_maps:
+        from liverflow.pipeline.maps import with_maps
+
+        result = with_maps(result, options.maps, study or result.scan.source.path)
+    return result
 
 
 def has_group(result: Result, group: str) -> bool:

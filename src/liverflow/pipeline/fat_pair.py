@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -19,6 +18,7 @@ from liverflow.measurements.fat import (
     role_of,
 )
 from liverflow.readers import Stack, Study, choose, list_stacks, read
+from liverflow.readers.maps import names_a_stack, same_study
 from liverflow.result import Result
 from liverflow.volume import Volume
 
@@ -60,7 +60,7 @@ def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study |
 
 
 def _named_image(image: object, role: str, study: Path | Study | None) -> Volume:
-    if study and isinstance(image, str | int) and re.fullmatch(r"\d+(\.\d+)*", str(image)):
+    if study and names_a_stack(image):
         return read(study, series=str(image))
     if not isinstance(image, str | PathLike):
         return read(image)
@@ -70,9 +70,7 @@ def _named_image(image: object, role: str, study: Path | Study | None) -> Volume
 
 def _found_pair(scan: Volume, study: Path | Study | None) -> Pair:
     """The best-ranked suitable pair in the scan's own study; water and fat first, as they reach past 50 %."""
-    stacks = list_stacks(study) if study and scan.source.dicom_frames else []
-    own = next((stack for stack in stacks if stack.source.series_uid == scan.source.series_uid), None)
-    stacks = [s for s in stacks if own and (s.patient_key, s.study_uid) == (own.patient_key, own.study_uid)]
+    stacks = same_study(scan, study) if study and scan.source.dicom_frames else []
     usable = [stack for stack in stacks if not stack.refusal and stack.kind.is_anatomy]
     reasons = []
     for kind, (first_role, second_role) in ROLES.items():

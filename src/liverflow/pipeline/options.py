@@ -1,7 +1,7 @@
 """What a user chooses for a run."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from liverflow.errors import InputError
@@ -22,6 +22,7 @@ class Choices(TypedDict, total=False):
     height_cm: float | None
     weight_kg: float | None
     fat_fraction: FatChoice
+    maps: Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Options:
     height_cm: float | None = None
     weight_kg: float | None = None
     fat_fraction: FatChoice = False
+    maps: Mapping[str, object] = field(default_factory=dict)  # by name: a path, a stack ID or an image
     # For a supplied mask.
     labels: tuple[int, ...] | None = None
     roles: Mapping[int, str] | None = None
@@ -46,6 +48,10 @@ class Options:
         object.__setattr__(self, "formats", check_formats(self.formats))
         object.__setattr__(self, "structures", check_groups(self.structures))
         check_body_size(self.height_cm, self.weight_kg)
+        if not isinstance(self.maps, Mapping) or not all(
+            isinstance(name, str) and name.strip() and name.isprintable() for name in self.maps
+        ):
+            raise InputError("each map needs a name of plain text, as in --map pdff=FILE")
         if self.reviewed_by is not None and not self.reviewed_by.strip():
             raise InputError("--reviewed-by needs the reviewer's name")
         if isinstance(self.fat_fraction, Mapping) and sorted(self.fat_fraction) not in (

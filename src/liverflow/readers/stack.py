@@ -9,7 +9,7 @@ from typing import NamedTuple
 from liverflow.errors import InputError
 from liverflow.readers.kind import Kind
 from liverflow.readers.refusals import name_of, printable
-from liverflow.readers.voxels import as_mri
+from liverflow.readers.voxels import ONE_SLICE, as_mri
 from liverflow.volume import Source, Volume
 
 Progress = Callable[[int, int], None]
@@ -52,13 +52,19 @@ class Stack:
     plane: str  # axial, coronal or sagittal, whichever is nearest
     read_voxels: Callable[[], Volume] = field(repr=False)
     traits: tuple[str, ...] = ()  # for people: what tells it from its neighbours, such as "phase"
-    refusal: str | None = None  # why it cannot be loaded, as far as the headers show
+    fault: str | None = None  # why it cannot be loaded, as far as the headers show
     modality: str | None = None
     study_uid: str | None = None
     patient_key: str | None = field(default=None, repr=False)
     kind: Kind = field(default_factory=Kind)
     time_point: int = 0  # in a dynamic series, from 0
     protocol: Protocol = field(default_factory=Protocol)
+
+    @property
+    def refusal(self) -> str | None:
+        """Why it cannot be a scan. A single slice can still be a map."""
+        name = f"stack {self.source.stack_id} " if self.source.stack_id else ""
+        return self.fault or (name + ONE_SLICE if min(self.shape) == 1 else None)
 
     def load(self) -> Volume:
         if self.refusal:

@@ -13,6 +13,7 @@ from liverflow.findings import Status
 from liverflow.version import __version__
 
 if TYPE_CHECKING:
+    from liverflow.measurements.maps import MeasuredMap
     from liverflow.regions import Region
     from liverflow.result import Result
 
@@ -52,6 +53,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
             name: {structure: asdict(figures) for structure, figures in measured.figures.items()}
             for name, measured in result.maps.items()
         },
+        "map_details": {name: _map_details(measured, identify) for name, measured in result.maps.items()},
         "review": asdict(result.review) if result.review else None,
         "program": {"name": "liverflow", "version": __version__},
         "model": liver["origin"]["model"],
@@ -76,6 +78,18 @@ def _region(region: Region, identify: bool) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in region.findings],
         "origin": asdict(region.origin) | {"path": shown_path(region.origin.path, identify)},
         "measurements": asdict(region.measurements) if region.measurements else None,
+    }
+
+
+def _map_details(measured: MeasuredMap, identify: bool) -> dict[str, Any]:
+    source = measured.image.source
+    return {
+        "image": shown_path(source.path, identify),
+        "stack_id": source.stack_id,
+        "units": source.units,
+        "alignment": measured.alignment,
+        "offset_mm": measured.offset_mm,
+        "iron_field_t": measured.iron_field_t,
     }
 
 

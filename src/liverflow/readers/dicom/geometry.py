@@ -8,7 +8,6 @@ import numpy as np
 
 from liverflow.readers.dicom.frames import Frame
 from liverflow.readers.space import LPS_TO_RAS, affine_of, size_conflict
-from liverflow.readers.voxels import ONE_SLICE
 from liverflow.volume import Array, SizeConflict
 
 _SAME_POSITION_MM = 0.2
@@ -50,12 +49,11 @@ def geometry_of(frames: list[Frame], doubt: str | None = None) -> Geometry:
     first, positions = ordered[0], np.array([frame.position for frame in ordered])
     directions = np.reshape(first.orientation, (2, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    lone_step = _normal(first) * (first.thickness_mm if 0 < first.thickness_mm < 100 else 1)
     # From the ends, which averages out the rounding. A tilted stack keeps its shear.
-    step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else _normal(first)
+    step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else lone_step
     axes = np.array([directions[0] * first.pixel_spacing[1], directions[1] * first.pixel_spacing[0], step])
-    fault = (
-        ONE_SLICE if len(places) == 1 else _repeats(places) or _unevenness(positions, step, _normal(first))
-    )
+    fault = _repeats(places) or (_unevenness(positions, step, _normal(first)) if len(places) > 1 else None)
     return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), doubt or fault, typical(ordered))
 
 
@@ -63,7 +61,7 @@ def step_conflict(geometry: Geometry) -> SizeConflict | None:
     """Spacing Between Slices, as most slices give it, against the step between their positions."""
     stated_mm = median_low(frame.stated_step_mm for frame in geometry.frames)
     thickness_mm = median_low(frame.thickness_mm for frame in geometry.frames)
-    if geometry.fault or not stated_mm:
+    if geometry.fault or not stated_mm or len(geometry.frames) == 1:
         return None
     against = partial(size_conflict, "slice positions", geometry.affine, "Spacing Between Slices")
     # Some scanners store the gap between slices there, instead of the distance between their centres.

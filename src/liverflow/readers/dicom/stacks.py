@@ -53,8 +53,12 @@ def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
     candidates.sort(key=lambda each: (each.typical.series.number or 0, str(each.typical.series)))
     if len(candidates) >= _MANY_LONE_SLICES and all(len(each.geometry.frames) == 1 for each in candidates):
         candidates = _with_lone_uids_named(candidates)
+    has_maps = any(each.typical.kind.quantity for each in candidates)
     stacks = [
-        (candidate.rank, _stack(candidate, f"{number}.{place}" if len(alike) > 1 else str(number), root))
+        (
+            candidate.rank,
+            _stack(candidate, f"{number}.{place}" if len(alike) > 1 else str(number), root, has_maps),
+        )
         for number, alike in grouped(candidates, lambda each: each.typical.series.number or 0).items()
         for place, candidate in enumerate(alike, 1)
     ]
@@ -161,7 +165,7 @@ def _traits(frame: Frame, is_diffusion: bool) -> tuple[str, ...]:
     return tuple(trait for trait in traits if isinstance(trait, str))
 
 
-def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
+def _stack(candidate: _Candidate, stack_id: str, root: Path, study_has_maps: bool) -> Stack:
     geometry, typical = candidate.geometry, candidate.typical
     kind = typical.kind
     source = Source(
@@ -179,6 +183,8 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
         uncorrected=typical.labels.uncorrected,
         quantity=kind.quantity,
         units=typical.scale.units,
+        study_has_maps=study_has_maps,
+        slice_thickness_mm=typical.thickness_mm if typical.thickness_mm > 0 else None,
         units_assumed=typical.scale.assumed,
     )
     shape = (typical.instance.layout.columns, typical.instance.layout.rows, len(geometry.frames))
@@ -189,7 +195,7 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
         plane=plane_of(geometry.affine),
         read_voxels=partial(_load, geometry, source, root),
         traits=candidate.traits,
-        refusal=_refusal(candidate, f"stack {stack_id}", shape, root),
+        fault=_fault(candidate, f"stack {stack_id}", shape, root),
         modality=typical.series.modality,
         study_uid=typical.series.study_uid,
         patient_key=typical.series.patient_key,
@@ -203,7 +209,7 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path) -> Stack:
     )
 
 
-def _refusal(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path) -> str | None:
+def _fault(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path) -> str | None:
     typical, geometry = candidate.typical, candidate.geometry
     if typical.series.modality not in MRI_MODALITIES:
         return f"{name} is not MRI: its modality is {printable(typical.series.modality)}"

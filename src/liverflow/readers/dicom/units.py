@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.contrast import vendor_of
+from liverflow.readers.refusals import printable
 from liverflow.volume import UNITS, Quantity
 
 # Each unit as headers spell it, in the unit that `UNITS` gives for the quantity.
@@ -50,7 +51,7 @@ def scale_of(frame: Attributes, is_map: bool, quantity: Quantity | None) -> Scal
     if units.lower() not in _NO_UNIT:
         if quantity and (factor := _FACTORS[quantity].get(units.lower())):
             return Scale(slope * factor, intercept * factor, UNITS[quantity])
-        return Scale(slope, intercept, units)
+        return Scale(slope, intercept, printable(units))
     if not quantity:
         return Scale(slope, intercept)
     tenths = quantity == "pdff" and vendor_of(frame) == "SIEMENS" and slope == 1

@@ -12,7 +12,7 @@ from liverflow.errors import InputError
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Stack
-from liverflow.readers.voxels import ONE_SLICE, sample
+from liverflow.readers.voxels import sample
 from liverflow.volume import Array, Source, Volume
 
 _COARSEST_LABEL_SLOPE = 0.5
@@ -67,7 +67,6 @@ class Image:
                 spacing_mm=tuple(np.linalg.norm(self.affine[:3, :3], axis=0).tolist()),
                 plane=plane_of(self.affine),
                 read_voxels=partial(self.volume, index),
-                refusal=ONE_SLICE if min(self.shape[:3]) == 1 else None,
             )
             for index in order
         ]

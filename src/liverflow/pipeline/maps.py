@@ -1,0 +1,176 @@
+"""From the maps that the user names, or the scanner made, to their figures in each region."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.findings import Finding
+from liverflow.measurements.alignment import Aligner, Offset
+from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
+from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
+from liverflow.readers import Study
+from liverflow.readers.maps import load_map, quantity_named, read_map, scanner_maps
+from liverflow.readers.refusals import name_of
+from liverflow.readers.sidecar import acquisition_in, sidecar_of
+from liverflow.result import Result
+from liverflow.volume import UNITS, Array, Quantity, Volume
+
+_TRUSTED = ("ok", "partial")
+# The medians that a liver can have, in the units of `UNITS`.
+_POSSIBLE: dict[Quantity, tuple[float, float]] = {
+    "pdff": (-5, 70),
+    "r2star": (10, 3000),
+    "t2star": (0.3, 100),
+}
+_PER_SECOND = (None, "1/s", "/s", "s-1", "s^-1", "Hz")
+# Most fat and muscle have an R2* in 1/s, and a T2* in ms, well under this.
+_MOST_BESIDE_LIVER = 150
+_SAME_FIGURE, _SAME_IN_SPREADS = 0.01, 0.2
+
+
+class _WithheldError(Exception):
+    """Holds a finding's code and the reason why a map gives no figure."""
+
+
+def with_maps(result: Result, named: Mapping[str, object], study: Path | Study | None) -> Result:
+    """A named map that cannot be read raises. One that was merely found gives a finding."""
+    scan, findings = result.scan, []
+    images = {name: read_map(name, image, scan, study) for name, image in named.items()}
+    for image in images.values():
+        if len({scan.source.patient.patient_id, image.source.patient.patient_id} - {None}) > 1:
+            raise InputError(f"{name_of(image.source.path)}: belongs to another patient than the scan")
+    taken = {quantity_named(name) or image.source.quantity for name, image in images.items()}
+    for quantity, stack in scanner_maps(scan, study).items():
+        try:
+            images |= {} if quantity in taken else {quantity: load_map(stack)}
+        except InputError:
+            reason = stack.fault or f"the pixels of stack {stack.source.stack_id} are damaged"
+            findings.append(
+                Finding("map_unreadable", f"The scanner's map {quantity} was left out: {reason}.")
+            )
+    measuring, maps = _Measuring(result), {}
+    for name, image in images.items():
+        try:
+            maps[name], notes = measuring.measure(name, image)
+            findings += notes
+        except _WithheldError as error:
+            code, reason = error.args
+            findings.append(Finding(code, f"No figures for the map {name}: {reason}."))
+            blank = {region.name: MapFigures() for region in result.found}
+            maps[name] = MeasuredMap(image, blank, "failed" if code == "map_not_aligned" else None)
+    return replace(result.with_findings(*findings), maps=maps)
+
+
+class _Measuring:
+    def __init__(self, result: Result) -> None:
+        self._result, self._measurer = result, MapMeasurer(result.scan, result.liver)
+
+    @cached_property
+    def _aligner(self) -> Aligner:
+        return Aligner(self._result.scan, self._result.mask)
+
+    def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
+        if self._result.status not in _TRUSTED:
+            raise _WithheldError("map_not_measured", "they need a mask that passed the checks")
+        offset, notes = self._offset(image), []
+        offset_mm = offset.best_mm if offset else np.zeros(3)
+        figures = {
+            region.name: self._measurer.figures(region, image, offset_mm)
+            if region.status in _TRUSTED
+            else MapFigures()
+            for region in self._result.found
+        }
+        if (median := figures["liver"].median) is None:
+            raise _WithheldError("map_outside", "it has no value inside the liver")
+        if offset is None:
+            measured = MeasuredMap(image, figures, "by_position")
+            message = f"The map {name} shows no anatomy to align on, so it was carried over by position."
+            notes.append(Finding("map_by_position", f"{message} Breathing may have shifted it."))
+        elif all(self._same_figure(figures["liver"], image, rival) for rival in offset.rivals_mm):
+            measured = MeasuredMap(image, figures, "registered", tuple((offset_mm.round(1) + 0.0).tolist()))
+        else:
+            raise _WithheldError(
+                "map_not_aligned", "several offsets fit it alike, and give different figures"
+            )
+        if image.source.quantity:
+            notes += self._unit_notes(name, image, image.source.quantity, median)
+        if (image.source.quantity or quantity_named(name)) != "r2star":
+            return measured, notes
+        measured, iron_notes = self._with_iron(name, measured, median)
+        return measured, notes + iron_notes
+
+    def _offset(self, image: Volume) -> Offset | None:
+        """None for a map that has to be carried over by position."""
+        if self._aligner.shows_anatomy(image):
+            if offset := self._aligner.offset(image):
+                return offset
+            if not self._is_flat(image):
+                raise _WithheldError("map_not_aligned", "its liver could not be matched with the scan's")
+        if len({self._result.scan.source.frame_of_reference, image.source.frame_of_reference} - {None}) > 1:
+            raise _WithheldError("map_not_aligned", "it shows no anatomy, and has another frame of reference")
+        return None
+
+    def _same_figure(self, best: MapFigures, image: Volume, offset_mm: Array) -> bool:
+        other = self._measurer.figures(self._result.liver, image, offset_mm).median
+        if other is None or best.median is None or best.q1 is None or best.q3 is None:
+            return True
+        allowed = max(_SAME_FIGURE * abs(best.median), _SAME_IN_SPREADS * (best.q3 - best.q1))
+        return abs(other - best.median) <= allowed
+
+    def _is_flat(self, image: Volume) -> bool:
+        figures = self._measurer.figures(self._result.liver, image, np.zeros(3))
+        return bool(
+            figures.median and figures.sd is not None and figures.sd <= _SAME_FIGURE * abs(figures.median)
+        )
+
+    def _unit_notes(self, name: str, image: Volume, quantity: Quantity, median: float) -> list[Finding]:
+        units, (least, most) = UNITS[quantity], _POSSIBLE[quantity]
+        if image.source.units != units:
+            return [Finding("map_units", f"The map {name} is in {image.source.units!r}, not in {units}.")]
+        if not least <= median <= most:
+            reason = f"no liver has {median:.4g} {units}; the scale is wrong, or water and fat are swapped"
+            raise _WithheldError("map_units", reason)
+        if not image.source.units_assumed:
+            return []
+        if self._aligner.shows_anatomy(image) and self._is_off_tenfold(image, quantity, median):
+            reason = f"its header names no unit, and the tissues beside the liver do not read as {units}"
+            raise _WithheldError("map_units", reason)
+        message = (
+            f"The header of the map {name} names no unit; it was read in {units}, by its maker's custom."
+        )
+        return [Finding("map_units", message)]
+
+    def _is_off_tenfold(self, image: Volume, quantity: Quantity, median: float) -> bool:
+        """Body fat has a fraction of about 90 %; fat and muscle keep their R2* whatever the liver's iron."""
+        low, high = self._aligner.range_beside(image)
+        if quantity == "pdff":
+            return high > 500 or (7 < high < 11 and median < high / 1.5)
+        return low > _MOST_BESIDE_LIVER
+
+    def _with_iron(
+        self, name: str, measured: MeasuredMap, median: float
+    ) -> tuple[MeasuredMap, list[Finding]]:
+        source, scan, (least, most) = measured.image.source, self._result.scan.source, _POSSIBLE["r2star"]
+        known = (source.acquisition, scan.acquisition, acquisition_in(sidecar_of(scan.path)))
+        field_t = next((each.exact_field_t for each in known if each.exact_field_t), None)
+        if source.units not in _PER_SECOND or not least <= median <= most:
+            reason = "its values are not R2* in 1/s"
+        elif not (calibrated_t := calibrated_field_t(field_t)):
+            reason = (
+                f"there is no calibration for {field_t:.3g} T" if field_t else "the field strength is unknown"
+            )
+        else:
+            figures = dict(measured.figures)
+            for region in self._result.found:
+                is_liver = region.name == "liver" or region.structure.role not in ("organ", "lesion")
+                if is_liver and (r2star := figures[region.name].median) is not None:
+                    iron = iron_mg_per_g(r2star, calibrated_t)
+                    figures[region.name] = replace(figures[region.name], iron_mg_per_g=iron)
+            return replace(measured, figures=figures, iron_field_t=calibrated_t), []
+        return measured, [Finding("iron_unknown", f"No liver iron from the map {name}: {reason}.")]

@@ -1,0 +1,103 @@
+"""Reading a quantitative map: in its own units, with NaN kept, and perhaps a single slice."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.readers.refusals import check_affine, check_size, name_of, printable
+from liverflow.readers.scans import list_stacks
+from liverflow.readers.sidecar import acquisition_in, sidecar_of
+from liverflow.readers.stack import Stack, Study, choose
+from liverflow.volume import UNITS, Quantity, Volume
+
+_SPELLINGS: dict[Quantity, str] = {
+    "pdff": r"(pd)?ff|fatfrac(tion)?",
+    "r2star": r"r2(\*|s|star)",
+    "t2star": r"t2(\*|s|star)",
+}
+
+
+def quantity_named(name: str) -> Quantity | None:
+    plain = re.sub(r"[ _-]|map$", "", name.lower())
+    return next((quantity for quantity in UNITS if re.fullmatch(_SPELLINGS[quantity], plain)), None)
+
+
+def names_a_stack(image: object) -> bool:
+    """Digits and dots are a stack ID or a series UID, and never a path."""
+    return isinstance(image, str | int) and bool(re.fullmatch(r"\d+(\.\d+)*", str(image)))
+
+
+def read_map(name: str, image: object, scan: Volume, study: Path | Study | None) -> Volume:
+    """`image` is a path, a stack of the `study`, an array on the scan's grid, or an image in memory."""
+    if isinstance(image, np.ndarray):
+        if image.shape != scan.shape:
+            raise InputError(f"the map {name} has the shape {image.shape}, and the scan {scan.shape}")
+        image = Volume(image, scan.affine)
+    if isinstance(image, Volume):
+        return _as_map(image)
+    if names_a_stack(image):
+        if study is None:
+            raise InputError(f"the map {name} names stack {image}, but the scan is a single volume")
+        return load_map(choose(list_stacks(study), str(image)))
+    if isinstance(image, str | PathLike) and not str(image):
+        raise InputError(f"the map {name} names no file")
+    return load_map(_only_map(name, list_stacks(image)))
+
+
+def load_map(stack: Stack) -> Volume:
+    if stack.fault:
+        raise InputError(f"{name_of(stack.source.path)}: {stack.fault}")
+    return _as_map(stack.read_voxels())
+
+
+def scanner_maps(scan: Volume, study: Path | Study | None) -> dict[Quantity, Stack]:
+    """The best map of each quantity in the scan's own study."""
+    if study is None or not scan.source.study_has_maps:
+        return {}
+    stacks = sorted(same_study(scan, study), key=lambda stack: bool(stack.fault))
+    return {stack.source.quantity: stack for stack in reversed(stacks) if stack.source.quantity}
+
+
+def same_study(scan: Volume, study: Path | Study) -> list[Stack]:
+    stacks = list_stacks(study)
+    own = {
+        (stack.patient_key, stack.study_uid)
+        for stack in stacks
+        if (stack.source.series_uid, stack.source.patient) == (scan.source.series_uid, scan.source.patient)
+    }
+    return [stack for stack in stacks if (stack.patient_key, stack.study_uid) in own]
+
+
+def _only_map(name: str, stacks: Sequence[Stack]) -> Stack:
+    quantity = quantity_named(name)
+    fitting = [stack for stack in stacks if quantity and stack.source.quantity == quantity]
+    fitting = fitting or [stack for stack in stacks if stack.source.derivation == "map"] or list(stacks)
+    if len(fitting) > 1:
+        raise InputError(
+            f"{name_of(stacks[0].source.path)}: holds {len(fitting)} images that could be the map {name}; "
+            "give one alone, or a stack ID of the scan"
+        )
+    return fitting[0]
+
+
+def _as_map(image: Volume) -> Volume:
+    source, array = image.source, image.array
+    if array.ndim != 3 or array.dtype.kind not in "iufb":
+        raise InputError(f"{name_of(source.path)}: a map must be a volume of real numbers")
+    check_size(name_of(source.path), image.shape)
+    check_affine(name_of(source.path), image.affine)
+    if source.missing is not None:
+        array = np.where(source.missing, np.nan, array)
+    if sidecar := sidecar_of(source.path):
+        units = sidecar.get("Units")
+        source = replace(
+            source,
+            acquisition=acquisition_in(sidecar),
+            units=printable(units) if isinstance(units, str) else None,
+        )
+    return Volume(array, image.affine, source)
