@@ -1,4 +1,4 @@
-"""Bringing an output folder up to date with the scans under ROOT."""
+"""Bringing an output folder up to date with the scans in a folder, a BIDS data set or a list."""
 
 import os
 import time
@@ -8,17 +8,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from liverflow.cohort.inputs import Input, find_inputs
+from liverflow.cohort.inputs import Input, find_inputs, with_maps
+from liverflow.cohort.bids import is_bids, read_bids
+from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.files import digest, writing
-from liverflow.jobs.job import Failure, Job, Recipe, Unchanged, run_job
+from liverflow.jobs.job import Failure, Job, NoScan, Outcome, Recipe, run_job
+from liverflow.pipeline.stored import stack_of
+from liverflow.readers import list_stacks
 from liverflow.store.collection import TABLE_NAME, Collection
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import trails_to
-from liverflow.store.rows import Row
+from liverflow.store.rows import LEFT_OUT, Row
 from liverflow.store.summary import page_name
-from liverflow.store.workspace import claim, read_marker
+from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.walk import list_folder
 
 # Given the name of a phase, it gives a function of (done, total).
@@ -31,6 +35,7 @@ class Batch:
     rows: list[Row]  # one for each input, by name
     reused: int  # how many results were there already
     set_aside: list[Path]  # where a table or page that the user had edited now lies
+    left_out: list[Row]  # what is no scan, with the reason as its cause
 
 
 def run_batch(
@@ -44,10 +49,12 @@ def run_batch(
     _check_folders(root, directory)
     with claim(directory, "batch") as workspace:
         with progress("Reading headers") as advance:
-            inputs = find_inputs(root.resolve(), workspace, runner, advance)
-        if not inputs:
-            raise InputError(f"{root}: no image files or DICOM studies found")
+            inputs = _inputs(root.resolve(), workspace, runner, advance)
+        if is_bids(root):
+            recipe = replace(recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti")))
+        inputs = with_maps(inputs, recipe.options.maps)
         run = _Run(Collection(workspace.directory), root.resolve(), recipe, inputs, runner)
+        run.check_for_scans(root)
         run.check_cohort()
         try:
             with progress("Segmenting") as advance:
@@ -55,12 +62,21 @@ def run_batch(
         finally:
             run.publish()
         reused = sum(row.folder is not None for row in run.rows) - len(run.made)
-        return Batch(run.rows, reused, run.set_aside)
+        run.check_for_scans(root)
+        rows = [row for row in run.rows if row.status != LEFT_OUT]
+        return Batch(rows, reused, run.set_aside, [row for row in run.rows if row.status == LEFT_OUT])
+
+
+def _inputs(root: Path, workspace: Workspace, runner: Runner, advance: Callable[[int, int], None]) -> list[Input]:
+    if root.is_file():
+        return read_list(root)
+    return read_bids(root) if is_bids(root) else find_inputs(root, workspace, runner, advance)
 
 
 def _check_folders(root: Path, directory: Path) -> None:
-    if not os.path.isdir(root):  # noqa: PTH112 - `Path.is_dir` raises without permission
-        raise InputError(f"{root}: not a folder that can be read")
+    is_list = root.suffix.lower() in (".csv", ".tsv", ".txt")
+    if not (os.path.isdir(root) or (is_list and os.path.isfile(root))):  # noqa: PTH112, PTH113 - never raise
+        raise InputError(f"{root}: not a folder or a CSV list that can be read")
     if root.resolve() == directory.resolve():
         raise InputError(f"{directory}: the results need a folder of their own; it may lie inside ROOT")
     with writing(directory):
@@ -79,29 +95,39 @@ class _Run:
         there = {
             entry.name.rpartition("-")[2]: entry.name for entry in list_folder(collection.directory).folders
         }
-        names = [there.pop(source.key, source.folder_name) for source in inputs]
+        names = [there.pop(source.key, None) or there.pop(source.path_key, source.folder_name) for source in inputs]
         self._folders = [ResultFolder(collection.directory / name) for name in names]
         self._unclaimed = [ResultFolder(collection.directory / name) for name in there.values()]
-        self._keys = [digest([source.stamp, repr(source.recipe(recipe))]) for source in inputs]
-        earlier = {row.folder: row for row in collection.rows()}
-        self.rows = [self._first_row(number, earlier.get(name)) for number, name in enumerate(names)]
+        self._keys = [""] * len(inputs)
+        earlier = {(row.folder or row.input, row.job): row for row in collection.all_rows() if row.job}
+        self.rows = [self._first_row(number, earlier) for number in range(len(inputs))]
         self.made: set[int] = set()
         self.set_aside: list[Path] = []
 
-    def _first_row(self, number: int, earlier: Row | None) -> Row:
+    def _first_row(self, number: int, earlier: Mapping[tuple[str, str], Row]) -> Row:
         source = self._inputs[number]
-        if source.fault:
-            return source.row("failed", source.fault)
-        if earlier and earlier.job == self._keys[number]:
-            return source.relabelled(earlier)
-        return source.row()
+        if source.left_out or source.fault:
+            return source.row(LEFT_OUT, source.left_out) if source.left_out else source.row("failed", source.fault)
+        try:
+            key = self._keys[number] = source.job_key(self._recipe)
+        except (InputError, OSError) as error:  # of its own options or files
+            return source.row("failed", str(error))
+        row = earlier.get((self._folders[number].path.name, key)) or earlier.get((source.name, key))
+        if row is None or (self._recipe.redo and row.model_version != self._recipe.model_version):
+            return source.row()
+        return source.relabelled(row)
+
+    def check_for_scans(self, root: Path) -> None:
+        if all(row.status == LEFT_OUT for row in self.rows):
+            cause = "only maps, masks or derivatives" if self.rows else "no image files or DICOM studies"
+            raise InputError(f"{root}: {'lists no scans' if root.is_file() else f'{cause} found'}")
 
     def check_cohort(self) -> None:
         """Scans of the same name would replace each other's results. A moved or copied cohort is welcome."""
         earlier = [root for root in self._collection.roots() if root.is_dir()]
         if not earlier or not self._root.is_dir() or any(map(self._root.samefile, earlier)):
             return
-        known = [number for number, folder in enumerate(self._folders) if folder.look().record]
+        known = [n for n, folder in enumerate(self._folders) if self._keys[n] and folder.look().record]
         tasks = enumerate(partial(_is_same, self._job(number, {})) for number in known)
         with closing(self._runner.run(tasks, count=len(known))) as outcomes:
             if not known or sum(same is True for _, same in outcomes) <= len(known) / 2:
@@ -111,14 +137,16 @@ class _Run:
                 )
 
     def publish(self) -> None:
-        options = self._recipe.options
+        options, directory = self._recipe.options, self._collection.directory.resolve()
         self.rows, set_aside = self._collection.publish(
             self.rows,
             root=None,
-            root_trails=trails_to(self._root, self._collection.directory),
+            root_trails=trails_to(self._root, directory),
             identify=options.identify,
             fat_fraction=bool(options.fat_fraction),
             report="report" in options.formats,
+            bids=is_bids(self._root),
+            raw_link=way if set((way := os.path.relpath(self._root, directory)).split(os.sep)) == {".."} else None,
         )
         self.set_aside += set_aside
 
@@ -162,15 +190,18 @@ class _Run:
         source = self._inputs[number]
         recipe, folder = source.recipe(self._recipe), self._folders[number]
         name = source.name if recipe.options.identify else Path(source.name).name or self._root.name
-        return Job(recipe, source.scan, name, folder, source.mask, strays)
+        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, strays)
 
-    def _record(self, number: int, outcome: Draft | Unchanged | Failure) -> bool:
+    def _record(self, number: int, outcome: Outcome) -> bool:
         """Say whether the scan is settled."""
         source, folder = self._inputs[number], self._folders[number]
         if isinstance(outcome, Failure):
             cause = outcome.cause.replace(f"{self._collection.directory}{os.sep}", "")
             self.rows[number] = source.row("failed", cause)
             return not outcome.worker_lost
+        if isinstance(outcome, NoScan):
+            self.rows[number] = replace(source.row(LEFT_OUT, outcome.role), job=self._keys[number])
+            return True
         if isinstance(outcome, Draft):
             try:
                 folder.commit(outcome)
@@ -189,9 +220,6 @@ class _Run:
 
 
 def _is_same(job: Job, _threads: int) -> bool:
-    from liverflow.pipeline.stored import stack_of
-    from liverflow.readers import list_stacks
-
     try:
         return stack_of(job.folder.look(), list_stacks(job.find_scan())) is not None
     except InputError:

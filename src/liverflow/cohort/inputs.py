@@ -3,20 +3,23 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from liverflow.cohort.catalogue import Container, Share, look_up
 from liverflow.cohort.runners import Runner
-from liverflow.cohort.sorting import Sorted, loose_files, sorted_folders
+from liverflow.cohort.sorting import DERIVATIVES, Sorted, loose_files, sorted_folders
 from liverflow.files import digest, stamp
 from liverflow.jobs.job import Failure, Recipe
-from liverflow.readers import Study, image_stem
+from liverflow.readers import Study, image_stem, is_image_file
+from liverflow.readers.maps import names_a_stack
+from liverflow.errors import InputError
+from liverflow.walk import list_folder, walk
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
 
-_DETACHED_HEADERS = (".mhd", ".nhdr")
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
 _Shares = dict[Path, Share]  # of one study, by folder
 
@@ -30,21 +33,39 @@ class Input:
     shares: _Shares | None = None  # of a study in loose files
     fault: str | None = None  # why it cannot even be tried
     members: Sequence[int] | None = None  # of a study in a zip
+    left_out: str | None = None  # why it is no scan
+    # What a list or a BIDS data set says of it.
+    from_list: bool = False
+    subject: str | None = None
+    visit: str | None = None
     mask: Path | None = None
+    choices: Mapping[str, Any] = field(default_factory=dict)  # its own `Options`
+    listed: dict[str, str] = field(default_factory=dict)  # cells that pass through to the table
 
     @property
     def key(self) -> str:
         """The end of its folder's name. It is independent of the other inputs."""
+        return digest([self.subject, self.visit, "visit"])[:12] if self.from_list else self.path_key
+
+    @property
+    def path_key(self) -> str:
+        """Its key as a scan that was found in a folder, which is how the first release took a BIDS data set."""
         return digest([self.name, self.study])[:12]
 
     @property
     def folder_name(self) -> str:
         """Readable and valid on any file system. The folders above a scan may name the patient."""
-        words = re.sub(r"[\W_]+", "-", image_stem(self.name))
+        words = re.sub(r"[\W_]+", "-", f"{self.subject} {self.visit}" if self.from_list else image_stem(self.name))
         return f"{words[-40:].strip('-') or 'scan'}-{self.key}"
 
     def recipe(self, common: Recipe) -> Recipe:
-        return common
+        """Its maps already include those of `common`, as `with_maps` has found them."""
+        return replace(common, options=replace(common.options, **{"maps": {}, **self.choices}))
+
+    def job_key(self, common: Recipe) -> str:
+        """Changes when any of its files or options does."""
+        files = [path for path in (self.mask, *self.choices.get("maps", {}).values()) if isinstance(path, Path)]
+        return digest([self.stamp, *map(stamp_of, files), repr(replace(self.recipe(common), redo=False))])
 
     def row(self, status: str = "pending", cause: str | None = None) -> Row:
         if cause:
@@ -53,7 +74,7 @@ class Input:
         return self.relabelled(Row(self.name, status, cause=cause))
 
     def relabelled(self, row: Row) -> Row:
-        return replace(row, input=self.name)
+        return replace(row, input=self.name, subject=self.subject, visit=self.visit, listed=self.listed)
 
     def scan(self) -> Path | Study:
         """What the readers take. Workers call this, as a whole cohort's paths would not fit in memory."""
@@ -68,6 +89,47 @@ class Input:
         return Study((path,), "", path, members=tuple(self.members)) if self.members else path
 
 
+def stamp_of(path: Path) -> str:
+    """Of a scan, mask or map that the user has named, with the files that are read along with it."""
+    if path.is_dir():
+        return stamp(entry for listing in walk(path) for entry in listing.files)
+    if is_image_file(path):
+        beside = (path.with_name(image_stem(path) + ending) for ending in (".json", ".raw", ".zraw", ".raw.gz"))
+        return stamp([path, *filter(Path.exists, beside)])
+    return stamp([path] if path.suffix.lower() == ".zip" else list_folder(path.parent).files)
+
+
+def with_maps(inputs: list[Input], maps: Mapping[str, object]) -> list[Input]:
+    """`--map` for each scan: a stack of its study, or a file in its folder or beside it, if there is one."""
+    if not maps:
+        return inputs
+    found = [{name: _map_of(source, str(image)) for name, image in maps.items()} for source in inputs]
+    taken = {image for images in found for image in images.values()}
+    completed = []
+    for source, images in zip(inputs, found, strict=True):
+        own = {name: image for name, image in images.items() if image} | source.choices.get("maps", {})
+        left_out = "map" if source.root / source.name in taken and not source.from_list else source.left_out
+        completed.append(replace(source, choices={**source.choices, "maps": own}, left_out=left_out))
+    scans = [source for source in completed if not source.left_out and not source.fault]
+    for name, image in maps.items():
+        files = [path for source in scans if isinstance(path := source.choices["maps"].get(name), Path)]
+        if len(set(files)) < len(files):
+            raise InputError(f"--map {name}={image} is the same file for several scans: put {{stem}} in its name")
+        if scans and not any(name in source.choices["maps"] for source in scans):
+            raise InputError(f"--map {name}={image}: no scan has such a file beside it")
+    return completed
+
+
+def _map_of(source: Input, pattern: str) -> str | Path | None:
+    scan = source.root / source.name
+    if names_a_stack(pattern):
+        return None if is_image_file(scan) else pattern
+    for word, value in (("stem", image_stem(scan)), ("subject", source.subject), ("visit", source.visit)):
+        pattern = pattern.replace(f"{{{word}}}", value or "")
+    paths = (Path(os.path.normpath(folder / pattern)) for folder in (scan, scan.parent, Path.cwd()))
+    return next((path for path in paths if os.path.exists(path)), None)  # noqa: PTH110 - never raises
+
+
 def find_inputs(
     root: Path, workspace: Workspace, runner: Runner, progress: Callable[[int, int], None]
 ) -> list[Input]:
@@ -76,8 +138,9 @@ def find_inputs(
 
     inputs, containers, zips = [], [], set[Path]()
     for listing in sorted_folders(root):
-        inputs += [Input(root, name_of(path), state) for path, state in _images(listing)]
+        inputs += [Input(root, name_of(path), stamp_of(path)) for path in map(Path, listing.images)]
         inputs += [Input(root, name_of(path), fault=fault) for path, fault in listing.faults.items()]
+        inputs += [Input(root, name_of(path), left_out=DERIVATIVES) for path in listing.derivatives]
         containers += [Container(Path(entry), stamp([entry]), _FILES_IN_A_ZIP) for entry in listing.zips]
         zips.update(map(Path, listing.zips))
         if listing.loose:
@@ -100,16 +163,6 @@ def find_inputs(
             state = digest(sorted(share.stamp for share in copy.values()))
             inputs.append(Input(root, name_of(_place(copy)), state, key, copy))
     return sorted(inputs, key=lambda found: (found.name, found.study))
-
-
-def _images(listing: Sorted) -> Iterator[tuple[Path, str]]:
-    """Each image file and its stamp, which for a detached header covers the data files of its name."""
-    namesakes = defaultdict(list)
-    for entry in listing.loose if listing.images else ():
-        namesakes[entry.name.partition(".")[0]].append(entry)
-    for entry in listing.images:
-        detached = entry.name.lower().endswith(_DETACHED_HEADERS)
-        yield Path(entry), stamp([entry, *(namesakes[entry.name.partition(".")[0]] if detached else ())])
 
 
 def _copies(shares: _Shares) -> list[_Shares]:

@@ -11,6 +11,8 @@ from liverflow.store.workspace import marker_name
 from liverflow.walk import Listing, list_folder, walk
 from liverflow.writers.record import RESULT_NAME
 
+DERIVATIVES = "derivatives"
+
 
 @dataclass
 class Sorted:
@@ -19,6 +21,7 @@ class Sorted:
     images: list[os.DirEntry[str]] = field(default_factory=list)
     zips: list[os.DirEntry[str]] = field(default_factory=list)
     loose: list[os.DirEntry[str]] = field(default_factory=list)  # any of these may be DICOM
+    derivatives: list[Path] = field(default_factory=list)  # a folder that is not entered
 
 
 def sorted_folders(root: Path) -> Iterator[Sorted]:
@@ -38,6 +41,8 @@ def _sorted(listing: Listing) -> Sorted:
     found = Sorted(listing.folder, listing.faults)
     if is_result := listing.holds(RESULT_NAME):
         listing.folders[:] = [entry for entry in listing.folders if entry.name not in (EARLIER, "overlay")]
+    found.derivatives = [Path(entry) for entry in listing.folders if entry.name.lower() == DERIVATIVES]
+    listing.folders[:] = [entry for entry in listing.folders if Path(entry) not in found.derivatives]
     for entry in listing.files:
         if not (is_result and is_result_file(entry.name)):
             others = found.zips if entry.name.lower().endswith(".zip") else found.loose

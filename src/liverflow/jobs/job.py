@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,8 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.stored import recall, redraft, remade
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_standing_verdict
-from liverflow.readers import Stack, Study, choose, list_stacks
+from liverflow.readers import Stack, Study, choose, is_image_file, list_stacks
+from liverflow.readers.sorting import file_role, holds_labels, stacks_role
 from liverflow.store.choices import content_of, stored_options
 from liverflow.store.folder import Contents, Draft, ResultFolder
 from liverflow.store.identity import identity_of
@@ -55,6 +57,7 @@ class Job:
     name: str  # what the result calls the scan
     folder: ResultFolder
     mask: Path | None = None  # the user's, from their list
+    may_be_no_scan: bool = False  # it was found in a folder, and not named by the user
     # Folders with work of the user's whose scan is no longer where it was, by the digest of its voxels.
     strays: Mapping[str, Path] = field(default_factory=dict)
 
@@ -73,7 +76,15 @@ class Unchanged:
     is_current: bool = False  # or else left alone for the user's sake
 
 
-def run_job(job: Job, threads: int) -> Draft | Unchanged | Failure:
+@dataclass(frozen=True)
+class NoScan:
+    role: str  # `map` or `mask`
+
+
+Outcome = Draft | Unchanged | NoScan | Failure
+
+
+def run_job(job: Job, threads: int) -> Outcome:
     """Writes nothing: the folder's owner commits the draft."""
     if not job.folder.home:
         return Failure(f"the worker cannot see {job.folder.path.parent}: it needs a shared file system")
@@ -84,15 +95,22 @@ def run_job(job: Job, threads: int) -> Draft | Unchanged | Failure:
         return Failure(" ".join(cause.splitlines()), refused=isinstance(error, InputError))
 
 
-def _update(job: Job, threads: int) -> Draft | Unchanged:
+def _update(job: Job, threads: int) -> Outcome:
     contents, options, study = job.folder.look(), job.recipe.options, job.find_scan()
     if contents.is_of_newer_release:
         raise LiverflowError(contents.fault)
-    stacks = stacks_of_one_patient(study)
+    sift = job.may_be_no_scan and not contents.holds_users_work
+    if sift and isinstance(study, Path) and is_image_file(study) and (role := file_role(study)) != "scan":
+        return NoScan(role)
+    stacks = stacks_of_one_patient(study, None if job.may_be_no_scan else options.series)
+    if sift and options.series is None and (role := stacks_role(stacks)) != "scan":
+        return NoScan(role)
     if contents.holds_users_work:
         scan = choose_for(contents, stacks, options.series)
     else:
         scan = choose(stacks, options.series).load()
+    if sift and holds_labels(scan.array):
+        return NoScan("mask")
     identity, same_scan = identity_of(scan), contents.is_of(scan)
     if identity["voxels"] in job.strays and not (same_scan and contents.holds_users_work):
         return Unchanged(identity, job.strays[identity["voxels"]])
@@ -119,9 +137,12 @@ def _update(job: Job, threads: int) -> Draft | Unchanged:
     return replace(draft, record=record, basis=contents.state)
 
 
-def stacks_of_one_patient(study: Path | Study) -> list[Stack]:
+def stacks_of_one_patient(study: Path | Study, series: str | None = None) -> list[Stack]:
     stacks = list_stacks(study)
     if len({(stack.patient_key, stack.study_uid) for stack in stacks}) > 1:
+        with suppress(InputError):
+            if series:
+                return [choose(stacks, series)]
         # The readers would list the patients, and a cause is written to files.
         raise InputError("its images are of more than one patient or study")
     return stacks

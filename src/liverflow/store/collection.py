@@ -14,7 +14,7 @@ from liverflow.errors import InputError, OutputError
 from liverflow.files import read_json
 from liverflow.store.folder import ResultFolder
 from liverflow.store.identity import follow
-from liverflow.store.rows import Row
+from liverflow.store.rows import LEFT_OUT, Row
 from liverflow.store.swap import locked
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.walk import list_folder
@@ -36,6 +36,9 @@ class Collection:
     directory: Path
 
     def rows(self) -> list[Row]:
+        return [row for row in self.all_rows() if row.status != LEFT_OUT]
+
+    def all_rows(self) -> list[Row]:
         """As the folders are now. Of a node's study, the latest run that is not a repeat."""
         if not read_marker(self.directory, "batch") and not read_marker(self.directory, "listen"):
             contents = ResultFolder(self.directory).look()

@@ -1,6 +1,7 @@
 """Knowing a scan by its content, and finding a file again without writing down where it lies."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from isal import isal_zlib
 
 from liverflow.files import checksum, digest
 from liverflow.grid import to_ras
+from liverflow.readers.sidecar import sidecar_of
 from liverflow.volume import Volume
 
 _SAME_PLACE_MM = 0.01
@@ -23,6 +25,23 @@ def identity_of(scan: Volume) -> dict[str, Any]:
     slices = (np.ascontiguousarray(plane, "<f4") for plane in ras.array.T)
     voxels = digest([ras.shape, [isal_zlib.crc32(plane.data) for plane in slices]])
     return {"voxels": voxels, "affine": ras.affine[:3].round(4).tolist()}
+
+
+def sequence_of(scan: Volume) -> dict[str, Any]:
+    """What the header, a sidecar or a BIDS name says of the sequence, to compare it between visits."""
+    source, sidecar = scan.source, sidecar_of(scan.source.path)
+    bids = re.findall(r"_((?:acq|ce|rec)-[^_]+|[^_.-]+(?=\.nii))", source.path.name) if source.path else []
+    echo_time_s, tesla = (sidecar.get(key) for key in ("EchoTime", "MagneticFieldStrength"))
+    known = {
+        "name": source.description or sidecar.get("SeriesDescription"),
+        "bids_name": "_".join(bids) if source.path and source.path.name.startswith("sub-") else None,
+        "echo_time_ms": 1000.0 * echo_time_s if isinstance(echo_time_s, int | float) else source.acquisition.echo_time_ms,
+        "field_strength_t": 1.0 * tesla if isinstance(tesla, int | float) else source.acquisition.field_strength_t,
+        "dixon_type": source.acquisition.dixon_type,
+        "after_contrast": source.acquisition.after_contrast,
+        "slice_step_mm": round(float(scan.spacing_mm.max()), 3),
+    }
+    return {key: value for key, value in known.items() if value is not None}
 
 
 def is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from liverflow.files import stamp
 from liverflow.store.folder import Contents, ResultFolder
 
+LEFT_OUT = "left_out"  # the status of what is no scan; it has no line in the table
 Measures = dict[str, dict[str, float | None]]  # by structure and measure
 
 
@@ -43,6 +44,7 @@ class Row:
     measures: Measures = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)  # by structure
     listed: dict[str, str] = field(default_factory=dict)  # the other cells of its row in the user's list
+    sequence: dict[str, Any] = field(default_factory=dict)  # what is known of it
     scan: str | None = None  # the digest of the voxels
     job: str = field(default="", compare=False)  # a digest of the files and recipe that it is up to date with
     stamp: str = field(default="", compare=False)  # of the folder when it was read
@@ -86,6 +88,7 @@ def _with_result(row: Row, contents: Contents) -> Row:
         program_version=record["program"]["version"],
         patient_id=record.get("patient_id"),
         study_date=record.get("study_date"),
+        sequence=record.get("sequence") or ({"name": stack["description"]} if stack["description"] else {}),
         scan=(record["scan"] or {}).get("voxels"),
     )
     if contents.edited:

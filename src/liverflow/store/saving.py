@@ -12,7 +12,7 @@ from liverflow.errors import OutputError
 from liverflow.files import writing
 from liverflow.store.choices import stored_options
 from liverflow.store.folder import AUTOMATIC, MASK_NAME, SPARE, THUMBNAIL, Contents, Draft, ResultFolder
-from liverflow.store.identity import identity_of, trails_to
+from liverflow.store.identity import identity_of, sequence_of, trails_to
 from liverflow.volume import Volume
 from liverflow.writers.formats import (
     DEFAULT_FORMATS,
@@ -115,6 +115,7 @@ def draft_of(
     record |= {
         "options": options | {"formats": list(formats)} | ({"identify": True} if identify else {}),
         "scan": identity_of(result.scan),
+        "sequence": sequence_of(result.scan),
         "trails": trails | {"scan": trails_to(scan, folder.path) if scan else []},
     }
     if result.supplied and (listed := earlier.record.get("listed_mask")):

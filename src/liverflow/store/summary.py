@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ from typing import Any
 from liverflow.files import checksum, file_checksum
 from liverflow.store.collection import TABLE_NAME
 from liverflow.store.folder import THUMBNAIL
-from liverflow.store.rows import Row
+from liverflow.store.rows import LEFT_OUT, Row
+from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
+from liverflow.store.derivative import derivative_files
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME
@@ -18,7 +20,10 @@ from liverflow.writers.report.pages import render_page
 from liverflow.writers.tables import csv_bytes
 
 LONG_TABLE_NAME = "results-long.csv"
+CHANGES_NAME = "changes.csv"
+LEFT_OUT_NAME = "left-out.csv"
 PAGE_SIZE = 500
+MOST_PLOTS = 240
 REVIEW_ORDER = ("doubtful", "no_liver", "failed", "partial", "ok", "pending")
 COLUMNS = tuple(takewhile(lambda name: name != "codes", (field.name for field in fields(Row))))
 _IDENTIFIERS = ("patient_id", "study_date")
@@ -37,11 +42,22 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
     """Replace the tables and the pages. Any that is not as we wrote it is renamed; return those new paths."""
     directory = workspace.directory
     marker = {**read_marker(directory, "batch"), **settings}
+    left_out = [(row.input, row.cause) for row in rows if row.status == LEFT_OUT]
+    rows = [row for row in rows if row.status != LEFT_OUT]
+    if marker.get("identify"):  # DICOM studies then tell whose they are, and of when
+        rows = [row if row.subject else replace(row, subject=row.patient_id, visit=row.study_date) for row in rows]
+    followed = list(courses(rows))
     contents = {
         TABLE_NAME: _table(rows, marker),
         LONG_TABLE_NAME: csv_bytes(_LONG_COLUMNS, _long_rows(rows)),
-        **_pages(rows, marker),
+        **_pages(rows, marker, followed),
+        **dict(derivative_files(directory, rows, marker["raw_link"]) if marker.get("bids") else ()),
     }
+    if left_out:
+        contents[LEFT_OUT_NAME] = csv_bytes(("input", "reason"), left_out)
+    if followed:
+        changes = (vars(change) for course in followed for change in course.changes)
+        contents[CHANGES_NAME] = csv_bytes(CHANGE_COLUMNS, changes)
     known = marker.get("summaries", {})
     found = {name: old for name in {*contents, *known} if (old := file_checksum(directory / name))}
     ours = {name: [old] for name, old in found.items() if old in known.get(name, ())}
@@ -58,7 +74,8 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
 
 
 def _set_aside(path: Path) -> Path:
-    names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+    stem, dot, ending = path.name.partition(".")
+    names = (path.with_name(f"{stem}-edited-{number}{dot}{ending}") for number in count(1))
     return path.rename(next(name for name in names if not name.exists()))
 
 
@@ -102,10 +119,13 @@ def _long_rows(rows: Sequence[Row]) -> Iterator[tuple[object, ...]]:
                 yield row.subject, row.visit, structure, measure, value, status, row.input, row.folder
 
 
-def _pages(rows: Sequence[Row], marker: Mapping[str, Any]) -> dict[str, bytes]:
+def _pages(rows: Sequence[Row], marker: Mapping[str, Any], followed: Sequence[Course]) -> dict[str, bytes]:
     ranked = sorted(rows, key=lambda row: REVIEW_ORDER.index(row.status))
     pages = [ranked[start : start + PAGE_SIZE] for start in range(0, len(ranked), PAGE_SIZE)]
     names = [page_name(number) for number in range(1, len(pages) + 1)]
+    plots = [course for course in followed if course.structure == "liver"]
+    largest = sorted(plots, key=lambda course: -abs(course.changes[-1].change_percent or 0))[:MOST_PLOTS]
+    drawn = set(map(id, largest))
     counts = count_statuses(rows)
     first_pages = {row.status: name for name, page in [*zip(names, pages, strict=True)][::-1] for row in page}
     return {
@@ -117,6 +137,9 @@ def _pages(rows: Sequence[Row], marker: Mapping[str, Any]) -> dict[str, bytes]:
             counts=counts,
             first_pages=first_pages,
             table=TABLE_NAME,
+            courses=[course for course in plots if id(course) in drawn and name == names[0]],
+            courses_left_out=len(plots) - len(drawn),
+            changes_table=CHANGES_NAME,
             thumbnail=THUMBNAIL,
             details=FILE_NAMES["report"] if marker.get("report", True) else RESULT_NAME,
         )
