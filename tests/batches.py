@@ -93,3 +93,10 @@ def edit_mask(path, target=None):
 def volume_of(path):
     image = nibabel.load(path)
     return pytest.approx(np.count_nonzero(image.dataobj) * abs(np.linalg.det(image.affine)) / 1000, abs=2e-3)
+
+
+def write_map(path, scan_path, value):
+    """A map without anatomy, on the scan's grid."""
+    scan = nibabel.load(scan_path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.Nifti1Image(np.full(scan.shape, value, np.float32), scan.affine).to_filename(path)

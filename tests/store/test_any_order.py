@@ -59,7 +59,12 @@ def voxel_count(path):
 
 class User:
     def __init__(self, seed, place, phantoms, automatic, batch):
-        self.chance, self.place, self.phantoms, self.automatic = random.Random(seed), place, phantoms, automatic
+        self.chance, self.place, self.phantoms, self.automatic = (
+            random.Random(seed),
+            place,
+            phantoms,
+            automatic,
+        )
         self.run_batch, self.numbers, self.done = batch, count(1), Counter()
         self.root, self.out = place / "root", place / "out"
         self.scans = {"a.nii.gz": 0, "b.nii.gz": 1}  # which phantom each is
@@ -126,7 +131,10 @@ class User:
         return lambda: segment_to_folder(Segmenter(), self.root / self.name, self.folder, options)
 
     def measure(self):
-        self.delivers, options = self.write_mask(self.scans[self.name], self.place / "m.nii"), Options(self.formats())
+        self.delivers, options = (
+            self.write_mask(self.scans[self.name], self.place / "m.nii"),
+            Options(self.formats()),
+        )
         return lambda: measure_to_folder(self.root / self.name, self.place / "m.nii", self.folder, options)
 
     def measure_in_place(self):
@@ -139,7 +147,9 @@ class User:
 
         def command():
             rows = self.run_batch(root=self.root, out=self.out, formats=formats)
-            assert all(row.status == "ok" or row.verdict or "your own work" in row.cause for row in rows.values())
+            assert all(
+                row.status == "ok" or row.verdict or "your own work" in row.cause for row in rows.values()
+            )
             self.check_rows(read_rows(self.out), of_these_scans=True)
 
         return command
@@ -148,7 +158,9 @@ class User:
         folder, number = ResultFolder(self.folder), self.folders_phantom()
         mask, expected = self.new_mask(number), folder.look().mask_checksum
         self.delivers = int(mask.sum())
-        return lambda: save_correction(folder, self.automatic[number].scan, {"liver": mask}, expected=expected)
+        return lambda: save_correction(
+            folder, self.automatic[number].scan, {"liver": mask}, expected=expected
+        )
 
     def judge(self):
         folder, scan = ResultFolder(self.folder), self.automatic[self.folders_phantom()].scan
@@ -174,7 +186,9 @@ class User:
         shutil.copytree(old, self.root, copy_function=shutil.copy)
 
     def copy_results(self):
-        self.out = shutil.copytree(self.out, self.place / f"out-{next(self.numbers)}", copy_function=shutil.copy)
+        self.out = shutil.copytree(
+            self.out, self.place / f"out-{next(self.numbers)}", copy_function=shutil.copy
+        )
 
     def move_scan(self):
         name = f"{next(self.numbers)}.nii.gz"

@@ -6,11 +6,13 @@ import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import (
     EXIT_CODES,
+    add_map_argument,
     add_model_arguments,
     add_output_arguments,
     positive_integer,
@@ -21,13 +23,16 @@ from liverflow.errors import require_extra
 if TYPE_CHECKING:
     from liverflow.cohort.runners import Runner
 
-_FAILURES_SHOWN = 5
+_FAILURES_SHOWN, _LEFT_OUT_SHOWN = 5, 3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("root", type=Path, metavar="ROOT", help="the folder to search for scans")
+    parser.add_argument(
+        "root", type=Path, metavar="ROOT", help="a folder to search for scans, a BIDS data set, or a CSV list"
+    )
     add_output_arguments(parser)
     add_model_arguments(parser)
+    add_map_argument(parser)
     parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
     parser.add_argument(
         "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
@@ -66,6 +71,7 @@ def run(arguments: Namespace) -> int:
         identify=arguments.identify,
         structures=arguments.structures,
         fat_fraction=arguments.fat_fraction,
+        maps=arguments.maps,
     )
     recipe = Recipe.checked(
         method=arguments.method, model=arguments.model, options=options, redo=arguments.redo
@@ -88,6 +94,12 @@ def run(arguments: Namespace) -> int:
     print(f" ({batch.reused} from an earlier run)" if batch.reused else "")
     for row in [row for row in batch.rows if row.cause][:_FAILURES_SHOWN]:
         print(f"  {printable(row.input)}: {row.cause}")
+    for reason, number in Counter(row.cause for row in batch.left_out).items():
+        names = [printable(row.input) for row in batch.left_out if row.cause == reason][:_LEFT_OUT_SHOWN]
+        print(
+            f"left out ({reason}): {', '.join(names)}"
+            + f" and {number - len(names)} more" * (number > len(names))
+        )
     if older := sum(
         row.mask == "automatic" and not row.verdict and row.model_version != recipe.model_version
         for row in batch.rows

@@ -7,8 +7,8 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 
-from liverflow.cli.common import add_model_arguments, add_output_arguments
-from liverflow.errors import require_extra
+from liverflow.cli.common import add_map_argument, add_model_arguments, add_output_arguments
+from liverflow.errors import InputError, require_extra
 
 
 def _positive_number(text: str) -> float:
@@ -21,6 +21,7 @@ def _positive_number(text: str) -> float:
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_arguments(parser)
     add_model_arguments(parser)
+    add_map_argument(parser)
     parser.add_argument("--host", default="127.0.0.1", metavar="IP", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=11112, help="default: %(default)s")
     parser.add_argument("--ae-title", default="LIVERFLOW", metavar="TITLE", help="default: %(default)s")
@@ -47,6 +48,7 @@ def run(arguments: Namespace) -> int:
     from liverflow.node.service import listen
     from liverflow.node.settings import Destination, Settings
     from liverflow.pipeline import Options
+    from liverflow.readers.maps import names_a_stack
 
     settings = Settings(
         host="127.0.0.1" if arguments.host == "localhost" else arguments.host,
@@ -59,7 +61,11 @@ def run(arguments: Namespace) -> int:
         limit_bytes=round(arguments.max_gb * 1e9),
         keep_s=arguments.keep_days and arguments.keep_days * 86400,
     )
-    options = Options(formats=(*arguments.formats, "seg", "sr"), identify=arguments.identify)
+    if not all(map(names_a_stack, arguments.maps.values())):
+        raise InputError("--map must name a stack of each study: one file cannot belong to them all")
+    options = Options(
+        maps=arguments.maps, formats=(*arguments.formats, "seg", "sr"), identify=arguments.identify
+    )
     recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
 
     handler = logging.StreamHandler()

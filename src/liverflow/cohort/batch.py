@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from liverflow.cohort.inputs import Input, find_inputs, with_maps
 from liverflow.cohort.bids import is_bids, read_bids
+from liverflow.cohort.inputs import Input, find_inputs, with_maps
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
-from liverflow.files import digest, writing
+from liverflow.files import writing
 from liverflow.jobs.job import Failure, Job, NoScan, Outcome, Recipe, run_job
 from liverflow.pipeline.stored import stack_of
 from liverflow.readers import list_stacks
@@ -51,7 +51,9 @@ def run_batch(
         with progress("Reading headers") as advance:
             inputs = _inputs(root.resolve(), workspace, runner, advance)
         if is_bids(root):
-            recipe = replace(recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti")))
+            recipe = replace(
+                recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
+            )
         inputs = with_maps(inputs, recipe.options.maps)
         run = _Run(Collection(workspace.directory), root.resolve(), recipe, inputs, runner)
         run.check_for_scans(root)
@@ -67,7 +69,9 @@ def run_batch(
         return Batch(rows, reused, run.set_aside, [row for row in run.rows if row.status == LEFT_OUT])
 
 
-def _inputs(root: Path, workspace: Workspace, runner: Runner, advance: Callable[[int, int], None]) -> list[Input]:
+def _inputs(
+    root: Path, workspace: Workspace, runner: Runner, advance: Callable[[int, int], None]
+) -> list[Input]:
     if root.is_file():
         return read_list(root)
     return read_bids(root) if is_bids(root) else find_inputs(root, workspace, runner, advance)
@@ -95,7 +99,9 @@ class _Run:
         there = {
             entry.name.rpartition("-")[2]: entry.name for entry in list_folder(collection.directory).folders
         }
-        names = [there.pop(source.key, None) or there.pop(source.path_key, source.folder_name) for source in inputs]
+        names = [
+            there.pop(source.key, "") or there.pop(source.path_key, source.folder_name) for source in inputs
+        ]
         self._folders = [ResultFolder(collection.directory / name) for name in names]
         self._unclaimed = [ResultFolder(collection.directory / name) for name in there.values()]
         self._keys = [""] * len(inputs)
@@ -107,7 +113,11 @@ class _Run:
     def _first_row(self, number: int, earlier: Mapping[tuple[str, str], Row]) -> Row:
         source = self._inputs[number]
         if source.left_out or source.fault:
-            return source.row(LEFT_OUT, source.left_out) if source.left_out else source.row("failed", source.fault)
+            return (
+                source.row(LEFT_OUT, source.left_out)
+                if source.left_out
+                else source.row("failed", source.fault)
+            )
         try:
             key = self._keys[number] = source.job_key(self._recipe)
         except (InputError, OSError) as error:  # of its own options or files
@@ -138,6 +148,7 @@ class _Run:
 
     def publish(self) -> None:
         options, directory = self._recipe.options, self._collection.directory.resolve()
+        way = Path(os.path.relpath(self._root, directory) if self._root.drive == directory.drive else "")
         self.rows, set_aside = self._collection.publish(
             self.rows,
             root=None,
@@ -146,7 +157,7 @@ class _Run:
             fat_fraction=bool(options.fat_fraction),
             report="report" in options.formats,
             bids=is_bids(self._root),
-            raw_link=way if set((way := os.path.relpath(self._root, directory)).split(os.sep)) == {".."} else None,
+            raw_link=way.as_posix() if set(way.parts) == {".."} else None,
         )
         self.set_aside += set_aside
 

@@ -55,7 +55,9 @@ def read_bids(root: Path) -> list[Input]:
                 from_list=True,
             )
         )
-    return inputs + [Input(root, path.relative_to(root).as_posix(), left_out=why) for path, why in left_out.items()]
+    return inputs + [
+        Input(root, path.relative_to(root).as_posix(), left_out=why) for path, why in left_out.items()
+    ]
 
 
 def _by_visit(top: Path, prefix: str) -> dict[_Visit, list[Path]]:
@@ -76,7 +78,9 @@ def _images(top: Path, prefix: str) -> Iterator[Path]:
 
 def _order(visit: _Visit) -> tuple[object, ...]:
     """By number, with a baseline first."""
-    subject, session = ([int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", label)] for label in visit)
+    subject, session = (
+        [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", label)] for label in visit
+    )
     return subject, not re.match(r"pre|base|bl$|screen", visit[1].lower()), session
 
 
@@ -89,7 +93,9 @@ def _map_name(path: Path) -> str | None:
     if path.parent.name == "fmap" or _suffix(path) in ("mask", "dseg", "probseg"):
         return None
     entities = entities_of(path.name)
-    names = (map_name(Path(word)) for word in (_suffix(path), *map(entities.get, ("acq", "rec", "desc"))) if word)
+    names = (
+        map_name(Path(word)) for word in (_suffix(path), *map(entities.get, ("acq", "rec", "desc"))) if word
+    )
     return next(filter(None, names), _suffix(path).lower()[:-3] if _suffix(path).endswith("map") else None)
 
 

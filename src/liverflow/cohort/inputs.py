@@ -3,22 +3,22 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from liverflow.cohort.catalogue import Container, Share, look_up
 from liverflow.cohort.runners import Runner
-from liverflow.cohort.sorting import DERIVATIVES, Sorted, loose_files, sorted_folders
+from liverflow.cohort.sorting import DERIVATIVES, loose_files, sorted_folders
+from liverflow.errors import InputError
 from liverflow.files import digest, stamp
 from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.maps import names_a_stack
-from liverflow.errors import InputError
-from liverflow.walk import list_folder, walk
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
+from liverflow.walk import list_folder, walk
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
 _Shares = dict[Path, Share]  # of one study, by folder
@@ -49,13 +49,15 @@ class Input:
 
     @property
     def path_key(self) -> str:
-        """Its key as a scan that was found in a folder, which is how the first release took a BIDS data set."""
+        """Its key if it was found in a folder, which is how the first release took a BIDS data set."""
         return digest([self.name, self.study])[:12]
 
     @property
     def folder_name(self) -> str:
         """Readable and valid on any file system. The folders above a scan may name the patient."""
-        words = re.sub(r"[\W_]+", "-", f"{self.subject} {self.visit}" if self.from_list else image_stem(self.name))
+        words = re.sub(
+            r"[\W_]+", "-", f"{self.subject} {self.visit}" if self.from_list else image_stem(self.name)
+        )
         return f"{words[-40:].strip('-') or 'scan'}-{self.key}"
 
     def recipe(self, common: Recipe) -> Recipe:
@@ -64,7 +66,9 @@ class Input:
 
     def job_key(self, common: Recipe) -> str:
         """Changes when any of its files or options does."""
-        files = [path for path in (self.mask, *self.choices.get("maps", {}).values()) if isinstance(path, Path)]
+        files = [
+            path for path in (self.mask, *self.choices.get("maps", {}).values()) if isinstance(path, Path)
+        ]
         return digest([self.stamp, *map(stamp_of, files), repr(replace(self.recipe(common), redo=False))])
 
     def row(self, status: str = "pending", cause: str | None = None) -> Row:
@@ -94,7 +98,9 @@ def stamp_of(path: Path) -> str:
     if path.is_dir():
         return stamp(entry for listing in walk(path) for entry in listing.files)
     if is_image_file(path):
-        beside = (path.with_name(image_stem(path) + ending) for ending in (".json", ".raw", ".zraw", ".raw.gz"))
+        beside = (
+            path.with_name(image_stem(path) + ending) for ending in (".json", ".raw", ".zraw", ".raw.gz")
+        )
         return stamp([path, *filter(Path.exists, beside)])
     return stamp([path] if path.suffix.lower() == ".zip" else list_folder(path.parent).files)
 
@@ -114,7 +120,9 @@ def with_maps(inputs: list[Input], maps: Mapping[str, object]) -> list[Input]:
     for name, image in maps.items():
         files = [path for source in scans if isinstance(path := source.choices["maps"].get(name), Path)]
         if len(set(files)) < len(files):
-            raise InputError(f"--map {name}={image} is the same file for several scans: put {{stem}} in its name")
+            raise InputError(
+                f"--map {name}={image} is the same file for several scans: put {{stem}} in its name"
+            )
         if scans and not any(name in source.choices["maps"] for source in scans):
             raise InputError(f"--map {name}={image}: no scan has such a file beside it")
     return completed

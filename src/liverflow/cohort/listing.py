@@ -25,7 +25,10 @@ _Line = tuple[int, list[str]]  # its number, and its cells
 def read_list(path: Path) -> list[Input]:
     """A bad row is an input with a fault."""
     headings, lines = _table(path)
-    roles = [_role(heading, [cells[n] for _, cells in lines if n < len(cells)]) for n, heading in enumerate(headings)]
+    roles = [
+        _role(heading, [cells[n] for _, cells in lines if n < len(cells)])
+        for n, heading in enumerate(headings)
+    ]
     named = [role or heading for role, heading in zip(roles, headings, strict=True) if heading]
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"{path}: has two columns for {printable(twice[0])}")
@@ -56,6 +59,8 @@ def _table(path: Path) -> tuple[list[str], list[_Line]]:
             roles = [_role(cell, ()) for cell in cells]
             missing = min(missing, [name for name in _REQUIRED if name not in roles], key=len)
             if not missing:
+                if text.count('"') % 2 and any(len(cell.splitlines()) > 1 for cell in lines[-1][1]):
+                    raise InputError(f"{path}: a quotation mark is left open, after line {lines[-2][0]}")
                 return cells, [line for line in lines[place + 1 :] if any(line[1]) and line[1] != cells]
     raise InputError(f"{path}: has no column {' or '.join(missing)}; a list needs subject, visit and scan")
 
@@ -70,7 +75,11 @@ def _role(heading: str, cells: Sequence[str]) -> str | None:
         return "maps"
     if named := _MAP_HEADING.fullmatch(heading.lower()):
         return f"map {named[1] or named[2]}"
-    return f"map {heading.lower()}" if given and all(map(is_image_file, given)) and _names_a_map(heading) else None
+    return (
+        f"map {heading.lower()}"
+        if given and all(map(is_image_file, given)) and _names_a_map(heading)
+        else None
+    )
 
 
 def _names_a_map(heading: str) -> bool:
@@ -83,16 +92,18 @@ def _input(folder: Path, headings: Sequence[str], roles: Sequence[str | None], l
     number, cells = line
     columns = list(zip(headings, roles, [*cells, *[""] * len(headings)], strict=False))
     own = {role: cell for _, role, cell in columns if role}
-    listed = {heading: cell for heading, role, cell in columns if heading and role in (None, "height", "weight")}
-    found = Input(folder, own["scan"], subject=own["subject"], visit=own["visit"], listed=listed, from_list=True)
+    listed = {
+        heading: cell for heading, role, cell in columns if heading and role in (None, "height", "weight")
+    }
+    found = Input(
+        folder, own["scan"], subject=own["subject"], visit=own["visit"], listed=listed, from_list=True
+    )
     given = {role: cell for role, cell in own.items() if cell.lower() not in _NOTHING}
     try:
         if any(cells[len(headings) :]):
             raise InputError(f"line {number} has more cells than there are columns")
         if not found.subject or "scan" not in given:
             raise InputError(f"line {number} names no {'scan' if found.subject else 'subject'}")
-        if any("\n" in cell for cell in own.values()):
-            raise InputError(f"line {number} ends a cell of several lines; is a quotation mark left open?")
         return _completed(found, given)
     except InputError as error:
         return replace(found, fault=str(error))
@@ -110,10 +121,15 @@ def _completed(found: Input, given: Mapping[str, str]) -> Input:
     for pair in filter(None, re.split(r"\s*[;,|\s]\s*(?=[\w*]+\s*=)", given.get("maps", "").rstrip(";,"))):
         name, _, image = pair.partition("=")
         named[name.strip()] = image.strip()
-    maps = {name: text if names_a_stack(text) else path_of(f"the map {name}", text) for name, text in named.items()}
+    maps = {
+        name: text if names_a_stack(text) else path_of(f"the map {name}", text)
+        for name, text in named.items()
+    }
     scan = path_of("the scan", given["scan"])
     mask = path_of("the mask", given["mask"]) if "mask" in given else None
-    height_cm, weight_kg = (_number(given.get(name), name, unit) for name, unit in (("height", "cm"), ("weight", "kg")))
+    height_cm, weight_kg = (
+        _number(given.get(name), name, unit) for name, unit in (("height", "cm"), ("weight", "kg"))
+    )
     check_body_size(height_cm, weight_kg)
     series = re.sub(r"^(\d+)\.0$", r"\1", given.get("series", "").replace(",", "."))
     choices = {"series": series, "height_cm": height_cm, "weight_kg": weight_kg, "maps": maps}

@@ -10,7 +10,7 @@ from typing import Any
 from liverflow.store.rows import Row
 
 # Two scans of an unchanged organ differ by less than this, 19 times in 20: see `benchmarks.repeatability`.
-REPEATABILITY_PERCENT = {("liver", "volume_ml"): 15.0}
+REPEATABILITY_PERCENT = {("liver", "volume_ml"): 20.1}
 _FOLLOWED = ("volume_ml", "signal_fat_fraction_percent", "_median", "_iron_mg_per_g")
 _SAME_SETTING = 1.2  # the largest ratio of two echo times, field strengths or slice steps of one protocol
 
@@ -67,7 +67,9 @@ class Course:
             change=float(f"{new - old:.6g}"),
             change_percent=round(100 * (new - old) / abs(old), 2) if old else None,
             repeatability_percent=limit,
-            exceeds_repeatability=_word(None if limit is None else 200 * abs(new - old) > limit * (new + old)),
+            exceeds_repeatability=_word(
+                None if limit is None else 200 * abs(new - old) > limit * (new + old)
+            ),
             sequence_changed=_word(_differs(before.sequence, after.sequence)),
             model_changed=_word(models[0] != models[1]),
         )
@@ -91,7 +93,9 @@ def courses(rows: Sequence[Row]) -> Iterator[Course]:
 def _in_order(visits: list[Row]) -> list[Row]:
     """By number where labels differ in one number, or are dates that start with the year; else as listed."""
     labels = [re.sub(r"^(\d{4})-(\d\d)-(\d\d)$", r"\1\2\3", row.visit or "") for row in visits]
-    found = [re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)", re.sub(r"(?<=[^\W\d])-", "", label)) for label in labels]
+    found = [
+        re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)", re.sub(r"(?<=[^\W\d])-", "", label)) for label in labels
+    ]
     if not all(found) or len({(each[1].lower(), each[3].lower()) for each in found if each}) > 1:
         return visits
     numbers = [float(each[2]) for each in found if each]

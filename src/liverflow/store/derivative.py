@@ -16,8 +16,8 @@ _BIDS_VERSION = "1.10.0"
 _KEPT_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec", "run", "chunk")
 _README = f"""Liver masks made by liverflow. {NOTICE}
 
-Open index.html to review them, and use results.csv for analysis. The masks under sub-* are copies: correct one
-with `liverflow review`, or in the folder that results.csv names. Look at "Status" in a mask's sidecar first.
+Open index.html to review them, and use results.csv for analysis. Each mask's sidecar has its "Status".
+The masks under sub-* are copies: correct one with `liverflow review`, or in the folder that the table names.
 """
 
 
@@ -25,7 +25,9 @@ def entities_of(name: str) -> dict[str, str]:
     return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=_)", name))
 
 
-def derivative_files(directory: Path, rows: Sequence[Row], raw_link: str | None) -> Iterator[tuple[str, bytes]]:
+def derivative_files(
+    directory: Path, rows: Sequence[Row], raw_link: str | None
+) -> Iterator[tuple[str, bytes]]:
     """`raw_link` leads to the data set, if that can be said without naming a folder."""
     description = {
         "Name": "liverflow",
@@ -48,7 +50,9 @@ def _masks(folder: Path, row: Row, is_linked: bool) -> Iterator[tuple[str, bytes
     stem = "_".join(f"{key}-{entities[key]}" for key in _KEPT_ENTITIES if key in entities)
     for path in sorted(folder.glob("*.nii.gz")):
         group = path.name.partition(".")[0]
-        if not (parts := [part for part in members(group) if part.role != "part" and part.name in row.statuses]):
+        if not (
+            parts := [part for part in members(group) if part.role != "part" and part.name in row.statuses]
+        ):
             continue
         is_mask = parts[0].name == group
         name = f"{place}/anat/{stem}_{f'label-{group}_mask' if is_mask else f'desc-{group}_dseg'}"

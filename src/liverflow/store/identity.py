@@ -35,8 +35,12 @@ def sequence_of(scan: Volume) -> dict[str, Any]:
     known = {
         "name": source.description or sidecar.get("SeriesDescription"),
         "bids_name": "_".join(bids) if source.path and source.path.name.startswith("sub-") else None,
-        "echo_time_ms": 1000.0 * echo_time_s if isinstance(echo_time_s, int | float) else source.acquisition.echo_time_ms,
-        "field_strength_t": 1.0 * tesla if isinstance(tesla, int | float) else source.acquisition.field_strength_t,
+        "echo_time_ms": 1000.0 * echo_time_s
+        if isinstance(echo_time_s, int | float)
+        else source.acquisition.echo_time_ms,
+        "field_strength_t": 1.0 * tesla
+        if isinstance(tesla, int | float)
+        else source.acquisition.field_strength_t,
         "dixon_type": source.acquisition.dixon_type,
         "after_contrast": source.acquisition.after_contrast,
         "slice_step_mm": round(float(scan.spacing_mm.max()), 3),

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.files import checksum, file_checksum
+from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
 from liverflow.store.collection import TABLE_NAME
+from liverflow.store.derivative import derivative_files
 from liverflow.store.folder import THUMBNAIL
 from liverflow.store.rows import LEFT_OUT, Row
-from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
-from liverflow.store.derivative import derivative_files
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME
@@ -45,7 +45,9 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
     left_out = [(row.input, row.cause) for row in rows if row.status == LEFT_OUT]
     rows = [row for row in rows if row.status != LEFT_OUT]
     if marker.get("identify"):  # DICOM studies then tell whose they are, and of when
-        rows = [row if row.subject else replace(row, subject=row.patient_id, visit=row.study_date) for row in rows]
+        rows = [
+            row if row.subject else replace(row, subject=row.patient_id, visit=row.study_date) for row in rows
+        ]
     followed = list(courses(rows))
     contents = {
         TABLE_NAME: _table(rows, marker),

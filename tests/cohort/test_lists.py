@@ -1,0 +1,225 @@
+"""`batch LIST.csv`, maps in a batch, the long table and the change between visits."""
+
+import csv
+import shutil
+
+import nibabel
+import numpy as np
+import pytest
+
+from benchmarks.unattended import read_rows
+from liverflow.cohort.batch import run_batch
+from liverflow.cohort.listing import read_list
+from liverflow.errors import InputError
+from liverflow.jobs.job import Recipe
+from liverflow.pipeline import Options
+from liverflow.store.changes import courses
+from liverflow.store.rows import Row
+from tests.batches import edit_mask, volume_of, write_map
+from tests.dicom_builder import write_series
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def listed(root):
+    def read(text):
+        (root / "scans").mkdir(exist_ok=True)
+        for name in ("a.nii", "b.nii", "ff.nii"):
+            (root / "scans" / name).touch()
+        (root / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_list(root / "list.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subject,visit,scan,weight,map_pdff,Site\n007,1,scans/a.nii,70.5,scans/ff.nii,Köln\n",
+        "\ufeffSubject;VISIT;Scan ;Weight (kg);PDFF;Site;\r\n;;;\r\n"
+        '007;1;scans\\a.nii;70,5;scans\\ff.nii;"Köln";\r\n\r\n',
+        "sep=;\nOur study\n\nscan;Subject ID;visit;weight_kg;maps;Site\n"
+        "./scans/a.nii; 007;1;70.5 kg;pdff=scans/ff.nii;Köln",
+        "subject\tvisit\tscan\tweight\tPDFF map\tmask\tSite\r"
+        "007\t1\tscans/a.nii\t70.5\tscans/ff.nii\tNA\tKöln\r",
+    ],
+    ids=["clean", "spreadsheet", "titled", "tabs"],
+)
+def test_a_list_reads_the_same_however_it_was_saved(root, listed, text):
+    (found,) = listed(text)
+    assert (found.subject, found.visit, found.name, found.fault) == ("007", "1", "scans/a.nii", None)
+    assert found.choices == {"weight_kg": 70.5, "maps": {"pdff": root / "scans/ff.nii"}}
+    assert (found.listed["Site"], found.mask) == ("Köln", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("subject,scan\n1,scans/a.nii", "no column visit;"),
+        ("", "no column subject or visit or scan"),
+        ("subject,visit,scan,Scan\n", "two columns for scan"),
+        ("subject,visit,scan\nJörg,1,scans/a.nii".encode("cp1252"), "CSV UTF-8"),
+        ('subject,visit,scan,note\n1,1,scans/a.nii,"open\n2,1,scans/b.nii,\n', "quotation mark"),
+    ],
+)
+def test_a_list_that_cannot_be_read_says_why(listed, text, cause):
+    with pytest.raises(InputError, match=cause):
+        listed(text)
+
+
+def test_a_bad_row_costs_only_itself(listed):
+    lines = {
+        "1,1,scans/a.nii,170": None,
+        "2,1,scans/gone.nii,": "no such file",
+        "3,1,scans/a.nii,": "subject 3, visit 1 is repeated, in lines 4 and 5",
+        "3,1,scans/b.nii,": "repeated",
+        "4,1,scans/a.nii,1.70": "height",
+        "5,1,scans/a.nii,170,5": "more cells",
+        ",1,scans/a.nii,": "no subject",
+    }
+    for found, cause in zip(
+        listed("\n".join(["subject,visit,scan,height", *lines])), lines.values(), strict=True
+    ):
+        assert cause in found.fault if cause else found.fault is None
+
+
+def test_a_list_gives_the_wide_table_the_long_one_and_the_changes(root, out, add_scan, batch, runner):
+    scan = nibabel.load(add_scan("a.nii.gz"))
+    write_series(
+        root / "b", np.asarray(scan.dataobj), scan.affine @ np.diag([0.9, 0.9, 0.9, 1]), SeriesNumber=3
+    )
+    write_map(root / "ff1.nii.gz", root / "a.nii.gz", 20)
+    (root / "list.csv").write_text(
+        "subject,visit,scan,series,height,weight,map_pdff,status\n"
+        "<b>,month 12,b,3,,,,=done\n<b>,month 3,a.nii.gz,,170,70,ff1.nii.gz,007\nB,1,gone.nii,,,,,\n"
+    )
+    batch(root=root / "list.csv")
+    late, early, gone = read_rows(out)
+    assert [row["status"] for row in (late, early, gone)] == ["ok", "ok", "failed"]
+    assert (early["subject"], early["visit"], early["list_status"]) == ("<b>", "month 3", "007")
+    assert (float(early["liver_pdff_median"]), late["liver_pdff_median"]) == (20, "")
+    assert late["list_status"] == "'=done"
+
+    long = {
+        (r["subject"], r["visit"], r["structure"], r["measure"]): r["value"]
+        for r in table(out / "results-long.csv")
+    }
+    assert len(long) == len(table(out / "results-long.csv"))
+    assert long["<b>", "month 12", "liver", "volume_ml"] == late["volume_ml"]
+    assert (
+        float(long["<b>", "month 3", "liver", "pdff_median"]) == 20
+        and long["B", "1", "liver", "volume_ml"] == ""
+    )
+    (change,) = table(out / "changes.csv")
+    assert (change["from_visit"], change["exceeds_repeatability"]) == ("month 3", "yes")
+    assert float(change["change_percent"]) == pytest.approx(-27, abs=4)
+    page = (out / "index.html").read_text()
+    assert page.count("<polyline") == 1 and "exceeds the repeatability" in page and "<b>&lt;b&gt;</b>" in page
+
+    write_map(root / "ff1.nii.gz", root / "a.nii.gz", 5)
+    (root / "list.csv").write_text((root / "list.csv").read_text().replace("=done", "left"))
+    batch(root=root / "list.csv")
+    assert runner.count == 1 and [row["liver_pdff_median"] for row in read_rows(out)] == ["", "5.0", ""]
+    assert read_rows(out)[0]["list_status"] == "left"
+
+
+def test_a_listed_mask_is_measured_and_a_later_correction_stands(root, out, add_scan, batch, runner):
+    add_scan("a.nii.gz")
+    (root / "list.csv").write_text("subject,visit,scan,mask\nA,1,a.nii.gz,\n")
+    mask = out / batch(root=root / "list.csv")["a.nii.gz"].folder / "liver.nii.gz"
+    edit_mask(mask, root / "mine.nii.gz")
+    (root / "list.csv").write_text("subject,visit,scan,mask\nA,1,a.nii.gz,mine.nii.gz\n")
+    row = batch(root=root / "list.csv")["a.nii.gz"]
+    assert (row.mask, row.volume_ml) == ("supplied", volume_of(root / "mine.nii.gz"))
+    edited = edit_mask(mask)
+    for formats in (("nifti",), ("nifti", "stl")):
+        assert batch(root=root / "list.csv", formats=formats)["a.nii.gz"].volume_ml == volume_of(mask)
+    assert mask.read_bytes() == edited
+
+
+def test_maps_masks_and_derivatives_are_left_out_and_named(root, out, add_scan, runner):
+    scan = add_scan("a/scan.nii.gz")
+    add_scan("derivatives/other/scan.nii.gz")
+    write_map(root / "a/scan_PDFF.nii.gz", scan, 12)
+    shutil.copy(root / "a/scan_PDFF.nii.gz", root / "a/scan_q.nii.gz")
+    image = nibabel.load(scan)
+    nibabel.Nifti1Image((np.indices(image.shape)[2] // 9).astype("u1"), image.affine).to_filename(
+        root / "01.nii"
+    )
+
+    def run(pattern):
+        recipe = Recipe.checked(method=None, model=None, options=Options((), maps={"q": pattern}))
+        return run_batch(root, out, recipe, runner)
+
+    left_out = {
+        "01.nii": "mask",
+        "a/scan_PDFF.nii.gz": "map",
+        "a/scan_q.nii.gz": "map",
+        "derivatives": "derivatives",
+    }
+    for _ in range(2):
+        done = run("{stem}_q.nii.gz")
+        assert {row.input: row.cause for row in done.left_out} == left_out and runner.count == 3
+    assert {row["input"]: row["reason"] for row in table(out / "left-out.csv")} == left_out
+    assert [(row["input"], row["liver_q_median"]) for row in read_rows(out)] == [("a/scan.nii.gz", "12.0")]
+    with pytest.raises(InputError, match="no scan has such a file"):
+        run("gone.nii")
+    add_scan("b/scan.nii.gz", seed=1)
+    with pytest.raises(InputError, match="same file for several scans"):
+        run(str(root / "a/scan_q.nii.gz"))
+
+
+def visit(label, volume_ml, **more):
+    known = {
+        "mask": "automatic",
+        "model_version": "1",
+        "sequence": {"name": "vibe", "slice_step_mm": 3.0},
+    } | more
+    return Row("", "ok", subject="A", visit=label, measures={"liver": {"volume_ml": volume_ml}}, **known)
+
+
+@pytest.mark.parametrize(
+    ("labels", "order"),
+    [
+        (["m-12", "M-3", "m-0"], [2, 1, 0]),
+        (["2025-02-01", "2024-12-30", "2025-01-15"], [1, 2, 0]),
+        (["pre", "post", "1 year"], [0, 1, 2]),
+        (["30/12/2024", "15/01/2025", "01/02/2025"], [0, 1, 2]),
+        (["7", "-1", "0.5"], [1, 2, 0]),
+    ],
+)
+def test_visits_are_ordered_by_number_or_date_and_otherwise_as_listed(labels, order):
+    (course,) = courses([visit(label, 1000 + place) for place, label in enumerate(labels)])
+    assert course.values == [1000 + place for place in order]
+
+
+def test_a_change_is_judged_and_flagged():
+    rows = [
+        visit("1", 1500),
+        visit("2", None),
+        visit("3", 1530, model_version="2"),
+        visit("4", 2200, sequence={"name": "haste"}, model_version="2"),
+        visit("5", 2200, sequence={"slice_step_mm": 3.1}, mask="supplied"),
+    ]
+    (course,) = courses(rows)
+    flags = [
+        (
+            each.from_visit,
+            each.to_visit,
+            each.exceeds_repeatability,
+            each.sequence_changed,
+            each.model_changed,
+        )
+        for each in course.changes
+    ]
+    assert flags == [
+        ("1", "3", "no", "no", "yes"),
+        ("3", "4", "yes", "yes", "no"),
+        ("4", "5", "no", "unknown", "yes"),
+        ("1", "4", "yes", "yes", "yes"),
+        ("1", "5", "yes", "unknown", "yes"),
+    ]
