@@ -58,7 +58,7 @@ def test_the_command_writes_the_figure_the_map_and_the_caveat(tmp_path, nifti, l
     fat_map = nibabel.load(tmp_path / "out" / FILE_NAMES["fat_fraction"]).get_fdata()
     assert fat_map[20, 19, 12] == pytest.approx(20, abs=2)
     assert not fat_map[~liver].any()
-    assert "No real pair has validated it" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "It is not PDFF" in (tmp_path / "out/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,10 @@ class MapMeasurer:
         self._cores: dict[tuple[str, bytes], Volume] = {}
         self._points_mm: dict[str, Array] = {}
 
+    @property
+    def liver_mask(self) -> Volume:
+        return self._placed(self._liver, self._liver.cropped)
+
     def figures(self, region: Region, image: Volume, offset_mm: Array) -> MapFigures:
         image = moved(image, -offset_mm)
         coverage = self._coverage_percent(region, image)

@@ -9,6 +9,7 @@ from liverflow.writers.formats import Request
 from liverflow.writers.record import shown_path
 from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
+from liverflow.writers.report.maps import map_views
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.view import View
 
@@ -29,7 +30,9 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     view = View.of(result)
     still = pictures.data_url(pictures.still(view, view.focus(), STILL_PIXELS))
     stages = figures.stage_figures(result.stages()) if result.stages else []
-    room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(stage.picture or "") for stage in stages)
+    maps = map_views(result)
+    room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(each.picture or "") for each in stages)
+    room -= sum(len(each.picture or "") for each in maps)
     return render_page(
         "report.html",
         result=result,
@@ -43,6 +46,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         unsure_slices=viewer.unsure_slices(view, result.unsure_mm2),
         still=still,
         stages=stages,
+        maps=maps,
         fat_map=figures.fat_figure(result.fat_fraction_map) if result.fat_fraction_map else None,
     )
 
