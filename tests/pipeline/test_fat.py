@@ -1,4 +1,4 @@
-"""Fat fraction on made pairs of known fraction. These show the arithmetic and the guards, not accuracy."""
+"""The signal fat fraction. Made pairs of known fraction show the arithmetic and the guards."""
 
 import nibabel
 import numpy as np
@@ -157,3 +157,18 @@ def test_a_real_field_map_gives_no_figure(data, named):
     echoes = [stack.source.stack_id for stack in list_stacks(scan.source.path)[:2]]
     choice = dict(zip(("opposed_phase", "in_phase"), echoes, strict=True)) if named else True
     assert outcome(liverflow.measure(scan, mask, fat_fraction=choice)) == "fat_echo_times"
+
+
+@pytest.mark.parametrize("patient", ["01", "03", "32"])
+def test_real_pairs_agree_with_a_direct_calculation(data, patient):
+    """The field of 01 cuts off the dome; 03 agrees least of the 16; 32 is fatty, and also there as DICOM."""
+    pair = {
+        role: data / f"{folder}/images/{patient}.nii.gz"
+        for role, folder in (("in_phase", "chaos-t1"), ("opposed_phase", "chaos-t1-opposed"))
+    }
+    liver = nibabel.load(data / f"chaos-t1/labels/{patient}.nii.gz").get_fdata() == 1
+    in_phase, opposed = (nibabel.load(path).get_fdata()[liver] for path in pair.values())
+    direct = pytest.approx(np.median(50 * (in_phase - opposed) / np.maximum(in_phase, 1)), abs=1)
+    assert outcome(liverflow.measure(pair["in_phase"], liver, fat_fraction=pair, reviewed_by="x")) == direct
+    if patient == "32":
+        assert outcome(liverflow.segment(data / "dicom/philips-dual-echo", fat_fraction=True)) == direct

@@ -82,6 +82,13 @@ def test_a_shift_is_found_and_undone(abdomen, shift_mm):
     assert results[1].figures["liver"].median == pytest.approx(results[0].figures["liver"].median, rel=0.01)
 
 
+def test_a_map_that_is_nan_around_the_liver_is_aligned_by_that_outline(abdomen):
+    image = made_map(abdomen, 12, outside=np.nan, shift_mm=(5, 0, 18))
+    masked = measured(abdomen, m=image).maps["m"]
+    np.testing.assert_allclose(masked.offset_mm, (5, 0, 18), atol=2.5)
+    assert masked.figures["liver"].coverage_percent > 90
+
+
 @pytest.mark.parametrize("shift_mm", [(0, 0, 80), (50, 0, 0)])
 def test_a_map_beyond_reach_gives_no_figure(abdomen, shift_mm):
     result = measured(abdomen, m=made_map(abdomen, 12, outside=80, shift_mm=shift_mm))
@@ -165,16 +172,15 @@ def study(abdomen, tmp_path_factory):
     return folder
 
 
-def dicom_mask(abdomen):
-    return abdomen[0].with_array(abdomen[1])
-
-
 def test_the_scanners_maps_are_found_and_scaled(abdomen, study):
-    result = measured(abdomen, study, dicom_mask(abdomen))
+    result = measured(abdomen, study, abdomen[0].with_array(abdomen[1]))
     pdff, r2star = (result.maps[name].figures["liver"] for name in ("pdff", "r2star"))
     assert (pdff.median, r2star.median, r2star.iron_mg_per_g) == pytest.approx((15, 120, 2.9636))
     assert codes(result) == ["map_units"] * 2
-    assert list(measured(abdomen, study, dicom_mask(abdomen), fat="2").maps) == ["fat", "r2star"]
+    assert list(measured(abdomen, study, abdomen[0].with_array(abdomen[1]), fat="2").maps) == [
+        "fat",
+        "r2star",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -192,10 +198,13 @@ def test_a_map_of_another_patient_or_frame_is_not_measured(abdomen, study, tmp_p
     affine = abdomen[0].affine * [5, 5, 2, 1]
     with pytest.raises(InputError, match="another patient"):
         measured(
-            abdomen, scan, dicom_mask(abdomen), m=write_series(tmp_path / "a", flat, affine, PatientID="B")
+            abdomen,
+            scan,
+            abdomen[0].with_array(abdomen[1]),
+            m=write_series(tmp_path / "a", flat, affine, PatientID="B"),
         )
     other = write_series(tmp_path / "b", flat, affine, FrameOfReferenceUID="1.2")
-    assert codes(measured(abdomen, scan, dicom_mask(abdomen), m=other)) == ["map_not_aligned"]
+    assert codes(measured(abdomen, scan, abdomen[0].with_array(abdomen[1]), m=other)) == ["map_not_aligned"]
 
 
 @pytest.fixture(scope="module")
@@ -217,7 +226,11 @@ def test_the_command_prints_and_records_the_figures(command, tmp_path, capsys):
     record = json.loads(text)
     assert record["maps"]["<b>"]["liver"]["median"] == 12.5
     assert record["map_details"]["<b>"]["offset_mm"] == pytest.approx([0, 0, 15], abs=2)
-    assert "Doe_Jane" not in text
+    page = (tmp_path / "report.html").read_text("utf-8").partition('<section class="maps">')[2]
+    assert all(
+        part in page for part in ("&lt;b&gt;", "<b>12.5</b>", "data:image/jpeg", "<svg", "mm superior")
+    )
+    assert "Doe_Jane" not in text + page
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ _SEARCH_MM, _STEP_MM, _BEYOND_MM = (20, 30, 50), 10, 7.0
 _CANVAS_MM, _CANVAS_MARGIN_MM = 2.5, 60.0
 _WIDE_MM, _NEAR_MM = 20.0, 10.0  # how far from the liver the points lie, in the search and in refining it
 _REFINING_MM = (5.0, 2.5, 1.25)
-_DRAWN_POINTS, _SEARCH_POINTS, _REFINING_POINTS, _LEAST_POINTS = 40_000, 1500, 6000, 300
+_DRAWN_POINTS, _SEARCH_POINTS, _REFINING_POINTS, _LEAST_POINTS = 24_000, 1500, 6000, 300
 _LIVER_QUANTILES, _OTHER_QUANTILES = (0.15, 0.85), (0.15, 0.3, 0.5, 0.7, 0.85)
 _CLASSES, _BINS = len(_LIVER_QUANTILES) + len(_OTHER_QUANTILES) + 2, 8
 # Where the anatomy leaves a direction open, as across a thin slab, this prefers the smaller shift.
@@ -27,6 +27,7 @@ _NEGLIGIBLE_MM = 2.0
 _LEAST_INFORMATION, _LEAST_PEAK = 0.1, 1.5
 _RIVAL_SHARE, _MOST_RIVALS = 0.95, 4
 _EDGE_MM = 12.0
+_MASKED_BELOW = 0.35
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,22 @@ class Aligner:
                 values_at(image.array, centres + side * lags[:, None]).clip(low, high) for side in (-1, 1)
             ]
             bends = np.square(sides[0] + sides[1] - 2 * values)
-            return float(np.nansum(bends)) / max(np.count_nonzero(np.isfinite(bends)), 1) / 6
+            return float(np.nansum(bends)) / max(int(np.isfinite(bends).sum()), 1) / 6
 
         axis = np.eye(3)[np.argmin(np.where(np.greater(image.shape, 8), image.spacing_mm, np.inf))]
-        lag = max(round(_EDGE_MM / float(np.dot(axis, image.spacing_mm))), 3)
+        step_mm: float = (axis * image.spacing_mm).sum()
+        lag = max(round(_EDGE_MM / step_mm), 3)
         near, far = roughness(axis), roughness(axis * lag)
         return bool(far > 1.25 * near + 0.01 * np.nanvar(values) > 0)
+
+    def outline_in(self, image: Volume) -> Volume | None:
+        """Where the map has values, if it is NaN around the liver: that outline is then its anatomy."""
+        around = self._indices(image, self._points[:, ~self._is_near][:, :_SEARCH_POINTS])
+        in_field = np.isfinite(values_at(np.broadcast_to(0, image.shape), around))
+        known = np.isfinite(values_at(image.array, around[:, in_field]))
+        return (
+            image.with_array(np.isfinite(image.array)) if known.sum() < _MASKED_BELOW * known.size else None
+        )
 
     def range_beside(self, image: Volume) -> tuple[float, float]:
         """The 25th and 98th percentile of the map's positive values around the liver; 0 if it has none."""

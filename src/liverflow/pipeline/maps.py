@@ -107,6 +107,9 @@ class _Measuring:
 
     def _offset(self, image: Volume) -> Offset | None:
         """None for a map that has to be carried over by position."""
+        outline = self._aligner.outline_in(image)
+        if outline and self._aligner.shows_anatomy(outline) and (offset := self._aligner.offset(outline)):
+            return offset
         if self._aligner.shows_anatomy(image):
             if offset := self._aligner.offset(image):
                 return offset

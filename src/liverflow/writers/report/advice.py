@@ -34,6 +34,9 @@ ADVICE = {
     "upside_down": f"Check that the dome lies at S in the coronal plane. {_FROM_DICOM}",
     "voxel_size_conflict": f"Every volume depends on which is right. {_FROM_DICOM}",
     "forms_disagree": "Other programs may show this file mirrored. Check that the liver lies at R.",
+    "projection": "Use the series that it was made from.",
+    "derived_image": "Look at the outline closely, or use the series that it was made from.",
+    "no_distortion_correction": "Export the corrected copy of the series, if the scanner made one.",
     "thick_slices": f"Use {_OTHER_SERIES} with thinner slices.",
     "no_texture": "Give the scan itself, not a mask of it.",
     # The outline
@@ -43,6 +46,16 @@ ADVICE = {
     "unconfirmed": "Nothing vouches for this mask. Check every slice, and accept it in `liverflow review`.",
     "disagreement": "Run it again with `--method network`, which is more accurate, or pour and drain this "
     "mask in `liverflow review`.",
+    # Maps
+    "map_not_aligned": "Look at the outline on the map below. Segment an image of the map's own breath-hold, "
+    "such as its water image.",
+    "map_by_position": "Check that the map and the scan come from the same breath-hold.",
+    "map_outside": "Check that the map belongs to this visit, and that its header places it.",
+    "map_not_measured": f"Accept the outline, or {_CORRECT}; the map is then measured.",
+    "map_units": "Compare one region with the value on the scanner's console.",
+    "map_unreadable": "Export that series again.",
+    "iron_unknown": "Give the map as DICOM, or with the JSON file that dcm2niix writes beside it.",
+    # The reviewer
     "rejected": "Correct and accept it in `liverflow review`, or leave the scan out.",
 }
 

@@ -55,7 +55,9 @@ def _picture(image: Volume, liver: Volume) -> tuple[str | None, tuple[float, flo
     mask[box] = inside
     index = box[through].start + int(np.moveaxis(known, through, 0).sum(axis=(1, 2)).argmax())
     margins = np.ceil(_MARGIN_MM / image.spacing_mm).astype(int)
-    cut: list[slice | int] = [slice(max(side.start - by, 0), side.stop + by) for side, by in zip(box, margins, strict=True)]
+    cut: list[slice | int] = [
+        slice(max(side.start - by, 0), side.stop + by) for side, by in zip(box, margins, strict=True)
+    ]
     cut[through] = index
     plane = image.array[tuple(cut)].astype(np.float32)
     least, most = np.percentile(image.array[box][known].astype(np.float32), [2, 90]).tolist()
