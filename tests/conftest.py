@@ -1,10 +1,16 @@
 """Fixtures for all tests. In CI a test that would be skipped fails instead."""
 
+import json
 import os
 import shutil
+from importlib.resources import files
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from jsonschema import Draft202012Validator
+
+from liverflow.store import folder
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +25,26 @@ def data():
 def program():
     """Find an independent program by name."""
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def result_schema():
+    return Draft202012Validator(json.loads((files("liverflow") / "result.schema.json").read_text()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def every_result_fits_the_schema(result_schema):
+    """Every `result.json` that the tests' own process writes."""
+    encoded = folder._encoded
+
+    def checked(record):
+        content = encoded(record)
+        if "program" in record:  # or else it is another of the store's files
+            result_schema.validate(json.loads(content, parse_constant=pytest.fail))
+        return content
+
+    with patch.object(folder, "_encoded", checked):
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

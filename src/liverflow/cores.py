@@ -2,12 +2,15 @@
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 # A container's CPU time for each period, and that period: in cgroups version 2, then version 1.
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+_LIMIT = "LIVERFLOW_THREADS"
+_LIMIT_VARIABLES = (_LIMIT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def usable_cores() -> int:
@@ -18,4 +21,20 @@ def usable_cores() -> int:
             quota, period = (int(word) for name in names for word in (_CGROUP / name).read_text().split())
             if quota > 0:
                 cores = min(cores, math.ceil(quota / period))
-    return cores
+    limit = os.environ.get(_LIMIT, "")
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+@contextmanager
+def limited_to(threads: int | None) -> Iterator[None]:
+    """Limit this process and those that it starts. Libraries take it up if they are imported afterwards."""
+    before = {name: os.environ.get(name) for name in _LIMIT_VARIABLES if threads}
+    os.environ.update(dict.fromkeys(before, str(threads)))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

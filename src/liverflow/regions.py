@@ -56,6 +56,11 @@ class Origin:
     labels: tuple[SuppliedLabel, ...] = ()
     note: str | None = None  # a few words that every output puts beside the region
 
+    @property
+    def short_note(self) -> str | None:
+        """For where a name has little room: the note up to its first comma."""
+        return self.note.partition(",")[0] if self.note else None
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -74,6 +79,14 @@ class Region:
     @property
     def name(self) -> str:
         return self.structure.name
+
+    @property
+    def caption(self) -> str:
+        """Its name in a viewer, on one line, with what must not be overlooked."""
+        caveats = ", ".join(
+            filter(None, [None if self.status == "ok" else self.status, self.origin.short_note])
+        )
+        return " ".join(self.structure.title.split()) + (f" ({caveats})" if caveats else "")
 
     @property
     def box(self) -> Box:
@@ -128,6 +141,15 @@ class Region:
 def regions_of(group: str, labels: LabelMap, status: Status, origin: Origin) -> list[Region]:
     """Every structure of a group, from an array that is numbered as the group's NIfTI file is."""
     return [Region(structure, labels, status, origin, structure.labels) for structure in members(group)]
+
+
+def by_group(regions: Iterable[Region]) -> dict[str, list[tuple[int, Region]]]:
+    """What each group's file holds, ready to `paint`. Lobes and sections are unions of its labels."""
+    groups: dict[str, list[tuple[int, Region]]] = {}
+    for region in regions:
+        if region.structure.group and region.structure.role != "part":
+            groups.setdefault(region.structure.group, []).append((region.structure.labels[0], region))
+    return groups
 
 
 def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Array:

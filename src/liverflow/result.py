@@ -8,13 +8,13 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from liverflow.errors import InputError
 from liverflow.findings import Finding, Status
 from liverflow.modelfile import Provenance
 from liverflow.prediction import Stages
-from liverflow.regions import Region
+from liverflow.regions import Region, by_group, paint
 from liverflow.store.saving import save
 from liverflow.volume import Array, Mask, Volume
 from liverflow.writers.formats import DEFAULT_FORMATS
@@ -44,9 +44,7 @@ class Result:
     regions: Mapping[str, Region]  # by name, the liver first
     maps: Mapping[str, MeasuredMap] = field(default_factory=dict, repr=False)
     review: Review | None = None
-    unreviewed: Region | None = field(
-        default=None, repr=False
-    )  # the liver, before a verdict changed its status
+    unreviewed: Region | None = field(default=None, repr=False)  # the liver before a verdict changed it
     options: Options | None = field(default=None, repr=False)  # stored, so that the outputs can be made again
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
@@ -109,6 +107,24 @@ class Result:
         if self.find_probability is None:
             raise InputError("this result has no probability: only the network gives one")
         return self.find_probability()
+
+    def to_nibabel(self, structure: str = "liver") -> Any:
+        """A structure's mask, or the labels of a group such as "segments", as a NIfTI image."""
+        from liverflow.writers.memory import as_nibabel
+
+        return as_nibabel(self._labels(structure))
+
+    def to_sitk(self, structure: str = "liver") -> Any:
+        """As `to_nibabel`, for SimpleITK."""
+        from liverflow.writers.memory import as_simpleitk
+
+        return as_simpleitk(self._labels(structure))
+
+    def _labels(self, name: str) -> Volume:
+        numbered = [(1, self.regions[name])] if name in self.regions else by_group(self.found).get(name)
+        if numbered is None:
+            raise InputError(f"this result has no {name!r}: choose from {', '.join(self.regions)}")
+        return self.scan.with_array(paint(numbered, self.scan.shape))
 
     def with_regions(self, *regions: Region) -> Result:
         """A result with these too, each in place of any region of its name."""

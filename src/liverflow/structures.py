@@ -9,6 +9,7 @@ from liverflow.errors import InputError
 
 # All but an organ lie in the liver and have a share of it. Segments divide it; a part is any other piece.
 Role = Literal["organ", "segment", "part", "lesion", "remnant"]
+_FOUND_ROLES = ("organ", "segment")
 Code = tuple[str, str, str]  # DICOM's value, coding scheme and meaning
 
 
@@ -28,6 +29,12 @@ class Structure:
     @property
     def rgb(self) -> tuple[int, ...]:
         return tuple(bytes.fromhex(self.colour[1:]))
+
+    @property
+    def category(self) -> Code:
+        if self.role == "lesion":
+            return ("49755003", "SCT", "Morphologically Abnormal Structure")
+        return ("123037004", "SCT", "Anatomical Structure")
 
 
 def _segment(number: int, numeral: str, colour: str, snomed: str) -> Structure:
@@ -94,7 +101,9 @@ def finder_of(group: str) -> str | None:
 
 def check_groups(groups: str | Iterable[str]) -> tuple[str, ...]:
     """What `--structures` asks for beyond the liver, in the table's order. Unknown names are refused."""
-    known = dict.fromkeys(s.group for s in STRUCTURES.values() if s.group and (s.finder or s.role == "organ"))
+    known = dict.fromkeys(
+        s.group for s in STRUCTURES.values() if s.group and (s.finder or s.role in _FOUND_ROLES)
+    )
     wanted = chosen_words(groups, known, "structure")
     return tuple(group for group in known if group in wanted and group != "liver")
 

@@ -42,7 +42,7 @@ def outcome(result):
 @pytest.mark.parametrize("roles", [("in_phase", "opposed_phase"), ("water", "fat")])
 def test_a_named_pair_gives_its_fraction_away_from_the_rim(liver, affine, roles, percent):
     pair = {role: Volume(images(liver, percent)[role], affine) for role in roles}
-    result = liverflow.measure(pair[roles[0]], liver, fat_fraction=pair)
+    result = liverflow.measure(pair[roles[0]], liver, reviewed_by="x", fat_fraction=pair)
     assert outcome(result) == pytest.approx(percent, abs=0.2)
     assert result.measurements.fat_fraction.upper_quartile_percent < percent + 1
 
@@ -50,7 +50,7 @@ def test_a_named_pair_gives_its_fraction_away_from_the_rim(liver, affine, roles,
 def test_the_command_writes_the_figure_the_map_and_the_caveat(tmp_path, nifti, liver):
     made = images(liver, 20)
     scan = nifti("echoes.nii", np.stack([made["opposed_phase"], made["in_phase"]], axis=-1))
-    arguments = ["measure", scan, nifti("mask.nii", liver), "-o", tmp_path / "out"]
+    arguments = ["measure", "--reviewed-by=x", scan, nifti("mask.nii", liver), "-o", tmp_path / "out"]
     assert main([*map(str, arguments), "--in-phase", "2", "--opposed-phase", "1"]) == 0
     assert load_result(tmp_path / "out")["measurements"]["fat_fraction"]["median_percent"] == pytest.approx(
         20, abs=0.2
@@ -75,7 +75,7 @@ def test_the_command_writes_the_figure_the_map_and_the_caveat(tmp_path, nifti, l
 )
 def test_echoes_are_matched_by_time_and_field(tmp_path, liver, affine, tesla, times_ms, attributes, expected):
     write_echoes(tmp_path, liver, affine, 15, times_ms, MagneticFieldStrength=tesla, **attributes)
-    assert outcome(liverflow.measure(tmp_path, liver, fat_fraction=True)) == expected
+    assert outcome(liverflow.measure(tmp_path, liver, reviewed_by="x", fat_fraction=True)) == expected
 
 
 def test_the_dixon_pair_before_contrast_is_taken(tmp_path, liver, affine):
@@ -86,7 +86,7 @@ def test_the_dixon_pair_before_contrast_is_taken(tmp_path, liver, affine):
                 "SeriesDescription": f"dixon_{phase}_{role[0]}",
             }
             write_series(tmp_path / phase / role, images(liver, percent)[role], affine, **attributes)
-    result = liverflow.measure(tmp_path, liver, series="2", fat_fraction=True)
+    result = liverflow.measure(tmp_path, liver, series="2", reviewed_by="x", fat_fraction=True)
     assert outcome(result) == pytest.approx(25, abs=0.2)
     assert result.measurements.fat_fraction.images == ("4", "3")
     assert result.findings[-1].code == "fat_other_acquisition"
@@ -108,20 +108,23 @@ def test_two_series_are_a_pair_only_if_acquired_together(tmp_path, liver, affine
     write_series(
         tmp_path / "b", made["opposed_phase"], affine, EchoTime=2.3, SeriesNumber=2, **common | attributes
     )
-    assert outcome(liverflow.measure(tmp_path, liver, series="1", fat_fraction=True)) == expected
+    assert (
+        outcome(liverflow.measure(tmp_path, liver, series="1", reviewed_by="x", fat_fraction=True))
+        == expected
+    )
 
 
 def test_a_named_image_of_another_patient_is_refused(tmp_path, liver, affine):
     own = write_series(tmp_path / "a", images(liver, 9)["water"], affine)
     other = write_series(tmp_path / "b", images(liver, 9)["fat"], affine, PatientID="ANOTHER")
     with pytest.raises(InputError, match="another patient"):
-        liverflow.measure(own, liver, fat_fraction={"water": own, "fat": other})
+        liverflow.measure(own, liver, reviewed_by="x", fat_fraction={"water": own, "fat": other})
 
 
 def test_the_mask_is_carried_to_a_pair_on_its_own_grid(liver, voxels, affine):
     made = images(liver, 18)
     turned = {role: nibabel.Nifti1Image(made[role], affine).slicer[::-1, ::2] for role in ("water", "fat")}
-    result = liverflow.measure(Volume(voxels, affine), liver, fat_fraction=turned)
+    result = liverflow.measure(Volume(voxels, affine), liver, reviewed_by="x", fat_fraction=turned)
     assert outcome(result) == pytest.approx(18, abs=0.3)
     assert np.array_equal(result.fat_fraction_map.array != 0, liver[::-1, ::2])
 
@@ -140,12 +143,14 @@ def test_the_mask_is_carried_to_a_pair_on_its_own_grid(liver, voxels, affine):
 )
 def test_an_unsuitable_pair_gives_no_figure(liver, affine, pair, code):
     made = {role: nibabel.Nifti1Image(array, affine) for role, array in images(liver, 15).items()}
-    assert outcome(liverflow.measure(made["water"], liver, fat_fraction=pair(made))) == code
+    assert outcome(liverflow.measure(made["water"], liver, reviewed_by="x", fat_fraction=pair(made))) == code
 
 
 def test_iron_is_named_as_a_cause_of_a_negative_result(liver, voxels, affine):
     pair = {"in_phase": Volume(0.7 * voxels, affine), "opposed_phase": Volume(voxels, affine)}
-    message = liverflow.measure(pair["in_phase"], liver, fat_fraction=pair).findings[-1].message
+    message = (
+        liverflow.measure(pair["in_phase"], liver, reviewed_by="x", fat_fraction=pair).findings[-1].message
+    )
     assert "(-21 %), a sign of iron or of a swapped pair" in message
 
 
@@ -156,7 +161,7 @@ def test_a_real_field_map_gives_no_figure(data, named):
     mask[40:90, 50:90, 4:12] = True
     echoes = [stack.source.stack_id for stack in list_stacks(scan.source.path)[:2]]
     choice = dict(zip(("opposed_phase", "in_phase"), echoes, strict=True)) if named else True
-    assert outcome(liverflow.measure(scan, mask, fat_fraction=choice)) == "fat_echo_times"
+    assert outcome(liverflow.measure(scan, mask, reviewed_by="x", fat_fraction=choice)) == "fat_echo_times"
 
 
 @pytest.mark.parametrize("patient", ["01", "03", "32"])

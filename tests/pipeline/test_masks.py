@@ -77,12 +77,12 @@ def with_two_forms(path, array, qform, change):
 @pytest.mark.parametrize("change", FROM_QFORM_TO_SFORM.values(), ids=FROM_QFORM_TO_SFORM)
 def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxels, liver, affine, change):
     path = with_two_forms(tmp_path / "scan.nii", voxels, affine, change)
-    liverflow.measure(path, liver).save(tmp_path / "out", formats="nifti")
+    liverflow.measure(path, liver, reviewed_by="x").save(tmp_path / "out", formats="nifti")
     ours = tmp_path / "out/liver.nii.gz"
     SimpleITK.WriteImage(SimpleITK.ReadImage(ours), theirs := tmp_path / "itk.nrrd")
     assert np.allclose(read_image(theirs).affine, affine, atol=1e-3)  # ITK took the qform
     for scan, mask in product((path, nibabel.load(path)), (ours, theirs)):
-        assert np.array_equal(liverflow.measure(scan, mask).mask, liver)
+        assert np.array_equal(liverflow.measure(scan, mask, reviewed_by="x").mask, liver)
     assert compare(ours, theirs).scores.dice == compare(theirs, ours).scores.dice == 1
 
 
@@ -92,7 +92,7 @@ def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxe
 )
 def test_forms_of_another_hand_or_size_give_a_finding(tmp_path, voxels, liver, affine, change, expected):
     findings = liverflow.measure(
-        with_two_forms(tmp_path / "scan.nii", voxels, affine, change), liver
+        with_two_forms(tmp_path / "scan.nii", voxels, affine, change), liver, reviewed_by="x"
     ).findings
     assert all(words in finding.message for words, finding in zip(expected, findings, strict=True))
 
@@ -183,7 +183,7 @@ def test_overlapping_slicer_segments_keep_their_names_and_sizes(
         for layer, name in enumerate(["Liver", "Rest: größer 肝"])
     ]
     path = write_slicer(tmp_path / "a.seg.nrrd", [liver, lobes == 2], scan.affine, segments)
-    result = liverflow.measure(scan, path)
+    result = liverflow.measure(scan, path, reviewed_by="x")
     assert np.array_equal(result.regions["label_2"].mask, lobes == 2)
     assert [(part.name, part.share_percent) for part in result.measurements.labels] == [
         ("Liver", 100),

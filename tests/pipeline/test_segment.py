@@ -38,8 +38,5 @@ def test_the_pair_is_found_for_a_scan_that_is_named_by_another_path(tmp_path, mo
     monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict("ok"))
     scan = read(study)
     scan = replace(scan, source=replace(scan.source, path=Path("as/a/batch/names/it")))
-    options = pipeline.Options(formats=("nifti",), fat_fraction=True)
-    result = pipeline.segment_to_folder(
-        Segmenter(method="waterflow"), scan, tmp_path / "out", options, study=study
-    )
+    result = Segmenter(method="waterflow").run(scan, pipeline.Options(fat_fraction=True), study=study)
     assert result.measurements.fat_fraction.median_percent == pytest.approx(20, abs=0.1)

@@ -271,7 +271,7 @@ def fullest(segmented):
     scan, labels = plain.scan, plain.mask * (1 + np.arange(100) // 4 % 9)[:, None, None]
     pair = {"water": scan.with_array(scan.array + 0.0), "fat": scan.with_array(scan.array / 9)}
     pair = {role: liverflow.Volume(image.array, image.affine) for role, image in pair.items()}
-    result = liverflow.measure(scan, labels, height_cm=180, weight_kg=80, fat_fraction=pair)
+    result = liverflow.measure(scan, labels, height_cm=180, weight_kg=80, reviewed_by="x", fat_fraction=pair)
     titles = ["Vessel removal", "Terrain", *(f"Stage with a name {number}" for number in range(8))]
     stages = Stages(dict.fromkeys(titles, scan.array[:, :, 25]), {"Distribution": np.hanning(256)})
     findings = (*result.findings, *[Finding("a", "A long sentence for the reader. " * 4)] * 3)

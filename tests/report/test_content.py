@@ -61,7 +61,7 @@ def test_a_file_name_that_is_not_text_is_shown(segmented):
 def test_noise_with_noisy_labels_stays_under_five_megabytes():
     random = np.random.default_rng(0)
     scan = Volume(random.integers(0, 255, (256, 256, 110), np.uint8), np.diag([1.5, 1.5, 3, 1]))
-    result = liverflow.measure(scan, random.integers(0, 3, scan.shape, np.uint8))
+    result = liverflow.measure(scan, random.integers(0, 3, scan.shape, np.uint8), reviewed_by="x")
     assert 2e6 < len(render_report(result)) < 5e6
 
 

@@ -57,15 +57,19 @@ def assert_whole(folder):
     """The record lists exactly the files that are there, and describes that mask."""
     record, files = load_result(folder), contents(folder)
     del files["result.json"]
+    if files.pop("overlay", b"") is None:
+        files |= {f"overlay/{name}": content for name, content in contents(folder / "overlay").items()}
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == record["files"]
     voxel_count = np.count_nonzero(nibabel.load(folder / "liver.nii.gz").dataobj)
     assert record["volume_ml"] == pytest.approx(voxel_count * 0.012)
 
 
 def test_every_format_gets_its_name_and_the_record_comes_last(tmp_path):
-    written = save(segmented(dicom_scan(tmp_path)), tmp_path / "a" / "b", formats=FORMATS)
-    dicom = {"liver.seg.dcm", "liver.rtstruct.dcm", "liver.sr.dcm"}
-    assert {path.name for path in written[:-1]} == {"liver.nii.gz", "report.html", "liver.stl", *dicom}
+    result = replace(segmented(dicom_scan(tmp_path)), find_probability=lambda: lopsided() * 0.9)
+    written = save(result, tmp_path / "a" / "b", formats=FORMATS)
+    names = {f"liver.{end}" for end in ("nii.gz", "stl", "seg.nrrd", "seg.dcm", "rtstruct.dcm", "sr.dcm")}
+    names |= {"report.html", "probability.nii.gz", *(f"{number:04d}.dcm" for number in range(10))}
+    assert {path.name for path in written[:-1]} == names
     assert written[-1] == tmp_path / "a" / "b" / "result.json"
     assert_whole(tmp_path / "a" / "b")
 

@@ -57,10 +57,10 @@ def seg_mask_by_references(path, scan):
     return seg.get_pixels_by_source_frame(uids[0], numbers)[..., 0].T.astype(bool)
 
 
-def rtstruct_mask(path, scan, combine=np.logical_or):
+def rtstruct_mask(path, scan, combine=np.logical_or, index=0):
     mask = np.zeros(scan.shape, bool)
     centres = np.argwhere(np.ones(scan.shape[:2]))
-    for contour in pydicom.dcmread(path).ROIContourSequence[0].ContourSequence:
+    for contour in pydicom.dcmread(path).ROIContourSequence[index].ContourSequence:
         points = indices_of(np.array(contour.ContourData, float).reshape(-1, 3), scan)
         k = round(points[0, 2])
         frame, image = scan.source.dicom_frames[k], contour.ContourImageSequence[0]

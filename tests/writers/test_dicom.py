@@ -306,7 +306,7 @@ def test_an_sr_of_a_supplied_seg_of_several_segments_is_refused(tmp_path):
     seg.SegmentSequence[1].SegmentNumber = 2
     seg.save_as(path)
     with pytest.raises(InputError, match="one segment"):
-        check_writable(scan, tmp_path, formats=["sr"], supplied=path)
+        save(supplied(segmented(scan), path), tmp_path, formats=["sr"])
 
 
 def test_slices_that_share_a_uid_are_refused(tmp_path):

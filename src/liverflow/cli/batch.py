@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 
 from liverflow.cli.common import (
     EXIT_CODES,
+    add_json_argument,
     add_map_argument,
     add_model_arguments,
     add_output_arguments,
     positive_integer,
+    print_json,
     progress_bar,
 )
 from liverflow.errors import require_extra
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from liverflow.cohort.runners import Runner
 
 _FAILURES_SHOWN, _LEFT_OUT_SHOWN = 5, 3
+_JSON_KEYS = ("input", "subject", "visit", "folder", "status", "volume_ml", "volume_interval_ml", "cause")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_output_arguments(parser)
     add_model_arguments(parser)
     add_map_argument(parser)
+    add_json_argument(parser)
     parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
     parser.add_argument(
         "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
@@ -108,4 +112,7 @@ def run(arguments: Namespace) -> int:
     for path in batch.set_aside:
         print(f"your edited file is now {path}")
     print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")
+    if arguments.json:
+        rows = [{key: getattr(row, key) for key in _JSON_KEYS} for row in batch.rows]
+        print_json(arguments, {"counts": counts, "table": str(arguments.output / TABLE_NAME), "scans": rows})
     return max(EXIT_CODES.get(status, EXIT_CODES["doubtful"]) for status in counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
@@ -10,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
 
-from liverflow.writers.formats import FORMATS
+from liverflow.writers.formats import DEFAULT_FORMATS, FORMATS
 
 EXIT_CODES = {"ok": 0, "partial": 0, "doubtful": 3, "no_liver": 3}
 _LOG_INTERVAL_S = 60
@@ -28,6 +29,17 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def add_json_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--json", action="store_true", help="print JSON, and nothing else, on standard output"
+    )
+
+
+def print_json(arguments: Namespace, value: object) -> None:
+    """With `--json`, whatever else a command prints goes to standard error."""
+    print(json.dumps(value, indent=2), file=arguments.stdout)
+
+
 def add_method_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=["network", "waterflow"], help="default: network")
 
@@ -37,12 +49,12 @@ def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="FILE", help="a model made by `liverflow train`")
 
 
-def add_output_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help="the result folder")
+def add_output_arguments(parser: ArgumentParser, output: str = "the result folder") -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help=output)
     parser.add_argument(
         "--format",
         dest="formats",
-        default="nifti,report",
+        default=",".join(DEFAULT_FORMATS),
         metavar="LIST",
         help=f"any of {','.join(FORMATS)} (default: %(default)s)",
     )

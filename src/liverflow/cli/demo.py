@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from liverflow.cli.common import add_model_arguments
+from liverflow.cli.common import add_json_argument, add_model_arguments
 from liverflow.cli.outcome import announce
 
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the result folder (default: %(default)s)",
     )
     add_model_arguments(parser)
+    add_json_argument(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -25,7 +26,9 @@ def run(arguments: Namespace) -> int:
 
     scan, liver = synthetic_abdomen()
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
-    exit_code = announce(segment_to_folder(segmenter, scan, arguments.output, Options()), arguments.output)
-    print(f"The synthetic liver holds {liver.sum() * scan.voxel_ml:.0f} mL. A phantom proves no accuracy.")
-    print(f"Open {arguments.output / 'report.html'} to see the result.")
-    return exit_code
+    return announce(
+        segment_to_folder(segmenter, scan, arguments.output, Options()),
+        arguments,
+        f"The synthetic liver holds {liver.sum() * scan.voxel_ml:.0f} mL. A phantom proves no accuracy.",
+        f"Open {arguments.output / 'report.html'} to see the result.",
+    )

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import positive_integer, progress_bar
+from liverflow.cli.common import add_json_argument, positive_integer, print_json, progress_bar
 from liverflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--label", type=positive_integer, default=1, metavar="N", help="the liver's label (default: 1)"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_json_argument(parser)
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="write scores.csv and evaluation.html"
     )
@@ -53,7 +52,7 @@ def run(arguments: Namespace) -> int:
         save_evaluation(evaluation, arguments.output)
 
     if arguments.json:
-        print(json.dumps(_as_json(evaluation) if many else asdict(evaluation.cases[0].scores), indent=2))
+        print_json(arguments, _as_json(evaluation) if many else asdict(evaluation.cases[0].scores))
         return 0
     if many:
         _print_cases(evaluation)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import progress_bar
+from liverflow.cli.common import add_json_argument, print_json, progress_bar
 from liverflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ FORMAT_VERSION = 1
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="PATH", help="an image file, or a DICOM folder or zip")
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_json_argument(parser)
     parser.add_argument("--identify", action="store_true", help="add the patient ID and study date")
 
 
@@ -41,7 +40,7 @@ def run(arguments: Namespace) -> int:
             _as_json(stack, stack is taken, numbers[stack.patient_key, stack.study_uid], arguments.identify)
             for stack in stacks
         ]
-        print(json.dumps({"format_version": FORMAT_VERSION, "stacks": listed}, indent=2))
+        print_json(arguments, {"format_version": FORMAT_VERSION, "stacks": listed})
     else:
         _print_table(stacks, taken, identify=arguments.identify or len(visits) > 1)
         print(

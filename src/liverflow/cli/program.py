@@ -5,9 +5,12 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from typing import NoReturn
 
+from liverflow.cli.common import positive_integer
+from liverflow.cores import limited_to
 from liverflow.errors import LiverflowError
 from liverflow.imports import run_as_command
 from liverflow.version import __version__
@@ -44,6 +47,9 @@ def parse(words: list[str]) -> argparse.Namespace:
         if words[:1] == [name]:
             module = import_module(f"liverflow.cli.{name}")
             module.add_arguments(command)
+            command.add_argument(
+                "--threads", type=positive_integer, metavar="N", help="the most cores to use (default: all)"
+            )
             command.set_defaults(run=module.run)
     return parser.parse_args(words)
 
@@ -54,8 +60,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    arguments.stdout = sys.stdout
+    text_output = sys.stderr if getattr(arguments, "json", False) else sys.stdout
     try:
-        return int(arguments.run(arguments))
+        with limited_to(arguments.threads), redirect_stdout(text_output):
+            return int(arguments.run(arguments))
     except LiverflowError as error:
         print("liverflow:", *str(error).splitlines(), file=sys.stderr)
         return EXIT_REFUSED

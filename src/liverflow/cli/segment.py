@@ -6,11 +6,20 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import add_map_argument, add_model_arguments, add_output_arguments, progress_bar
+from liverflow.cli.common import (
+    add_json_argument,
+    add_map_argument,
+    add_model_arguments,
+    add_output_arguments,
+    progress_bar,
+)
 from liverflow.cli.outcome import announce
+from liverflow.errors import InputError
+from liverflow.writers.formats import DEFAULT_FORMATS
 
 if TYPE_CHECKING:
     from liverflow.pipeline import Options
+    from liverflow.result import Result
     from liverflow.volume import Volume
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
@@ -26,15 +35,40 @@ def run(arguments: Namespace) -> int:
 
     options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
-    result = segment_to_folder(segmenter, scan_from(arguments), arguments.output, options)
-    return announce(result, arguments.output)
+    if mask_alone(arguments):
+        return announce_mask(segmenter.run(scan_from(arguments), options), arguments)
+    return announce(segment_to_folder(segmenter, scan_from(arguments), arguments.output, options), arguments)
+
+
+def mask_alone(arguments: Namespace) -> bool:
+    """Whether `-o` names a mask's file instead of a folder. Refuses one that cannot be written."""
+    path, name = arguments.output, arguments.output.name.lower()
+    if not name.endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".stl")) or path.is_dir():
+        return False
+    if not name.endswith((".nii", ".nii.gz")) or arguments.formats not in (
+        ",".join(DEFAULT_FORMATS),
+        "nifti",
+    ):
+        raise InputError(f"{path}: a mask alone is NIfTI (.nii.gz or .nii); for other formats, name a folder")
+    from liverflow.store.mask_file import check_mask_file
+
+    check_mask_file(path)
+    return True
+
+
+def announce_mask(result: Result, arguments: Namespace) -> int:
+    from liverflow.store.mask_file import save_mask
+
+    save_mask(result, arguments.output)
+    return announce(result, arguments, alone=True)
 
 
 def add_scan_arguments(parser: ArgumentParser) -> None:
     """What `segment` and `measure` share."""
     parser.add_argument("scan", type=Path, metavar="SCAN", help="an image file, or a DICOM folder or zip")
     parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
-    add_output_arguments(parser)
+    add_output_arguments(parser, "the result folder; or a .nii.gz file, for the liver's mask alone")
+    add_json_argument(parser)
     add_map_argument(parser)
     body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
     body.add_argument("--height", type=float, metavar="CM", help="in centimetres")

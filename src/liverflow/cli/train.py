@@ -1,10 +1,18 @@
 """`liverflow train`"""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
 from statistics import mean
 
-from liverflow.cli.common import add_method_argument, positive_integer, progress_bar, whole_number
+from liverflow.cli.common import (
+    add_json_argument,
+    add_method_argument,
+    positive_integer,
+    print_json,
+    progress_bar,
+    whole_number,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--hold-back", type=whole_number, metavar="N", help="scans to score on (default: a fifth)"
     )
     parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+    add_json_argument(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -45,4 +54,6 @@ def run(arguments: Namespace) -> int:
         print(f"held back {score.name}: Dice {score.dice:.3f}{before}")
     print(f"mean Dice {mean(s.dice for s in scores):.3f}" if scores else "no scan was held back: no Dice")
     print(f"saved {arguments.output}")
+    if arguments.json:
+        print_json(arguments, {"model": str(arguments.output), "held_back": [asdict(s) for s in scores]})
     return 0

@@ -45,7 +45,7 @@ def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Regio
     counted = _counted(inside, roles, scan)
     liver = _union(counted, scan)
     findings = doubts + _label_findings(counted, liver, [p for p in drawn if p.label not in roles], options)
-    status: Status = "doubtful" if doubts else "ok"
+    status: Status = "doubtful" if doubts and not options.reviewed_by else "ok"
     regions = [Region(LIVER, LabelMap(liver, scan.affine), status, _from(origin, inside), findings=findings)]
     by_structure: dict[Structure, list[Drawn]] = {}
     for part in drawn:

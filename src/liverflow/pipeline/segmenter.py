@@ -45,6 +45,11 @@ class Segmenter:
         self._method = method_for(file, threads=threads)
         self._second_opinion = Segmenter(threads=threads) if self.model.method == "waterflow" else None
 
+    @property
+    def network(self) -> Segmenter:
+        """What a supplied mask is compared with."""
+        return self._second_opinion or self
+
     def segment(self, scan: object, **choices: Unpack[Choices]) -> Result:
         """Segment a path, a `Volume`, or a nibabel or SimpleITK image.
 

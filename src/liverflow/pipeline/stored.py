@@ -20,7 +20,7 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import changes_status, completed_again, with_standing_verdict, with_verdict
 from liverflow.readers import Stack, Study, is_image_file, list_stacks
-from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, paint
+from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
 from liverflow.result import Result, Review
 from liverflow.store.choices import recalled_options
 from liverflow.store.folder import SPARE, Contents, Draft, ResultFolder
@@ -120,11 +120,7 @@ def _masks(contents: Contents, scan: Volume, options: Options) -> dict[str, Arra
 
 def _groups(regions: Sequence[Region], scan: Volume) -> dict[str, Array]:
     """As the NIfTI files have them."""
-    numbered: dict[str, list[tuple[int, Region]]] = {}
-    for region in regions:
-        if region.structure.group and region.structure.role != "part":
-            numbered.setdefault(region.structure.group, []).append((region.structure.labels[0], region))
-    return {group: paint(parts, scan.shape) for group, parts in numbered.items()}
+    return {group: paint(parts, scan.shape) for group, parts in by_group(regions).items()}
 
 
 def _reading(contents: Contents, options: Options) -> Options:
@@ -228,7 +224,9 @@ def remade(
             regions[name] = _restored(name, masks[name], described, scan)
     for region in drawn:
         regions.setdefault(region.name, region)
-    result = Result(scan, regions)
+    result = Result(
+        scan, regions, find_probability=lambda: (segmenter or Segmenter()).outline(scan).probability()
+    )
     if lacking := [name for name in options.structures if not finder_of(name) and name not in regions]:
         found = (segmenter or Segmenter()).outline(scan, lacking).regions
         result = result.with_regions(*(found[name] for name in lacking if name in found))

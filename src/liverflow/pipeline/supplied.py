@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Unpack
 
+from liverflow.checks.plausibility import implausibilities
 from liverflow.checks.status import judge_coverage
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
@@ -56,17 +58,37 @@ def run_supplied(
 
     regions = supplied_regions(scan, mask, options)
     result = Result(scan, {region.name: _covered(scan, region) for region in regions})
-    if organs := [name for name in options.structures if not finder_of(name) and not has_group(result, name)]:
-        automatic = (segmenter or Segmenter(threads=threads)).outline(scan, organs)
+
+    @cache
+    def automatic() -> Result:
+        return (segmenter or Segmenter(threads=threads)).network.outline(scan, organs)
+
+    organs = [name for name in options.structures if not finder_of(name) and not has_group(result, name)]
+    if organs:
         result = result.with_regions(
-            *(automatic.regions[name] for name in organs if name in automatic.regions)
+            *(region for region in automatic().regions.values() if region.name in organs)
         )
     if options.reviewed_by:
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        result = replace(
-            result, review=Review("accepted", options.reviewed_by.strip(), now, result.liver.checksum)
-        )
-    return complete(result, options, study)
+        result = _accepted(result, options.reviewed_by.strip(), automatic)
+    else:
+        from liverflow.checks.supplied import outline_doubts
+
+        result = result.with_regions(result.liver.doubted(*outline_doubts(result, automatic().liver)))
+    return complete(replace(result, find_probability=lambda: automatic().probability()), options, study)
+
+
+def _accepted(result: Result, reviewer: str, automatic: Callable[[], Result]) -> Result:
+    """A reviewer vouches for the outline, but cannot see that the voxels have a wrong size."""
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    result = replace(result, review=Review("accepted", reviewer, now, result.liver.checksum))
+    odd = {
+        found.code: found for found in implausibilities(result.scan, result.mask, whole=result.status == "ok")
+    }
+    doubts = [odd["thick_slices"]] if "thick_slices" in odd else []
+    if "implausible_size" in odd:  # as an infant's liver is, so it is a note unless the anatomy disagrees too
+        result = result.with_findings(odd["implausible_size"])
+        doubts += [found for found in automatic().findings if found.code == "header_contradicts_anatomy"]
+    return result.with_regions(result.liver.doubted(*doubts))
 
 
 def _covered(scan: Volume, region: Region) -> Region:

@@ -42,10 +42,6 @@ def check_writable(
     contents = _look_for(scan, ResultFolder(directory), supplied=bool(supplied))
     with writing(directory):
         kept = _kept(contents, supplied)
-        if supplied and FILE_NAMES["seg"] in kept and "sr" in check_formats(formats):
-            from liverflow.writers.dicom.sr import SegmentReference
-
-            SegmentReference.of_file(supplied)
         planned = planned_files(formats, structures) + [FILE_NAMES["fat_fraction"]] * fat_fraction
         contents.check(planned, supplied=bool(supplied), kept=kept)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Format:
-    file: str  # with {group} or {name} where each group or region has a file
+    file: str  # with {group} or {name} where each group or region has a file; or a glob
     writer: str  # "module:function" in this package, from a result and a `Request` to names and contents
     needs_dicom: bool = False
     needs: tuple[str, ...] = ()  # formats that it refers to
@@ -32,6 +32,9 @@ FORMATS = {
     "seg": Format("liver.seg.dcm", "dicom.seg:write_seg", needs_dicom=True),
     "rtstruct": Format("liver.rtstruct.dcm", "dicom.rtstruct:write_rtstruct", needs_dicom=True),
     "sr": Format("liver.sr.dcm", "dicom.sr:write_sr", needs_dicom=True, needs=("seg",)),
+    "overlay": Format("overlay/[0-9][0-9][0-9][0-9].dcm", "dicom.overlay:write_overlay", needs_dicom=True),
+    "segnrrd": Format("liver.seg.nrrd", "segnrrd:write_segnrrd"),
+    "probability": Format("probability.nii.gz", "nifti:write_probability"),
     "stl": Format("{name}.stl", "stl:write_surfaces"),
 }
 DEFAULT_FORMATS = ("nifti", "report")

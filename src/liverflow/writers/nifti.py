@@ -11,7 +11,7 @@ from isal import isal_zlib
 
 from liverflow.grid import bounding_box
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
-from liverflow.regions import Region, paint
+from liverflow.regions import by_group, paint
 from liverflow.volume import Volume
 from liverflow.writers.formats import Request, file_name
 
@@ -25,14 +25,13 @@ _MAX_QFORM_SHEAR = 0.01
 
 
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    """One file for each group. Lobes and sections are unions of its labels, and need none."""
-    files: dict[str, list[tuple[int, Region]]] = {}
-    for region in result.found:
-        if region.structure.group and region.structure.role != "part":
-            numbered = (region.structure.labels[0], region)
-            files.setdefault(file_name(request.output, region.structure), []).append(numbered)
-    for name, regions in files.items():
-        yield name, render_nifti(result.scan.with_array(paint(regions, result.scan.shape)))
+    for numbered in by_group(result.found).values():
+        labels, first = result.scan.with_array(paint(numbered, result.scan.shape)), numbered[0][1]
+        yield file_name(request.output, first.structure), render_nifti(labels, first.origin.note or "")
+
+
+def write_probability(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    yield request.output.file, render_nifti(result.scan.with_array(result.probability()))
 
 
 def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -40,11 +39,11 @@ def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes
         yield request.output.file, render_nifti(result.fat_fraction_map)
 
 
-def render_nifti(image: Volume) -> bytes:
+def render_nifti(image: Volume, description: str = "") -> bytes:
     """Masks and labels are stored in bytes, any other image as float32."""
     array = image.array
     plane = np.zeros(array.shape[1::-1], "u1" if array.dtype in (bool, np.uint8) else "<f4")
-    header = _header(image, plane.dtype)
+    header = _header(image, plane.dtype, description)
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)
     # Slice by slice and inside the liver's box, so that no whole-volume copy is made.
@@ -57,7 +56,7 @@ def render_nifti(image: Volume) -> bytes:
     return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size % 2**32)])
 
 
-def _header(image: Volume, dtype: np.dtype[Any]) -> bytes:
+def _header(image: Volume, dtype: np.dtype[Any], description: str) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
     first_version, second_version = header_classes()
     header = (second_version if isinstance(stored, second_version) else first_version)(endianness="<")
@@ -65,6 +64,7 @@ def _header(image: Volume, dtype: np.dtype[Any]) -> bytes:
     header.set_data_dtype(dtype)
     header.set_data_offset(header.single_vox_offset)
     header.set_slope_inter(1, 0)
+    header["descrip"] = description.encode("ascii", "replace")
     if stored is not None and np.allclose(affine_mm(image.source.path, stored), image.affine, rtol=0):
         # Both forms and the units as the scan has them, so the two overlay whichever form a viewer prefers.
         for name in (name for name in header if name.startswith(_FORM_FIELDS)):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from liverflow.grid import crop
 from liverflow.measurements.surface import surface_mesh
 from liverflow.regions import Region
 from liverflow.writers.formats import Request, file_name
@@ -15,21 +16,26 @@ from liverflow.writers.formats import Request, file_name
 if TYPE_CHECKING:
     from liverflow.result import Result
 
-_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attributes", "<u2")])
+_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 
 
 def write_surfaces(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    """In DICOM's patient millimetres (LPS), which is also what 3D Slicer takes an STL to be in."""
     for region in result.found:
-        yield file_name(request.output, region.structure), _stl(region)
+        vertices_ras_mm, faces = surface_mesh(region.cropped, crop(result.scan, region.box).affine)
+        corners = (vertices_ras_mm * (-1, -1, 1)).astype(np.float32)[faces]
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        triangles = np.zeros(len(faces), _TRIANGLE)
+        triangles["corners"] = corners
+        triangles["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
+        triangles["colour"] = sum(part >> 3 << 5 * n for n, part in enumerate(region.structure.rgb))
+        content = _header(region) + struct.pack("<I", len(faces)) + triangles.tobytes()
+        yield file_name(request.output, region.structure), content
 
 
-def _stl(region: Region) -> bytes:
-    """The mesh in DICOM's patient millimetres (LPS), which is also what 3D Slicer takes an STL to be in."""
-    vertices_ras_mm, faces = surface_mesh(region.mask, region.labels.affine)
-    corners = (vertices_ras_mm * (-1, -1, 1)).astype(np.float32)[faces]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    triangles = np.zeros(len(faces), _TRIANGLE)
-    triangles["corners"] = corners
-    triangles["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
-    header = b"%s status=%s SPACE=LPS mm" % (region.name.encode(), region.status.encode())
-    return struct.pack("<80sI", header, len(faces)) + triangles.tobytes()
+def _header(region: Region) -> bytes:
+    """STL has no field for a name or a colour. The colour follows Materialise, as MeshLab reads it."""
+    value, scheme, _ = region.structure.code
+    code = f" SCT:{value}" if scheme == "SCT" else ""
+    text = f"{region.name} status={region.status} SPACE=LPS{code} {region.origin.short_note or 'mm'}"
+    return b"%-69.69s COLOR=%s\xff" % (text.encode("ascii", "replace"), bytes(region.structure.rgb))

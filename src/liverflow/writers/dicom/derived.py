@@ -1,24 +1,27 @@
-"""What SEG, RTSTRUCT and SR share: the source's patient and study, references, and the file encoding."""
+"""What the DICOM outputs share: the source's patient and study, references, and the file encoding."""
 
 from __future__ import annotations
 
 import io
 import re
 import warnings
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydicom import DataElement, Dataset, FileMetaDataset, config
+from highdicom.sr import CodedConcept
+from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.tag import Tag
-from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import MRImageStorage, generate_uid
 from pydicom.valuerep import STR_VR, validate_value
 
 from liverflow.errors import InputError
 from liverflow.readers.space import LPS_TO_RAS
+from liverflow.regions import Region
+from liverflow.structures import Code
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
+from liverflow.writers.wording import remarks
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -42,17 +45,14 @@ def _element(attribute: tuple[str, Any]) -> DataElement:
     return DataElement(tag, dictionary_VR(tag), attribute[1], validation_mode=config.IGNORE)
 
 
-def code(value: str, scheme: str, meaning: str) -> list[Dataset]:
-    """A code sequence of one item."""
-    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
+def concept(code: Code) -> CodedConcept:
+    return CodedConcept(*code)
 
 
-LIVER = code("10200004", "SCT", "Liver")
-
-
-def decimals(values: Any) -> list[str]:
-    """Decimal strings within DICOM's 16 characters."""
-    return [f"{value + 0.0:.9g}" for value in np.ravel(values).tolist()]
+def long_string(text: str) -> str:
+    """Any text as DICOM's LO: at most 64 bytes, with no backslash or control character."""
+    plain = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)
+    return plain.encode()[:64].decode(errors="ignore")
 
 
 def lps_affine(scan: Volume) -> Array:
@@ -120,63 +120,50 @@ def source_instances(scan: Volume) -> list[Dataset]:
     return [instance_reference(header) for header in headers.values()]
 
 
-def liver_name(result: Result) -> str:
-    return "Liver" if result.status == "ok" else f"Liver ({result.status})"
+def algorithm_name(region: Region) -> str:
+    model = region.origin.model
+    return long_string(f"liverflow {model.method} {model.version}") if model else "supplied by the user"
 
 
-def algorithm_name(result: Result) -> str:
-    model = result.model
-    return f"liverflow {model.method} {model.version}"[:64] if model else "supplied by the user"
+def new_series(number: int) -> dict[str, Any]:
+    """What highdicom's objects take to be the first instance of a new series."""
+    return {
+        "series_instance_uid": generate_uid(prefix=None),
+        "series_number": number,
+        "sop_instance_uid": generate_uid(prefix=None),
+        "instance_number": 1,
+        "manufacturer": "liverflow",
+        "manufacturer_model_name": "liverflow",
+        "device_serial_number": "0",
+        "software_versions": __version__,
+    }
 
 
-def new_instance(result: Result, sop_class: UID, modality: str, series_number: int) -> Dataset:
-    """The only instance of a new series in the source's study."""
+def stand_in(**attributes: Any) -> Dataset:
+    """An image of nobody, for highdicom to build on: it refuses what real headers hold. See `encode`."""
+    uids = dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"), "1.2")
+    blank = dict.fromkeys(_IDENTIFIERS + _TYPE_2)
+    return item(**{**blank, **uids, "SOPClassUID": MRImageStorage, "Modality": "MR", **attributes})
+
+
+def encode(dataset: Dataset, result: Result, *, kind: str | None = None) -> bytes:
+    """The file of an object, which this first puts into the source's study."""
     source = source_header(result)
-    copied = {keyword: text_of(source, keyword) for keyword in _IDENTIFIERS}
+    copied = {keyword: text_of(source, keyword) for keyword in (*_IDENTIFIERS, "StudyInstanceUID")}
     copied |= {keyword: _valid_text_of(source, keyword) for keyword in _TYPE_2}
     copied |= {keyword: text for keyword in _TYPE_3 if (text := _valid_text_of(source, keyword))}
-    status = "" if result.status == "ok" else f"{result.status.upper()}: "
-    description = f"{status}Liver {modality}, research use, of stack {result.scan.source.stack_id}"[:64]
-    now = datetime.now()
-    date, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
-    dataset = item(
-        **copied,
-        StudyInstanceUID=source.StudyInstanceUID,
-        SOPClassUID=sop_class,
-        SOPInstanceUID=generate_uid(prefix=None),
-        InstanceNumber=1,
-        InstanceCreationDate=date,
-        InstanceCreationTime=time,
-        Modality=modality,
-        SeriesInstanceUID=generate_uid(prefix=None),
-        SeriesNumber=series_number,
-        SeriesDescription=description,
-        SeriesDate=date,
-        SeriesTime=time,
-        Manufacturer="liverflow",
-        ManufacturerModelName="liverflow",
-        DeviceSerialNumber="0",
-        SoftwareVersions=__version__,
-    )
+    dataset.update(item(**copied, SeriesDescription=series_description(result, kind or dataset.Modality)))
     # Older planning systems refuse UTF-8, so it is declared only where some text needs it.
-    texts = (*copied.values(), description, algorithm_name(result), status_note(result))
-    if not all(text.isascii() for text in texts):
+    said = (
+        text for region in result.found for text in (region.caption, algorithm_name(region), *remarks(region))
+    )
+    if not all(text.isascii() for text in (*copied.values(), *said)):
         dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.file_meta = FileMetaDataset(item(TransferSyntaxUID=ExplicitVRLittleEndian))
-    return dataset
-
-
-def status_note(result: Result) -> str:
-    """The status and findings in words."""
-    summary = {
-        "ok": "Status ok.",
-        "partial": "Status partial: part of the liver is not imaged, so there is no whole-liver volume.",
-    }.get(result.status, "Status doubtful: the checks failed, so there is no volume.")
-    return " ".join([summary, *(finding.message for finding in result.findings)])
-
-
-def encode(dataset: Dataset) -> bytes:
-    dataset.preamble = bytes(128)
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()
+
+
+def series_description(result: Result, kind: str) -> str:
+    status = "" if result.status == "ok" else f"{result.status.upper()}: "
+    return long_string(f"{status}Liver {kind}, research use, of stack {result.scan.source.stack_id}")

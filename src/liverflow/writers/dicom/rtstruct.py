@@ -1,23 +1,28 @@
-"""The mask as a DICOM RT Structure Set (PS3.3 A.19)."""
+"""Every region in a DICOM RT Structure Set (PS3.3 A.19), for which highdicom has no class."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+from highdicom import SOPClass
 from pydicom import Dataset
-from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
+from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
 from liverflow.grid import bounding_box
+from liverflow.regions import Region
+from liverflow.volume import Volume
 from liverflow.writers.dicom.derived import (
-    LIVER,
     algorithm_name,
+    concept,
     encode,
     image_reference,
     item,
-    liver_name,
+    long_string,
     lps_affine,
-    new_instance,
+    new_series,
+    series_description,
     source_header,
 )
 from liverflow.writers.dicom.outlines import outlines
@@ -27,14 +32,9 @@ if TYPE_CHECKING:
     from liverflow.result import Result
 
 _STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"  # retired, but what planning systems expect here
-_COLOUR_RGB = [221, 130, 101]
 
 
 def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    yield request.output.file, encode(build_rtstruct(result))
-
-
-def build_rtstruct(result: Result) -> Dataset:
     source = source_header(result)
     series = item(
         SeriesInstanceUID=source.SeriesInstanceUID,
@@ -45,55 +45,69 @@ def build_rtstruct(result: Result) -> Dataset:
         ReferencedSOPInstanceUID=source.StudyInstanceUID,
         RTReferencedSeriesSequence=[series],
     )
-    region = item(
-        ROINumber=1,
-        ROIName=liver_name(result),
-        ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
-        ROIGenerationAlgorithm="AUTOMATIC" if result.model else "MANUAL",
-        ROIGenerationDescription=algorithm_name(result),
+    rtstruct = SOPClass(
+        generate_uid(),
+        sop_class_uid=RTStructureSetStorage,
+        modality="RTSTRUCT",
+        transfer_syntax_uid=ImplicitVRLittleEndian,  # with explicit VR a contour could not pass 64 KB
+        **new_series(9002),
     )
-    observation = item(
-        ObservationNumber=1,
-        ReferencedROINumber=1,
-        RTROIIdentificationCodeSequence=LIVER,
-        RTROIInterpretedType="ORGAN",
-        ROIInterpreter="",
-    )
-    contours = item(
-        ReferencedROINumber=1, ROIDisplayColor=_COLOUR_RGB, ContourSequence=list(_contours(result))
-    )
-    rtstruct = new_instance(result, RTStructureSetStorage, "RTSTRUCT", series_number=9002)
-    # With explicit VR a contour could not pass 64 KB.
-    rtstruct.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    numbered = list(enumerate(result.found, 1))
     rtstruct.update(
         item(
             OperatorsName="",
             FrameOfReferenceUID=source.FrameOfReferenceUID,
             PositionReferenceIndicator="",
             StructureSetLabel="Liver",
-            StructureSetName=rtstruct.SeriesDescription,
-            StructureSetDate=rtstruct.SeriesDate,
-            StructureSetTime=rtstruct.SeriesTime,
+            StructureSetName=series_description(result, "RTSTRUCT"),
+            StructureSetDate=rtstruct.InstanceCreationDate,
+            StructureSetTime=rtstruct.InstanceCreationTime,
             ApprovalStatus="UNAPPROVED",
             ReferencedFrameOfReferenceSequence=[
                 item(FrameOfReferenceUID=source.FrameOfReferenceUID, RTReferencedStudySequence=[study])
             ],
-            StructureSetROISequence=[region],
-            ROIContourSequence=[contours],
-            RTROIObservationsSequence=[observation],
+            StructureSetROISequence=[
+                item(
+                    ROINumber=number,
+                    ROIName=long_string(region.caption),
+                    ROIDescription=region.origin.note,
+                    ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
+                    ROIGenerationAlgorithm="AUTOMATIC" if region.origin.kind == "model" else "MANUAL",
+                    ROIGenerationDescription=algorithm_name(region),
+                )
+                for number, region in numbered
+            ],
+            ROIContourSequence=[
+                item(
+                    ReferencedROINumber=number,
+                    ROIDisplayColor=list(region.structure.rgb),
+                    ContourSequence=list(_contours(region, result.scan)),
+                )
+                for number, region in numbered
+            ],
+            RTROIObservationsSequence=[
+                item(
+                    ObservationNumber=number,
+                    ReferencedROINumber=number,
+                    RTROIIdentificationCodeSequence=[concept(region.structure.code)],
+                    RTROIInterpretedType="" if region.structure.role == "lesion" else "ORGAN",
+                    ROIInterpreter="",
+                )
+                for number, region in numbered
+            ],
         )
     )
-    return rtstruct
+    yield request.output.file, encode(rtstruct, result)
 
 
-def _contours(result: Result) -> Iterator[Dataset]:
-    affine = lps_affine(result.scan)
-    columns, rows, slices = bounding_box(result.mask)
-    for k in range(slices.start, slices.stop):
-        plane = result.mask[columns, rows, k]
+def _contours(region: Region, scan: Volume) -> Iterator[Dataset]:
+    affine, (columns, rows, slices) = lps_affine(scan), region.box
+    for k, plane in enumerate(np.moveaxis(region.cropped, 2, 0), slices.start):
+        if not plane.any():
+            continue
         box = bounding_box(plane)
         origin_mm = affine[:3] @ (columns.start + box[0].start, rows.start + box[1].start, k, 1)
-        image = [image_reference(result.scan.source.dicom_frames[k])]
+        image = [image_reference(scan.source.dicom_frames[k])]
         for polygon in outlines(plane[box]):
             points_mm = polygon @ affine[:3, :2].T + origin_mm
             contour = item(

@@ -1,30 +1,29 @@
-"""The mask as a binary DICOM Segmentation (PS3.3 A.51)."""
+"""Every region as a segment of one binary DICOM Segmentation."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import highdicom
 import numpy as np
 from pydicom import Dataset
-from pydicom.tag import Tag
-from pydicom.uid import SegmentationStorage, generate_uid
+from pydicom.uid import MRImageStorage, generate_uid
 
-from liverflow.grid import bounding_box
-from liverflow.volume import Array, DicomFrame, Mask
+from liverflow.regions import Region
+from liverflow.version import __version__
+from liverflow.volume import Volume
 from liverflow.writers.dicom.derived import (
-    LIVER,
     algorithm_name,
-    code,
-    decimals,
+    concept,
     encode,
     image_reference,
     item,
-    liver_name,
+    long_string,
     lps_affine,
-    new_instance,
-    source_header,
+    new_series,
     source_instances,
+    stand_in,
     text_of,
 )
 from liverflow.writers.formats import Request
@@ -32,133 +31,93 @@ from liverflow.writers.formats import Request
 if TYPE_CHECKING:
     from liverflow.result import Result
 
-_COLOUR_CIELAB = [41660, 41167, 40792]
-_DERIVATION = code("113076", "DCM", "Segmentation")
-_PURPOSE = code("121322", "DCM", "Source image for image processing operation")
-_FIRST_SEGMENT = [item(ReferencedSegmentNumber=1)]
+_MOST_WHOLE_SEGMENTS = 32
+_ARTIFICIAL_INTELLIGENCE = ("123110", "DCM", "Artificial Intelligence")
 
 
 def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    yield request.output.file, encode(build_seg(result))
-
-
-def build_seg(result: Result) -> Dataset:
-    """One frame for every slice, also the empty ones, so that any reader rebuilds the scan's whole grid."""
-    scan, source = result.scan, source_header(result)
-    affine, frames = lps_affine(scan), scan.source.dicom_frames
-    # Frames rise along the normal of their plane.
-    order = range(len(frames))[:: 1 if np.linalg.det(affine) > 0 else -1]
+    """A frame for every slice, also the empty ones, so that any reader rebuilds the scan's whole grid."""
+    scan, regions, frames = result.scan, result.found, result.scan.source.dicom_frames
+    pixels = np.zeros((len(regions), *scan.shape[::-1]), np.uint8)
+    for plane, region in zip(pixels, regions, strict=True):
+        plane.T[region.box] = region.cropped
+    seg = highdicom.seg.Segmentation(
+        _slices(scan),
+        np.moveaxis(pixels, 0, -1),
+        "BINARY",
+        [_segment(number, region) for number, region in enumerate(regions, 1)],
+        **new_series(9001),
+        content_label="LIVER",
+        omit_empty_frames=len(regions) > _MOST_WHOLE_SEGMENTS,
+    )
+    sources = [
+        f.DerivationImageSequence[0].SourceImageSequence[0] for f in seg.PerFrameFunctionalGroupsSequence
+    ]
+    for source, uid in [
+        (source, source.ReferencedSOPInstanceUID) for source in sources
+    ]:  # segments share them
+        source.update(image_reference(frames[int(uid.removeprefix("1."))]))
     lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
-
-    seg = new_instance(result, SegmentationStorage, "SEG", series_number=9001)
-    seg.update(_dimensions())
+    series = item(
+        SeriesInstanceUID=frames[0].header.SeriesInstanceUID,
+        ReferencedInstanceSequence=source_instances(scan),
+    )
     seg.update(
         item(
-            FrameOfReferenceUID=source.FrameOfReferenceUID,
-            PositionReferenceIndicator="",
-            BodyPartExamined="LIVER",
-            ImageType=["DERIVED", "PRIMARY"],
-            ContentDate=seg.SeriesDate,
-            ContentTime=seg.SeriesTime,
-            ContentLabel="LIVER",
-            ContentDescription=liver_name(result),
-            ContentCreatorName="",
-            SegmentationType="BINARY",
-            SegmentsOverlap="NO",
-            SegmentSequence=[_segment(result)],
-            ReferencedSeriesSequence=[
-                item(
-                    SeriesInstanceUID=source.SeriesInstanceUID,
-                    ReferencedInstanceSequence=source_instances(scan),
-                )
-            ],
-            SharedFunctionalGroupsSequence=[_shared_groups(affine)],
-            PerFrameFunctionalGroupsSequence=[
-                _frame_groups(frames[k], affine[:3] @ (0, 0, k, 1), index) for index, k in enumerate(order, 1)
-            ],
-            NumberOfFrames=len(frames),
-            Columns=scan.shape[0],
-            Rows=scan.shape[1],
-            SamplesPerPixel=1,
-            PhotometricInterpretation="MONOCHROME2",
-            PixelRepresentation=0,
-            BitsAllocated=1,
-            BitsStored=1,
-            HighBit=0,
+            FrameOfReferenceUID=frames[0].header.FrameOfReferenceUID,
+            SourceImageSequence=source_instances(scan),
+            ReferencedSeriesSequence=[series],
             LossyImageCompression="01" if lossy else "00",
+            BodyPartExamined="LIVER",
+            ContentDescription=result.liver.caption,
         )
     )
-    seg.add_new("PixelData", "OB", _packed_bits(result.mask[:, :, :: order.step]))
-    return seg
+    yield request.output.file, encode(seg, result)
 
 
-def _segment(result: Result) -> Dataset:
-    segment = item(
-        SegmentNumber=1,
-        SegmentLabel=liver_name(result),
-        SegmentAlgorithmType="AUTOMATIC" if result.model else "MANUAL",
-        SegmentedPropertyCategoryCodeSequence=code("123037004", "SCT", "Anatomical Structure"),
-        SegmentedPropertyTypeCodeSequence=LIVER,
-        RecommendedDisplayCIELabValue=_COLOUR_CIELAB,
+def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
+    structure, automatic = region.structure, region.origin.kind == "model"
+    family = concept(_ARTIFICIAL_INTELLIGENCE)
+    segment = highdicom.seg.SegmentDescription(
+        number,
+        long_string(region.caption),
+        concept(structure.category),
+        concept(structure.code),
+        "AUTOMATIC" if automatic else "MANUAL",
+        highdicom.AlgorithmIdentificationSequence(algorithm_name(region), family, __version__)
+        if automatic
+        else None,
+        display_color=highdicom.color.CIELabColor.from_rgb(*structure.rgb),
     )
-    if result.model:
-        segment.SegmentAlgorithmName = algorithm_name(result)
+    if region.origin.note:
+        segment.SegmentDescription = region.origin.note
     return segment
 
 
-def _dimensions() -> Dataset:
-    uid = generate_uid(prefix=None)
-    return item(
-        DimensionOrganizationSequence=[item(DimensionOrganizationUID=uid)],
-        DimensionIndexSequence=[
-            item(
-                DimensionOrganizationUID=uid,
-                DimensionIndexPointer=Tag(keyword),
-                FunctionalGroupPointer=Tag(group),
-                DimensionDescriptionLabel=keyword,
-            )
-            for keyword, group in (
-                ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
-                ("ImagePositionPatient", "PlanePositionSequence"),
-            )
-        ],
-    )
+def _slices(scan: Volume) -> list[Dataset]:
+    """A clean image for each slice, whose UID is its index.
+
+    highdicom takes neither some frames of an enhanced file nor a header that an anonymiser has spoiled.
+    """
+    affine = lps_affine(scan)
+    orientation = (affine[:3, :2] / scan.spacing_mm[:2]).T
+    step_mm = _decimals(abs(affine[:3, 2] @ np.cross(*orientation)))
+    shared = {
+        "SOPClassUID": MRImageStorage,
+        "FrameOfReferenceUID": generate_uid(),
+        "Columns": scan.shape[0],
+        "Rows": scan.shape[1],
+        "ImageOrientationPatient": _decimals(orientation),
+        "PixelSpacing": _decimals(scan.spacing_mm[1::-1]),
+        "SliceThickness": step_mm,
+        "SpacingBetweenSlices": step_mm,
+    }
+    return [
+        stand_in(SOPInstanceUID=f"1.{k}", ImagePositionPatient=_decimals(affine[:3] @ (0, 0, k, 1)), **shared)
+        for k in range(scan.shape[2])
+    ]
 
 
-def _shared_groups(affine: Array) -> Dataset:
-    along_row, along_column, to_next_frame = affine[:3, :3].T
-    column_step_mm, row_step_mm = np.linalg.norm([along_row, along_column], axis=1)
-    orientation = np.array([along_row / column_step_mm, along_column / row_step_mm])
-    frame_step_mm = decimals(abs(to_next_frame @ np.cross(*orientation)))
-    return item(
-        PlaneOrientationSequence=[item(ImageOrientationPatient=decimals(orientation))],
-        PixelMeasuresSequence=[
-            item(
-                PixelSpacing=decimals([row_step_mm, column_step_mm]),
-                SliceThickness=frame_step_mm,
-                SpacingBetweenSlices=frame_step_mm,
-            )
-        ],
-    )
-
-
-def _frame_groups(frame: DicomFrame, position_mm: Array, index: int) -> Dataset:
-    source = image_reference(frame, PurposeOfReferenceCodeSequence=_PURPOSE, SpatialLocationsPreserved="YES")
-    return item(
-        DerivationImageSequence=[item(SourceImageSequence=[source], DerivationCodeSequence=_DERIVATION)],
-        FrameContentSequence=[item(DimensionIndexValues=[1, index])],
-        PlanePositionSequence=[item(ImagePositionPatient=decimals(position_mm))],
-        SegmentIdentificationSequence=_FIRST_SEGMENT,
-    )
-
-
-def _packed_bits(mask: Mask) -> bytes:
-    """Frames follow each other bit by bit, without padding; any eight of them fill whole bytes."""
-    columns, rows, _ = bounding_box(mask)
-    frames = np.zeros((8, *mask.shape[1::-1]), bool)
-    parts = []
-    for start in range(0, mask.shape[2], 8):
-        slab = mask[columns, rows, start : start + 8].T
-        frames[: len(slab), rows, columns] = slab
-        parts.append(np.packbits(frames[: len(slab)], bitorder="little").tobytes())
-    return b"".join(parts)
+def _decimals(values: object) -> list[str]:
+    """Decimal strings within DICOM's 16 characters."""
+    return [f"{value + 0.0:.9g}" for value in np.asarray(values).ravel().tolist()]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from liverflow.result import Result
 
 _CORRECT = "correct it in `liverflow review`"
+_VOUCH = "accept it in `liverflow review` or with --reviewed-by"
 _FROM_DICOM = "Run the original DICOM instead, or convert it again."
 _OTHER_SERIES = "another series of the study (`liverflow inspect` lists them)"
 
@@ -39,6 +40,17 @@ ADVICE = {
     "no_distortion_correction": "Export the corrected copy of the series, if the scanner made one.",
     "thick_slices": f"Use {_OTHER_SERIES} with thinner slices.",
     "no_texture": "Give the scan itself, not a mask of it.",
+    # A supplied mask
+    "misplaced": "Check that the mask is this scan's, and choose the liver's label with --label.",
+    "part_left_out": f"Add what is missing. If it is no liver, {_VOUCH}.",
+    "other_organ": f"Remove it, or give its label a --role. If it is liver, {_VOUCH}.",
+    "too_large": f"Look for a border that runs outside the liver. If it is right, {_VOUCH}.",
+    "too_thin": f"Use a series and a mask that cover the whole liver. If these do, {_VOUCH}.",
+    "stops_short": f"Look at the first and last slices. If they hold no liver, {_VOUCH}.",
+    "uncorrected": f"Check every slice, and {_CORRECT}. If it is right as it is, {_VOUCH}.",
+    "unclear_label": "Vessels inside the liver count as liver; those outside it do not.",
+    "labels_left_out": "If any of them is liver, add it with --role.",
+    "missing_voxels": "The volume counts them. Check that the outline is right where they lie.",
     # The outline
     "implausible_size": f"Hold the scale bar against the body. If that fits, the outline is off: {_CORRECT}.",
     "implausible_shape": "If the body looks squashed or stretched from the front, the spacing is wrong. "

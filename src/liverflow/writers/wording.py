@@ -1,0 +1,78 @@
+"""A result in plain lines, as the terminal and the DICOM outputs give it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from liverflow.structures import STRUCTURES
+
+if TYPE_CHECKING:
+    from liverflow.regions import Region
+    from liverflow.result import Result
+
+
+def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
+    """Each line, with the region whose figures it gives."""
+    headline = {
+        "ok": f"liver volume {_volume(result.liver)}",
+        "partial": f"{result.imaged_volume_ml or 0:.0f} mL imaged; no whole-liver volume",
+        "doubtful": "the checks failed; look at the mask and correct it before measuring",
+        "no_liver": "no liver found",
+    }[result.status]
+    source = result.scan.source
+    yield f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""), result.liver
+    yield from ((f"  {remark}", None) for remark in remarks(result.liver))
+    if source.stack_id:
+        yield f"stack: {source.stack_id}" + (f" {source.description!r}" if source.description else ""), None
+    others = list(result.regions.values())[1:]
+    # What several regions have in common is said once, after the last of them.
+    last = {remark: region for region in others for remark in remarks(region)}
+    for region in others:
+        yield region_line(region), region
+        yield from ((f"  {remark}", None) for remark in last if last[remark] is region)
+    yield from ((line, None) for line in _further_figures(result))
+
+
+def region_line(region: Region) -> str:
+    title = region.structure.title[0].lower() + region.structure.title[1:]
+    if region.name not in STRUCTURES:  # a user's own label
+        (drawn,) = region.origin.labels
+        title = f"label {drawn.label}" + (f" {drawn.name!r}" if drawn.name else "")
+    line = f"{title}: {_volume(region)}"
+    if region.share_percent is None:
+        return line
+    interval = region.share_interval_percent
+    bounds = f", {interval[0]:.1f} to {interval[1]:.1f}" if interval else ""
+    return f"{line} ({region.share_percent:.1f} %{bounds})"
+
+
+def remarks(region: Region) -> list[str]:
+    note = region.origin.note
+    notes = [f"{note[0].upper()}{note[1:]}."] if note else []
+    return notes + [finding.message for finding in region.findings]
+
+
+def _volume(region: Region) -> str:
+    if region.volume_ml is None:
+        imaged = f"{region.imaged_volume_ml or 0:.0f} mL imaged"
+        return imaged if region.status == "partial" else region.status.replace("_", " ")
+    interval = region.volume_interval_ml
+    return f"{region.volume_ml:.0f} mL" + (f" ({interval[0]:.0f} to {interval[1]:.0f})" if interval else "")
+
+
+def _further_figures(result: Result) -> Iterator[str]:
+    if measured := result.measurements:
+        if standard := measured.standard_volume:
+            vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""
+            yield f"ratio to standard liver volume: {standard.urata.ratio:.2f} (Urata){vauthey}"
+        if measured.fat_fraction:
+            yield f"signal fat fraction: {measured.fat_fraction.median_percent:.1f} % (not PDFF)"
+    for name, mapped in result.maps.items():  # a finding has said why a map has no figure
+        liver, units = mapped.figures["liver"], f" {mapped.image.source.units or ''}".rstrip()
+        if liver.median is not None:
+            iron = "" if liver.iron_mg_per_g is None else f"; liver iron {liver.iron_mg_per_g:.1f} mg/g"
+            yield (
+                f"{name}: median {liver.median:.4g}{units} (quartiles {liver.q1:.4g} to {liver.q3:.4g}), "
+                f"covering {liver.coverage_percent:.0f} % of the liver{iron}"
+            )
