@@ -145,6 +145,6 @@ def _completed(found: Input, given: Mapping[str, str]) -> Input:
 def _number(text: str | None, name: str, unit: str) -> float | None:
     if text is None:
         return None
-    if not (number := re.fullmatch(rf"(\d+([.,]\d+)?)\s*({unit})?", text.lower())):
+    if not (number := re.fullmatch(rf"(\d+([.,]\d+)?(e\+?\d+)?)\s*({unit})?", text.lower())):
         raise InputError(f"the {name} {printable(text)!r} is not a number in {unit}")
     return float(number[1].replace(",", "."))
