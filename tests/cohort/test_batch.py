@@ -18,7 +18,7 @@ from liverflow.pipeline import Options, measure_to_folder, segmenter
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
 from tests.batches import edit_mask, volume_of
-from tests.dicom_builder import classic_series, save, write_series
+from tests.dicom_builder import classic_series, save, set_attributes, write_series
 
 
 def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_scan, batch):
@@ -65,6 +65,26 @@ def test_a_fat_fraction_is_found_in_each_study_and_gets_a_column(root, out, add_
 
     shutil.copytree(out / study["folder"], root / "an earlier result")
     assert list(batch(fat_fraction=True)) == ["alone.nii.gz", "study"]
+
+
+def test_a_late_series_or_a_corrected_patient_is_a_change(root, phantoms, batch):
+    scan = liverflow.read(phantoms[0])
+    water = classic_series(scan.array, scan.affine, SeriesDescription="dixon_W")
+    save(water, root / "study/w")
+    assert batch(fat_fraction=True)["study/w"].signal_fat_fraction_percent is None
+    fat = classic_series(scan.array / 4, scan.affine, SeriesDescription="dixon_F", SeriesNumber=2)
+    save(fat, root / "study/w", name="f{}.dcm")
+    assert batch(fat_fraction=True)["study/w"].signal_fat_fraction_percent == pytest.approx(20, abs=0.1)
+
+    (folder,) = (root.with_name("out") / row.folder for row in batch(formats=("seg",)).values())
+    save([set_attributes(image, {"PatientName": "Doe^Jane"}) for image in water], root / "study/w")
+    save(
+        [set_attributes(image, {"PatientName": "Doe^Jane"}) for image in fat],
+        root / "study/w",
+        name="f{}.dcm",
+    )
+    batch(formats=("seg",))
+    assert b"Doe^Jane" in (folder / "liver.seg.dcm").read_bytes()
 
 
 def test_a_rerun_does_only_what_is_new_or_changed(root, out, add_scan, batch, runner):

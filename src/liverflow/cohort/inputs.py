@@ -16,9 +16,10 @@ from liverflow.files import digest, stamp
 from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.maps import names_a_stack
+from liverflow.store.choices import files_of
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
-from liverflow.walk import list_folder, walk
+from liverflow.walk import list_folder
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
 _Shares = dict[Path, Share]  # of one study, by folder
@@ -94,15 +95,9 @@ class Input:
 
 
 def stamp_of(path: Path) -> str:
-    """Of a scan, mask or map that the user has named, with the files that are read along with it."""
-    if path.is_dir():
-        return stamp(entry for listing in walk(path) for entry in listing.files)
-    if is_image_file(path):
-        beside = (
-            path.with_name(image_stem(path) + ending) for ending in (".json", ".raw", ".zraw", ".raw.gz")
-        )
-        return stamp([path, *filter(Path.exists, beside)])
-    return stamp([path] if path.suffix.lower() == ".zip" else list_folder(path.parent).files)
+    """One DICOM file stands for its series, which lies beside it."""
+    is_slice = path.is_file() and not is_image_file(path) and path.suffix.lower() != ".zip"
+    return stamp(list_folder(path.parent).files if is_slice else files_of(path))
 
 
 def with_maps(inputs: list[Input], maps: Mapping[str, object]) -> list[Input]:

@@ -1,14 +1,16 @@
 """Bringing one scan's folder up to date, as a worker does it."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from liverflow.checks.header import header_doubts
 from liverflow.errors import InputError, LiverflowError
+from liverflow.files import digest
 from liverflow.pipeline.folders import at_least, choose_for
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
@@ -22,6 +24,9 @@ from liverflow.store.folder import Contents, Draft, ResultFolder
 from liverflow.store.identity import identity_of
 from liverflow.store.saving import draft_of
 from liverflow.volume import Volume
+
+# What an archive files an object by.
+FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
 
 
 @dataclass(frozen=True)
@@ -117,11 +122,16 @@ def _update(job: Job, threads: int) -> Outcome:
     listed = job.mask and content_of(job.mask)
     mask = job.mask if listed != contents.record.get("listed_mask") or not contents.is_corrected else None
 
+    context = _context(scan, stacks)
     if same_scan:
         if contents.is_corrected:
             options = replace(at_least(options, recall(contents, scan)[0]), identify=options.identify)
         settled = not mask and not contents.edited
-        current = settled and _is_current(contents, job.recipe, options)
+        current = (
+            settled
+            and contents.record.get("context", context) == context
+            and _is_current(contents, job.recipe, options)
+        )
         if current or contents.has_unsaved or (settled and contents.is_whole and contents.has_other_edits):
             return Unchanged(identity, contents.path, current)
     elif contents.record and not mask and (contents.holds_users_work or contents.has_other_edits):
@@ -133,7 +143,7 @@ def _update(job: Job, threads: int) -> Outcome:
     earlier = contents if same_scan or not contents.record else Contents(contents.path, {})
     named = replace(scan, source=replace(scan.source, name=job.name))
     draft = _draft(replace(job, mask=mask), earlier, named, study, replace(options, series=None), threads)
-    record = {**draft.record, "listed_mask": listed} if mask else draft.record
+    record = {**draft.record, "context": context, **({"listed_mask": listed} if mask else {})}
     return replace(draft, record=record, basis=contents.state)
 
 
@@ -146,6 +156,15 @@ def stacks_of_one_patient(study: Path | Study, series: str | None = None) -> lis
         # The readers would list the patients, and a cause is written to files.
         raise InputError("its images are of more than one patient or study")
     return stacks
+
+
+def _context(scan: Volume, stacks: Sequence[Stack]) -> str:
+    """A digest of what else decides the outputs: faults of the header, the patient, and the other stacks."""
+    frames = scan.source.dicom_frames
+    keywords = ("SOPInstanceUID", "PatientSize", "PatientWeight", *FILING_KEYWORDS)  # the UID hides the rest
+    tags = [str(frames[0].header.get(keyword)) for keyword in keywords] if frames else []
+    others = sorted((stack.source.series_uid or "", sorted(stack.shape)) for stack in stacks)
+    return digest([[doubt.code for doubt in header_doubts(scan)], tags, others])
 
 
 def _draft(

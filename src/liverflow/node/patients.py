@@ -7,13 +7,12 @@ from pathlib import Path
 from pydicom import Dataset, dcmread
 
 from liverflow.errors import InputError
-from liverflow.jobs.job import stacks_of_one_patient
+from liverflow.jobs.job import FILING_KEYWORDS, stacks_of_one_patient
 from liverflow.readers import Study, choose, find_studies, list_stacks
 from liverflow.store.folder import ResultFolder
 from liverflow.writers.formats import FILE_NAMES
 
 SEG_NAME = FILE_NAMES["seg"]
-_FILING_KEYS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
 
 
 def filed_under(item: Path | bytes | Dataset | None) -> list[str] | None:
@@ -22,7 +21,7 @@ def filed_under(item: Path | bytes | Dataset | None) -> list[str] | None:
         return None
     if not isinstance(item, Dataset):
         item = dcmread(BytesIO(item) if isinstance(item, bytes) else item, stop_before_pixels=True)
-    return [str(item.get(keyword) or "") for keyword in _FILING_KEYS]
+    return [str(item.get(keyword) or "") for keyword in FILING_KEYWORDS]
 
 
 def current_images(images: Path) -> Path | Study:

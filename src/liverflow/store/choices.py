@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.files import digest, file_checksum
+from liverflow.readers import image_stem, is_image_file
 from liverflow.store.identity import follow, trails_to
-from liverflow.walk import list_folder
+from liverflow.walk import walk
 
 _NOT_STORED = ("series", "reviewed_by")  # the record has them as `stack` and `review`
 _NAMING_IMAGES = ("fat_fraction", "maps")
@@ -24,7 +25,7 @@ def stored_options(options: Any, folder: Path) -> tuple[dict[str, Any], dict[str
             images, value = value, {}
             for key, image in images.items():
                 if isinstance(image, str | PathLike) and (path := Path(image)).exists():
-                    value[key] = {"file": path.name, "sha256": (content := content_of(path))}
+                    value[key] = {"file": path.name, "digest": (content := content_of(path))}
                     trails[content] = trails_to(path, folder)
                 else:  # a stack's ID; or an image in memory, which cannot be had again
                     value[key] = str(image) if isinstance(image, str | int) else None
@@ -51,14 +52,25 @@ def recalled_options(
     return options, lost
 
 
+def files_of(path: Path) -> list[Path]:
+    """An image that the user has named, with the files that are read along with it."""
+    if path.is_dir():
+        return [Path(entry) for listing in walk(path) for entry in listing.files]
+    if is_image_file(path):
+        beside = (
+            path.with_name(image_stem(path) + ending) for ending in (".json", ".raw", ".zraw", ".raw.gz")
+        )
+        return [path, *filter(Path.exists, beside)]
+    return [path]
+
+
 def content_of(path: Path) -> str:
-    """A checksum of a file, or of the files in a folder."""
-    return file_checksum(path) or digest([file_checksum(Path(entry)) for entry in list_folder(path).files])
+    return digest(list(map(file_checksum, files_of(path))))
 
 
 def _find(image: Any, trails: Mapping[str, list[str]], folder: Path, scan: Path | None) -> object:
     if not isinstance(image, Mapping):
         return image
     beside = [place / image["file"] for place in (scan.parent, scan)] if scan else []
-    paths = (*follow(trails[image["sha256"]], folder), *beside)
-    return next((path for path in paths if content_of(path) == image["sha256"]), None)
+    paths = (*follow(trails[image["digest"]], folder), *beside)
+    return next((path for path in paths if content_of(path) == image["digest"]), None)

@@ -114,8 +114,8 @@ def draft_of(
         "sequence": sequence_of(result.scan),
         "trails": trails | {"scan": trails_to(scan, folder.path) if scan else []},
     }
-    if result.supplied and (listed := earlier.record.get("listed_mask")):
-        record["listed_mask"] = listed
+    carried = ("context", "listed_mask") if result.supplied else ("context",)  # a batch's own notes
+    record |= {key: earlier.record[key] for key in carried if key in earlier.record}
     return Draft(files, record, tuple(kept))
 
 
