@@ -13,7 +13,9 @@ from liverflow.cohort.listing import read_list
 from liverflow.errors import InputError
 from liverflow.jobs.job import Recipe
 from liverflow.pipeline import Options
+from liverflow.pipeline.stored import find_scan
 from liverflow.store.changes import courses
+from liverflow.store.collection import Collection
 from liverflow.store.rows import Row
 from tests.batches import edit_mask, volume_of, write_map
 from tests.dicom_builder import write_series
@@ -139,6 +141,20 @@ def test_a_listed_mask_is_measured_and_a_later_correction_stands(root, out, add_
     for formats in (("nifti",), ("nifti", "stl")):
         assert batch(root=root / "list.csv", formats=formats)["a.nii.gz"].volume_ml == volume_of(mask)
     assert mask.read_bytes() == edited
+
+
+def test_a_listed_scan_that_lies_elsewhere_is_found_again_but_its_folders_are_not_named(
+    root, out, add_scan, batch
+):
+    moved = add_scan("Doe_Jane/a.nii.gz").parent
+    (root / "Doe_Jane/bad.nii").write_text("not an image")
+    for place in ("Doe_Jane", "Doe_Jane_moved"):
+        moved = moved.rename(root.with_name(place))
+        lines = [f"A,1,{moved}/a.nii.gz", f"A,2,../{place}/bad.nii", f"A,3,{moved}/gone.nii"]
+        (root / "list.csv").write_text("\n".join(["subject,visit,scan", *lines]))
+        folder = Collection(out).folder(batch(root=root / "list.csv")["a.nii.gz"])
+        assert find_scan(folder).source.path == moved / "a.nii.gz"
+        assert not any(b"Doe_Jane" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
 def test_maps_masks_and_derivatives_are_left_out_and_named(root, out, add_scan, runner):

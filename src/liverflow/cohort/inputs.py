@@ -17,6 +17,7 @@ from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.maps import names_a_stack
 from liverflow.store.choices import files_of
+from liverflow.store.identity import trails_to
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
 from liverflow.walk import list_folder
@@ -74,12 +75,25 @@ class Input:
 
     def row(self, status: str = "pending", cause: str | None = None) -> Row:
         if cause:
+            for path in (self.root / self.name, self.mask, *self.choices.get("maps", {}).values()):
+                if isinstance(path, Path) and not self._is_below_root(path):
+                    cause = cause.replace(f"{path.parent}{os.sep}", "")
             cause = cause.replace(f"{self.root}{os.sep}", "").replace(f"{self.root}:", ".:")
             cause = cause.removeprefix(f"{Path(self.name)}: ")
         return self.relabelled(Row(self.name, status, cause=cause))
 
     def relabelled(self, row: Row) -> Row:
-        return replace(row, input=self.name, subject=self.subject, visit=self.visit, listed=self.listed)
+        """A list may name a scan anywhere. The folders on the way there stay out of the table."""
+        path = self.root / self.name
+        name, trails = (
+            (self.name, []) if self._is_below_root(path) else (path.name, trails_to(path, self.root)[-1:])
+        )
+        return replace(
+            row, input=name, trails=trails, subject=self.subject, visit=self.visit, listed=self.listed
+        )
+
+    def _is_below_root(self, path: Path) -> bool:
+        return path.is_relative_to(self.root) and ".." not in path.parts
 
     def scan(self) -> Path | Study:
         """What the readers take. Workers call this, as a whole cohort's paths would not fit in memory."""

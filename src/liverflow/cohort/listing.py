@@ -115,7 +115,7 @@ def _completed(found: Input, given: Mapping[str, str]) -> Input:
             with refusing(f"{what} {printable(text)}", "a path"):
                 if (path := found.root / Path(spelling).expanduser()).exists():
                     return path
-        raise InputError(f"{what} {printable(text)}: no such file or folder")
+        raise InputError(f"{what} {printable(Path(spelling).name)}: no such file or folder")
 
     named = {role.removeprefix("map "): cell for role, cell in given.items() if role.startswith("map ")}
     for pair in filter(None, re.split(r"\s*[;,|\s]\s*(?=[\w*]+\s*=)", given.get("maps", "").rstrip(";,"))):

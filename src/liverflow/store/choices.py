@@ -47,6 +47,8 @@ def recalled_options(
             lost += (missing := [key for key, image in found.items() if image is None])
             images = {key: image for key, image in found.items() if key not in missing}
             options[name] = False if missing and name == "fat_fraction" else images
+        elif name == "roles":
+            options[name] = {int(label): role for label, role in value.items()}
         elif isinstance(value, list):
             options[name] = tuple(value)
     return options, lost

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -83,9 +82,10 @@ class Collection:
     def scan_paths(self, folder: ResultFolder, at: Path | None) -> Iterator[Path]:
         """Where a folder's scan may be, if `at` is the new ROOT."""
         place = folder.path.resolve().relative_to(self.directory.resolve()).as_posix()
-        inputs = [row.input for row in self._stored() if row.folder == place]
-        for root, name in product([at] if at else [*self.roots(), self.directory], inputs):
-            yield (root.parent if root.is_file() else root) / name
+        for row in (row for row in self._stored() if row.folder == place):
+            for root in [at] if at else [*self.roots(), self.directory]:
+                yield (root.parent if root.is_file() else root) / row.input
+            yield from follow(row.trails, self.directory)
 
     def _stored(self) -> list[Row]:
         stored = read_json(self.directory / _ROWS_NAME)

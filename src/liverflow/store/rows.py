@@ -45,14 +45,14 @@ class Row:
     statuses: dict[str, str] = field(default_factory=dict)  # by structure
     listed: dict[str, str] = field(default_factory=dict)  # the other cells of its row in the user's list
     sequence: dict[str, Any] = field(default_factory=dict)  # what is known of it
+    trails: list[str] = field(default_factory=list)  # to a scan that is not below ROOT
     scan: str | None = None  # the digest of the voxels
     job: str = field(default="", compare=False)  # a digest of the files and recipe that it is up to date with
     stamp: str = field(default="", compare=False)  # of the folder when it was read
 
     def without_result(self, status: str = "pending", cause: str | None = None) -> "Row":
-        return Row(
-            self.input, status, cause=cause, subject=self.subject, visit=self.visit, listed=self.listed
-        )
+        given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "trails")}
+        return Row(self.input, status, cause=cause, **given)
 
     def refreshed(self, directory: Path) -> "Row":
         """As its folder in `directory` is now. An unchanged folder is not read."""
