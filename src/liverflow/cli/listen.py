@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from liverflow.cli.common import add_map_argument, add_model_arguments, add_output_arguments
 from liverflow.errors import InputError, require_extra
+from liverflow.writers.formats import check_formats
 
 
 def _positive_number(text: str) -> float:
@@ -64,7 +65,10 @@ def run(arguments: Namespace) -> int:
     if not all(map(names_a_stack, arguments.maps.values())):
         raise InputError("--map must name a stack of each study: one file cannot belong to them all")
     options = Options(
-        maps=arguments.maps, formats=(*arguments.formats, "seg", "sr"), identify=arguments.identify
+        formats=(*check_formats(arguments.formats), "seg", "sr"),
+        identify=arguments.identify,
+        structures=arguments.structures,
+        maps=arguments.maps,
     )
     recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
 
