@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -54,6 +54,12 @@ class Result:
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a result can come back from another process, though without its probability."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        values |= {"regions": dict(self.regions), "maps": dict(self.maps), "find_probability": None}
+        return type(self), tuple(values.values())
 
     @property
     def liver(self) -> Region:

@@ -1,5 +1,6 @@
 """What becomes a region: labels with roles, and what a method finds besides the liver."""
 
+import pickle
 from dataclasses import FrozenInstanceError
 from types import SimpleNamespace
 
@@ -158,7 +159,12 @@ def test_a_result_cannot_be_changed(scan, liver):
     given = liver.copy()
     result = measure(scan, given)
     given[:] = False
-    for array in (result.mask, result.liver.mask, result.liver.cropped):
+    for array in (
+        pickle.loads(pickle.dumps(result)).mask,
+        result.mask,
+        result.liver.mask,
+        result.liver.cropped,
+    ):
         with pytest.raises(ValueError, match="read-only"):
             array[0] = True
     with pytest.raises(TypeError):
