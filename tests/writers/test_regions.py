@@ -190,4 +190,5 @@ def test_a_new_structure_needs_one_row_and_one_method(tmp_path, monkeypatch, cap
     assert trimesh.load(tmp_path / "dome.stl").volume / 1000 == pytest.approx(dome.volume_ml, rel=0.02)
     for name in ("liver.seg.dcm", "liver.rtstruct.dcm", "liver.sr.dcm", "liver.seg.nrrd"):
         assert b"Dome of liver" in (tmp_path / name).read_bytes(), name
+    assert all(words in (tmp_path / "report.html").read_text() for words in ("Dome", row.colour))
     assert (pydicom.dcmread(tmp_path / "overlay/0006.dcm").pixel_array == row.rgb).all(axis=2).any()

@@ -113,6 +113,15 @@ def run(arguments: Namespace) -> int:
         print(f"your edited file is now {path}")
     print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")
     if arguments.json:
+        left_out = [row.input for row in batch.left_out]
         rows = [{key: getattr(row, key) for key in _JSON_KEYS} for row in batch.rows]
-        print_json(arguments, {"counts": counts, "table": str(arguments.output / TABLE_NAME), "scans": rows})
+        print_json(
+            arguments,
+            {
+                "counts": counts,
+                "table": str(arguments.output / TABLE_NAME),
+                "scans": rows,
+                "left_out": left_out,
+            },
+        )
     return max(EXIT_CODES.get(status, EXIT_CODES["doubtful"]) for status in counts)

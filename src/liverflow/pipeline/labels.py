@@ -55,7 +55,7 @@ def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Regio
         regions += segments
         by_structure = {row: parts for row, parts in by_structure.items() if row.group != "segments"}
     if len(plain := by_structure.pop(LIVER, [])) > 1 and not (segments and len(plain) >= 7):
-        for place, part in enumerate(part for part in plain if _named(part.name) is not LIVER):
+        for place, part in enumerate(part for part in plain if part.voxel_count < np.count_nonzero(liver)):
             by_structure[label_structure(part.label, part.name, place)] = [part]
     for structure, parts in by_structure.items():
         voxels = _union(parts, scan)
