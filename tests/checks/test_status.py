@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from liverflow.checks.status import judge, judge_coverage
+from liverflow.checks.coverage import judge_coverage
+from liverflow.checks.status import judge
 from liverflow.findings import Finding
 from liverflow.grid import crop
 from liverflow.phantom import synthetic_abdomen

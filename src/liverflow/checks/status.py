@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from liverflow.checks.coverage import find_cuts
+from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import implausibilities
 from liverflow.findings import Finding, Verdict
 from liverflow.prediction import Prediction, over_limit
-from liverflow.volume import Mask, Volume
+from liverflow.volume import Volume
 
-PARTIAL_SHARE = 0.03
 _LEAST_ML = 30
 _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
 
@@ -40,20 +39,3 @@ def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Verdict)
     if liver.status == "doubtful":
         return verdict.doubted(Finding("liver_doubtful", "The model failed its checks on the liver."))
     return verdict
-
-
-def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Verdict:
-    """`ok` or `partial`, for a mask that is taken as right."""
-    cuts = list(find_cuts(scan, mask))
-    if not cuts:
-        return Verdict("ok")
-    missing_mm3 = sum(cut.missing_mm3 for cut in cuts)
-    partial = missing_mm3 / (missing_mm3 + cuts[0].imaged_mm3) >= PARTIAL_SHARE
-    named = [cut.side for cut in cuts if not partial or cut.missing_mm3 >= 0.1 * missing_mm3]
-    sides = " and ".join(named) + (" sides" if len(named) > 1 else " side")
-    if partial:
-        return Verdict("partial", (Finding("cut_off", f"The field of view cuts off the {name}'s {sides}."),))
-    message = (
-        f"The {name} touches the edge of the field of view on its {sides}; under 3 % seems to be outside."
-    )
-    return Verdict("ok", (Finding("touches_edge", message),))

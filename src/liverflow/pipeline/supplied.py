@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Unpack
 
+from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import implausibilities
-from liverflow.checks.status import judge_coverage
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.segmenter import Segmenter

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from liverflow.checks.status import judge_coverage
+from liverflow.checks.coverage import judge_coverage
 from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
