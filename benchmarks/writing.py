@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-LIMIT_S = 1.0  # for each DICOM output
+LIMIT_S = 1.0  # for each of SEG, RTSTRUCT and SR
 
 
 def time_saving(scan_path, mask_path, name):
@@ -26,7 +26,11 @@ def time_saving(scan_path, mask_path, name):
     with tempfile.TemporaryDirectory(dir=mask_path.parent) as folder:
         wall, cpu = time.perf_counter(), time.process_time()
         written = result.save(folder, formats=[name])
-        return time.perf_counter() - wall, time.process_time() - cpu, written[-2].stat().st_size
+        return (
+            time.perf_counter() - wall,
+            time.process_time() - cpu,
+            sum(path.stat().st_size for path in written[:-1]),
+        )
 
 
 def main():
@@ -50,11 +54,11 @@ def main():
     ):
         mask_path = Path(scratch, "mask.npy")
         np.save(mask_path, result.mask)
-        for name in FORMATS:
+        for name in (name for name in FORMATS if name != "probability"):
             runs = [pool.submit(time_saving, scan_path, mask_path, name) for _ in range(arguments.repeats)]
             wall, cpu, size = map(statistics.median, zip(*(run.result() for run in runs), strict=True))
             print(f"| {name} | {wall:.3f} | {cpu:.3f} | {size / 1e6:.2f} |")
-            if FORMATS[name].needs_dicom and wall > LIMIT_S:
+            if name in ("seg", "rtstruct", "sr") and wall > LIMIT_S:
                 slow.append(name)
     if slow:
         raise SystemExit(f"over {LIMIT_S} s: {', '.join(slow)}")

@@ -11,7 +11,9 @@ from liverflow.checks.supplied import outline_doubts
 from liverflow.findings import Finding
 from liverflow.pipeline import Options
 from liverflow.pipeline.supplied import run_supplied
+from liverflow.pipeline.verdicts import with_verdict
 from liverflow.readers import read_image
+from liverflow.result import Review
 from tests.results import result_of
 
 
@@ -98,3 +100,14 @@ def test_what_the_network_itself_could_not_trust(scan, organs):
     assert doubts(liver | (organs == 2), "doubtful") == []
     assert doubts(liver, "no_liver") == ["unconfirmed"]
     assert doubts(liver, "partial", Finding("cut_off", "")) == ["stops_short"]
+
+
+def test_a_lesion_must_at_least_touch_the_liver(scan, organs, measure):
+    assert measure(scan, organs, labels=(1,), roles={2: "lesion"}).status == "ok"
+    assert measure(scan, organs, labels=(1,), roles={4: "lesion"}).status == "doubtful"
+
+
+def test_accepting_a_mask_in_a_review_leaves_a_wrong_spacing_doubtful(scan, organs, measure):
+    result = measure(Volume(scan.array, scan.affine @ np.diag([0.1, 0.1, 0.1, 1])), organs == 1)
+    review = Review("accepted", "Ng", "2027-01-01T00:00:00+00:00", result.liver.checksum)
+    assert with_verdict(result, review, Options()).status == "doubtful"

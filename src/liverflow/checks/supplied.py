@@ -15,7 +15,7 @@ from scipy import ndimage
 from liverflow.checks.plausibility import implausibilities
 from liverflow.findings import Finding
 from liverflow.grid import bounding_box
-from liverflow.regions import Region
+from liverflow.regions import Region, paint
 from liverflow.volume import Array, Mask, Volume
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _STEP_MM = 4.5  # the masks are compared on voxels of about this size
 _CUBE = np.ones((3, 3, 3), bool)  # a difference that holds it is a piece, and not a shifted border
+_LESION = 2
 _LEAST_EXTENT_MM = 75
 _LEAST_CORRECTION = 0.01
 # Shares of the network's mask: where it passed its own checks, and where it did not.
@@ -30,7 +31,7 @@ _MOST_PIECES_LEFT_OUT = (0.10, 0.20)
 _MOST_BORDER = (0.30, 0.45)
 _MOST_ADDED = (1.0, 3.0)
 # A tumour grows out of the liver on a broad base, of 0.3 of its surface or more. A kidney touches it with
-# under 0.2, and so may a small tumour, or a left lobe that the network lost.
+# under 0.2, and so may a small or a named tumour, or a left lobe that the network lost.
 _LEAST_BASE, _LEAST_NARROW_BASE = 0.2, 0.05
 _LEAST_ORGAN_ML, _LEAST_KIDNEY_ML = 40, 90
 
@@ -54,19 +55,21 @@ def outline_doubts(result: Result, network: Region) -> Iterator[Finding]:
         )
         return
     yield from (finding for finding in network.findings if finding.code == "header_contradicts_anatomy")
-    lesion = result.regions.get("lesion")  # on the user's word it is no other organ
-    mask = result.mask & (network.mask | ~lesion.mask) if lesion else result.mask
-    yield from _differences(*_coarse(mask, network), doubted=network.status == "doubtful")
+    numbered = [(1, liver), *((_LESION, region) for region in result.found if region.name == "lesion")]
+    yield from _differences(
+        *_coarse(paint(numbered, scan.shape), network), doubted=network.status == "doubtful"
+    )
 
 
 def _codes(region: Region) -> set[str]:
     return {finding.code for finding in region.findings}
 
 
-def _differences(ours: Mask, theirs: Mask, grid: Volume, *, doubted: bool) -> Iterator[Finding]:
+def _differences(labels: Array, theirs: Mask, grid: Volume, *, doubted: bool) -> Iterator[Finding]:
     def share(part: Mask) -> float:
         return float(part.sum() / max(theirs.sum(), 1))
 
+    ours, lesion = labels > 0, labels == _LESION
     common, left_out, added = ours & theirs, theirs & ~ours, ours & ~theirs
     if common.sum() <= 0.1 * min(ours.sum(), theirs.sum()):
         yield Finding("misplaced", "The mask lies elsewhere than the liver: it may be of another organ.")
@@ -77,7 +80,7 @@ def _differences(ours: Mask, theirs: Mask, grid: Volume, *, doubted: bool) -> It
         message = f"The mask leaves out {100 * share(left_out):.0f} % of the liver that the network sees."
         yield Finding("part_left_out", message, _deepest_mm(left_out, grid))
     pieces = _pieces(added)
-    if share(added) > _MOST_ADDED[doubted] or share(added & ~pieces) > _MOST_BORDER[doubted]:
+    if share(added & ~lesion) > _MOST_ADDED[doubted] or share(added & ~pieces) > _MOST_BORDER[doubted]:
         yield Finding(
             "too_large", f"The mask adds {100 * share(added):.0f} % to the liver that the network sees."
         )
@@ -86,7 +89,7 @@ def _differences(ours: Mask, theirs: Mask, grid: Volume, *, doubted: bool) -> It
     for index in np.flatnonzero(volumes_ml >= _LEAST_ORGAN_ML):
         piece = numbered == index + 1
         in_front = _centre_mm(piece, grid)[1] > _centre_mm(common, grid)[1]
-        narrow = volumes_ml[index] < _LEAST_KIDNEY_ML or (doubted and in_front)
+        narrow = volumes_ml[index] < _LEAST_KIDNEY_ML or (doubted and in_front) or lesion[piece].mean() > 0.5
         if _base_share(piece, common, grid) < (_LEAST_NARROW_BASE if narrow else _LEAST_BASE):
             message = (
                 f"About {round(volumes_ml[index], -1):.0f} mL of the mask hardly touch the liver: "
@@ -106,17 +109,17 @@ def _base_share(piece: Mask, liver: Mask, grid: Volume) -> float:
     return base / surface
 
 
-def _coarse(mask: Mask, network: Region) -> tuple[Mask, Mask, Volume]:
+def _coarse(labels: Array, network: Region) -> tuple[Array, Mask, Volume]:
     """Both masks on every few voxels of the box around them, with an empty rim; and that grid."""
     other, affine = network.mask, network.labels.affine
     steps = np.maximum(np.rint(_STEP_MM / np.linalg.norm(affine[:3, :3], axis=0)), 1).astype(int)
     box = tuple(
         slice(side.start, side.stop, step)
-        for side, step in zip(bounding_box(mask | other), steps, strict=True)
+        for side, step in zip(bounding_box((labels > 0) | other), steps, strict=True)
     )
     to_scan = np.diag([*steps, 1.0])
     to_scan[:3, 3] = [side.start - side.step for side in box]
-    ours = np.pad(mask[box], 1)
+    ours = np.pad(labels[box], 1)
     return ours, np.pad(other[box], 1), Volume(ours, affine @ to_scan)
 
 

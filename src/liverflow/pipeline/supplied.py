@@ -11,6 +11,7 @@ from typing import Unpack
 
 from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import implausibilities
+from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.segmenter import Segmenter
@@ -69,7 +70,10 @@ def run_supplied(
             *(region for region in automatic().regions.values() if region.name in organs)
         )
     if options.reviewed_by:
-        result = _accepted(result, options.reviewed_by.strip(), automatic)
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        review = Review("accepted", options.reviewed_by.strip(), now, result.liver.checksum)
+        liver = vouched_for(scan, result.liver, lambda: automatic().findings)
+        result = replace(result.with_regions(liver), review=review)
     else:
         from liverflow.checks.supplied import outline_doubts
 
@@ -77,18 +81,17 @@ def run_supplied(
     return complete(replace(result, find_probability=lambda: automatic().probability()), options, study)
 
 
-def _accepted(result: Result, reviewer: str, automatic: Callable[[], Result]) -> Result:
-    """A reviewer vouches for the outline, but cannot see that the voxels have a wrong size."""
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    result = replace(result, review=Review("accepted", reviewer, now, result.liver.checksum))
-    odd = {
-        found.code: found for found in implausibilities(result.scan, result.mask, whole=result.status == "ok")
-    }
-    doubts = [odd["thick_slices"]] if "thick_slices" in odd else []
+def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Finding]]) -> Region:
+    """A reviewer answers for the outline, but cannot see that the voxels have a wrong size.
+
+    `liver` is judged only for its coverage, and `doubts` gives the network's findings.
+    """
+    odd = {found.code: found for found in implausibilities(scan, liver.mask, whole=liver.status == "ok")}
+    lasting = [odd["thick_slices"]] if "thick_slices" in odd else []
     if "implausible_size" in odd:  # as an infant's liver is, so it is a note unless the anatomy disagrees too
-        result = result.with_findings(odd["implausible_size"])
-        doubts += [found for found in automatic().findings if found.code == "header_contradicts_anatomy"]
-    return result.with_regions(result.liver.doubted(*doubts))
+        liver = replace(liver, findings=(*liver.findings, odd["implausible_size"]))
+        lasting += [found for found in doubts() if found.code == "header_contradicts_anatomy"]
+    return liver.doubted(*lasting)
 
 
 def _covered(scan: Volume, region: Region) -> Region:

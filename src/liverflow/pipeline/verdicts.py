@@ -9,6 +9,7 @@ from liverflow.checks.coverage import judge_coverage
 from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.supplied import vouched_for
 from liverflow.readers import Study
 from liverflow.regions import Region
 from liverflow.result import Result, Review
@@ -43,6 +44,7 @@ def with_verdict(
     else:
         covered = judge_coverage(result.scan, liver.mask)
         liver = replace(liver, status=covered.status, findings=covered.findings)
+        liver = vouched_for(result.scan, liver, lambda: result.findings)
     # Whatever lies in the liver took its status from it.
     regions = [liver, *(_anew(r) for r in result.regions.values() if r.name != "liver" and not is_derived(r))]
     bare = replace(result, regions={region.name: region for region in regions}, maps={}, review=review)
