@@ -27,7 +27,7 @@ def scan(voxels, affine):
 def labels(liver):
     """A liver with a lesion, and two organs apart from it."""
     labels = liver.astype(np.uint8)
-    labels[15:20, 15:20, 10:14], labels[40:46, 30:38, 3:9], labels[2:6, 2:6, 2:5] = 2, 3, 4
+    labels[15:20, 15:20, 10:14], labels[37:43, 30:36, 3:11], labels[2:6, 2:6, 2:5] = 2, 3, 4
     return labels
 
 

@@ -83,10 +83,8 @@ def test_a_wrong_spacing_is_doubtful_whoever_drew_the_mask(scan, organs, measure
 def test_a_mask_on_a_coronal_slab_is_not_a_whole_liver(data, measure):
     slab = liverflow.read(next((data / "other").glob("mr-coronal-kidneys*")))
     i, j, k = np.indices(slab.shape)
-    assert (
-        measure(slab, ((i - 60) / 50) ** 2 + ((j - 90) / 50) ** 2 + ((k - 6) / 5.4) ** 2 < 1).status
-        == "doubtful"
-    )
+    mask = ((i - 60) / 50) ** 2 + ((j - 90) / 50) ** 2 + ((k - 6) / 5.4) ** 2 < 1
+    assert measure(slab, mask).volume_ml is None
 
 
 def test_what_the_network_itself_could_not_trust(scan, organs):
