@@ -152,6 +152,16 @@ def test_iron_follows_the_calibration_for_the_field(abdomen, tmp_path, sidecar, 
     assert codes(result) == ([] if iron else ["iron_unknown"])
 
 
+def test_a_damaged_sidecar_is_named(abdomen, tmp_path):
+    nibabel.save(
+        nibabel.Nifti1Image(np.full(abdomen[1].shape, 90, "u1"), abdomen[0].affine), tmp_path / "a.nii"
+    )
+    (tmp_path / "a.JSON").write_text('{"MagneticFieldStrength": 1.5,}')
+    assert (
+        "a.JSON cannot be read as a JSON" in measured(abdomen, r2star=tmp_path / "a.nii").findings[-1].message
+    )
+
+
 @pytest.fixture(scope="module")
 def study(abdomen, tmp_path_factory):
     """A Siemens study: the scan, a fat fraction in tenths of a percent, and R2*."""

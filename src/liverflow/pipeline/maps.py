@@ -17,7 +17,7 @@ from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
 from liverflow.readers import Study
 from liverflow.readers.maps import load_map, quantity_named, read_map, scanner_maps
 from liverflow.readers.refusals import name_of
-from liverflow.readers.sidecar import acquisition_in, sidecar_of
+from liverflow.readers.sidecar import sidecar_of
 from liverflow.result import Result
 from liverflow.volume import UNITS, Array, Quantity, Volume
 
@@ -160,9 +160,12 @@ class _Measuring:
         self, name: str, measured: MeasuredMap, median: float
     ) -> tuple[MeasuredMap, list[Finding]]:
         source, scan, (least, most) = measured.image.source, self._result.scan.source, _POSSIBLE["r2star"]
-        known = (source.acquisition, scan.acquisition, acquisition_in(sidecar_of(scan.path)))
+        own, scans = sidecar_of(source.path), sidecar_of(scan.path)
+        known = (source.acquisition, scan.acquisition, scans.acquisition)
         field_t = next((each.exact_field_t for each in known if each.exact_field_t), None)
-        if source.units not in _PER_SECOND or not least <= median <= most:
+        if fault := own.fault or (not field_t and scans.fault):
+            reason = fault
+        elif source.units not in _PER_SECOND or not least <= median <= most:
             reason = "its values are not R2* in 1/s"
         elif not (calibrated_t := calibrated_field_t(field_t)):
             reason = (

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.readers.refusals import check_affine, check_size, name_of, printable
+from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.scans import list_stacks
-from liverflow.readers.sidecar import acquisition_in, sidecar_of
+from liverflow.readers.sidecar import Sidecar, sidecar_of
 from liverflow.readers.stack import Stack, Study, choose
 from liverflow.volume import UNITS, Quantity, Volume
 
@@ -93,11 +93,6 @@ def _as_map(image: Volume) -> Volume:
     check_affine(name_of(source.path), image.affine)
     if source.missing is not None:
         array = np.where(source.missing, np.nan, array)
-    if sidecar := sidecar_of(source.path):
-        units = sidecar.get("Units")
-        source = replace(
-            source,
-            acquisition=acquisition_in(sidecar),
-            units=printable(units) if isinstance(units, str) else None,
-        )
+    if (sidecar := sidecar_of(source.path)) != Sidecar():
+        source = replace(source, acquisition=sidecar.acquisition, units=sidecar.units)
     return Volume(array, image.affine, source)

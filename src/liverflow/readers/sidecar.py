@@ -1,34 +1,49 @@
 """The JSON file that dcm2niix and BIDS put beside an image."""
 
 import json
+import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from liverflow.readers.images.formats import image_stem, is_image_file
+from liverflow.readers.refusals import printable
 from liverflow.volume import Acquisition
 
 _MAX_BYTES = 1 << 20
 
 
-def sidecar_of(path: Path | None) -> dict[str, Any]:
-    """Empty if there is none, or it is no JSON object: nothing in it is needed to read the image."""
-    if path and is_image_file(path):
-        with (
-            suppress(OSError, ValueError, RecursionError),
-            path.with_name(f"{image_stem(path)}.json").open("rb") as file,
-        ):
-            if isinstance(fields := json.loads(file.read(_MAX_BYTES)), dict):
-                return fields
-    return {}
+class Sidecar(NamedTuple):
+    """Empty where there is none. A faulty one refuses nothing: the image can be read without it."""
+
+    acquisition: Acquisition = Acquisition()
+    units: str | None = None
+    image_type: str = ""
+    fault: str | None = None
 
 
-def acquisition_in(sidecar: dict[str, Any]) -> Acquisition:
-    def number(key: str) -> float | None:
-        with suppress(KeyError, TypeError, ValueError):
-            return float(sidecar[key])
-        return None
-
-    return Acquisition(
-        field_strength_t=number("MagneticFieldStrength"), imaging_frequency_mhz=number("ImagingFrequency")
+def sidecar_of(image: Path | None) -> Sidecar:
+    if not image or not is_image_file(image):
+        return Sidecar()
+    paths = (image.with_name(image_stem(image) + suffix) for suffix in (".json", ".JSON"))
+    if not (path := next(filter(Path.is_file, paths), None)):
+        return Sidecar()
+    try:
+        with path.open("rb") as file:
+            fields = json.loads(file.read(_MAX_BYTES))
+        field_t, frequency_mhz = (
+            _number(fields.get(key)) for key in ("MagneticFieldStrength", "ImagingFrequency")
+        )
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return Sidecar(fault=f"{printable(path.name)} cannot be read as a JSON object")
+    return Sidecar(
+        Acquisition(field_strength_t=field_t, imaging_frequency_mhz=frequency_mhz),
+        printable(str(fields.get("Units") or "")) or None,
+        str(fields.get("ImageType", "")),
     )
+
+
+def _number(value: Any) -> float | None:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value) if 0 < float(value) < math.inf else None
+    return None

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import DataElement, RawDataElement
-from pydicom.multival import ConstrainedList
+from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
 from pydicom.values import convert_value
 
@@ -23,6 +23,15 @@ _PRIVATE = {
     "PhilipsBValue": (0x20011003, "FL"),
 }
 _MAX_VALUE_BYTES = 1024
+
+
+class _Value(NamedTuple):
+    values: tuple[Any, ...] = ()
+    text: str = ""
+    numbers: tuple[float, ...] = ()
+
+
+_ABSENT = _Value()
 
 
 class Attributes:
@@ -43,16 +52,21 @@ class Attributes:
         return Attributes(self._elements | {int(tag): value for tag, value in item.items()}, self._encoding)
 
     def values(self, keyword: str) -> tuple[Any, ...]:
-        tag, vr = _definition(keyword)
-        element = self._elements.get(tag)
-        if element is None or element.value is None:
-            return ()
-        if isinstance(element, DataElement):
-            return _as_tuple(element.value)
-        if len(element.value) > _MAX_VALUE_BYTES:
-            return ()
-        vr = vr if element.VR in (None, "UN") else str(element.VR)
-        return _convert(vr, element.value, element.is_little_endian, self._encoding)
+        return self._value(keyword).values
+
+    def text(self, keyword: str) -> str:
+        return self._value(keyword).text
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        return self._value(keyword).numbers
+
+    def number(self, keyword: str) -> float | None:
+        numbers = self._value(keyword).numbers
+        return numbers[0] if numbers else None
+
+    def integer(self, keyword: str) -> int | None:
+        numbers = self._value(keyword).numbers
+        return int(numbers[0]) if numbers else None
 
     def item(self, keyword: str) -> Attributes | None:
         """The first item of a sequence."""
@@ -64,22 +78,17 @@ class Attributes:
         element = self._elements.get(_definition(keyword)[0])
         return isinstance(element, RawDataElement) and len(element.value or b"") < element.length
 
-    def text(self, keyword: str) -> str:
-        return " ".join(map(str, self.values(keyword))).strip()
-
-    def numbers(self, keyword: str) -> tuple[float, ...]:
-        try:
-            numbers = tuple(map(float, self.values(keyword)))
-        except (TypeError, ValueError):
-            return ()
-        return numbers if all(map(math.isfinite, numbers)) else ()
-
-    def number(self, keyword: str) -> float | None:
-        return next(iter(self.numbers(keyword)), None)
-
-    def integer(self, keyword: str) -> int | None:
-        number = self.number(keyword)
-        return None if number is None else int(number)
+    def _value(self, keyword: str) -> _Value:
+        tag, vr = _definition(keyword)
+        element = self._elements.get(tag)
+        if element is None or element.value is None:
+            return _ABSENT
+        if isinstance(element, DataElement):
+            return _value_of(element.value, element.VR)
+        if len(element.value) > _MAX_VALUE_BYTES:
+            return _ABSENT
+        vr = vr if element.VR in (None, "UN") else str(element.VR)
+        return _convert(vr, element.value, element.is_little_endian, self._encoding)
 
 
 @cache
@@ -88,15 +97,22 @@ def _definition(keyword: str) -> tuple[int, str]:
 
 
 @lru_cache(maxsize=1024)
-def _convert(vr: str, value: bytes, little_endian: bool, encoding: tuple[str, ...]) -> tuple[Any, ...]:
+def _convert(vr: str, value: bytes, little_endian: bool, encoding: tuple[str, ...]) -> _Value:
     raw = RawDataElement(BaseTag(0), vr, len(value), value, 0, False, little_endian)
     try:
-        return _as_tuple(convert_value(vr, raw, list(encoding)))
+        return _value_of(convert_value(vr, raw, list(encoding)), vr)
     except Exception:  # pydicom raises many kinds, by VR
-        return ()
+        return _ABSENT
 
 
-def _as_tuple(value: object) -> tuple[Any, ...]:
-    if isinstance(value, ConstrainedList | list):
-        return tuple(value)
-    return () if value is None or value == "" else (value,)
+def _value_of(value: Any, vr: str) -> _Value:
+    if vr == "SQ":
+        return _Value(tuple(value))
+    values = tuple(value) if isinstance(value, MultiValue | list) else () if value in (None, "") else (value,)
+    try:
+        numbers = tuple(map(float, values))
+    except (TypeError, ValueError):
+        numbers = ()
+    return _Value(
+        values, " ".join(map(str, values)).strip(), numbers if all(map(math.isfinite, numbers)) else ()
+    )
