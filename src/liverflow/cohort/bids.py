@@ -106,7 +106,7 @@ def _is_anatomy(path: Path) -> bool:
 
 def _demerits(path: Path) -> tuple[object, ...]:
     """As for the stacks of a DICOM study, from the name, the sidecar and the header."""
-    entities, sidecar = entities_of(path.name), sidecar_of(path)
+    entities, sidecar = entities_of(path.name), sidecar_of(path).fields
     words = " ".join(entities.get(key, "") for key in ("acq", "rec")).lower()
     body_part = f"{words} {sidecar.get('BodyPartExamined', '')} {sidecar.get('BodyPart', '')}".lower()
     try:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ class Sidecar(NamedTuple):
 
     acquisition: Acquisition = Acquisition()
     units: str | None = None
-    image_type: str = ""
+    fields: Mapping[str, Any] = {}
     fault: str | None = None
 
 
@@ -39,7 +40,7 @@ def sidecar_of(image: Path | None) -> Sidecar:
     return Sidecar(
         Acquisition(field_strength_t=field_t, imaging_frequency_mhz=frequency_mhz),
         printable(str(fields.get("Units") or "")) or None,
-        str(fields.get("ImageType", "")),
+        fields,
     )
 
 

@@ -47,7 +47,7 @@ def map_name(path: Path) -> str | None:
 
 def file_role(path: Path) -> Role:
     """Of an image file. Voxels are read only where the name or a small size suggests a mask."""
-    types = sidecar_of(path).image_type
+    types = str(sidecar_of(path).fields.get("ImageType"))
     if map_name(path) or re.search(r"MAP'|'(ADC|FF|FAT_FRAC\w*|R2_STAR)'", types):
         return "map"
     if re.search(_PROBABILITY_WORDS, _words(path)):

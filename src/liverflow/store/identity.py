@@ -29,7 +29,7 @@ def identity_of(scan: Volume) -> dict[str, Any]:
 
 def sequence_of(scan: Volume) -> dict[str, Any]:
     """What the header, a sidecar or a BIDS name says of the sequence, to compare it between visits."""
-    source, sidecar = scan.source, sidecar_of(scan.source.path)
+    source, sidecar = scan.source, sidecar_of(scan.source.path).fields
     bids = re.findall(r"_((?:acq|ce|rec)-[^_]+|[^_.-]+(?=\.nii))", source.path.name) if source.path else []
     echo_time_s, tesla = (sidecar.get(key) for key in ("EchoTime", "MagneticFieldStrength"))
     known = {
