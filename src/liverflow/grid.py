@@ -204,9 +204,8 @@ def carried(mask: Volume, onto: Volume) -> tuple[Box, Mask]:
     """The voxels of another grid whose centres lie in the mask: a box there, and a mask of that box."""
     to_onto = np.linalg.solve(onto.affine, mask.affine)
     corners = to_onto[:3, :3] @ (np.array(list(np.ndindex(2, 2, 2))) * mask.shape - 0.5).T + to_onto[:3, 3:]
-    ends = np.clip([np.ceil(corners.min(axis=1)), np.floor(corners.max(axis=1)) + 1], 0, onto.shape).astype(
-        int
-    )
+    reach = np.ceil(corners.min(axis=1)), np.floor(corners.max(axis=1)) + 1
+    ends = np.clip(reach, 0, onto.shape).astype(int)
     box = tuple(map(slice, *ends))
     back = np.linalg.inv(to_onto).astype(np.float32)
     grid = np.ix_(*(np.arange(side.start, side.stop, dtype=np.float32) for side in box))

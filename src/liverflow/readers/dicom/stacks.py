@@ -98,9 +98,9 @@ def _sorted_out(found: Iterator[list[Frame] | Damage]) -> tuple[list[Frame], lis
 
 def _refuse_empty(root: Path, damages: list[Damage]) -> None:
     for damage in damages:
-        if damage.file.location == root and (damage.is_dicom or damage.reason.startswith("cannot")):
+        if damage.file.location == root and (damage.is_dicom or damage.unreadable):
             raise InputError(f"{root}: {damage.reason}")
-        if damage.was_a_slice:
+        if damage.was_a_slice and damage.file.location != root:
             raise InputError(f"{root}: {damage.file.name_under(root)} {damage.reason}")
     if root.is_dir() or is_zip(root):
         raise InputError(f"{root}: holds no DICOM slices; give an image file or a zip by its own name")

@@ -34,6 +34,7 @@ class Damage:
     series: Series | None = None  # as far as it could be read
     instance_uid: str = ""
     series_uid_cut_short: bool = False
+    unreadable: bool = False  # the file system would not give it
 
     @property
     def was_a_slice(self) -> bool:
@@ -85,7 +86,7 @@ def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
         return Damage(file, "is named like a slice but is not DICOM", is_dicom=False)
     except Exception as error:  # whatever the file system, zipfile or pydicom found wrong
         if isinstance(error, OSError) and error.strerror:
-            return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False)
+            return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False, unreadable=True)
         return Damage(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file))
     if header is None:
         return []
