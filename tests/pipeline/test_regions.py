@@ -19,6 +19,14 @@ VOXEL_ML = 0.16
 
 
 @pytest.fixture
+def voxels(voxels):
+    """With signal around the spleen too: in air it would count as cut off."""
+    voxels = voxels.copy()
+    voxels[32:, 26:, :14] += 300
+    return voxels
+
+
+@pytest.fixture
 def scan(voxels, affine):
     return Volume(voxels, affine)
 
