@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -34,6 +35,10 @@ class Review:
     time: str  # ISO 8601
     mask_sha256: str  # the `Region.checksum` of the mask that it applies to
     note: str | None = None
+
+    @classmethod
+    def given(cls, verdict: str, reviewer: str, liver: Region, note: str | None = None) -> Review:
+        return cls(verdict, reviewer, datetime.now(UTC).isoformat(timespec="seconds"), liver.checksum, note)
 
 
 @dataclass(frozen=True, eq=False)

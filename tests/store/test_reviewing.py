@@ -133,6 +133,27 @@ def test_accepting_a_doubtful_outline_gives_its_volume(out, add_scan, batch, mon
     assert read_rows(out)[0]["status"] == "doubtful"
 
 
+def test_accepting_does_not_make_up_for_slices_that_are_too_thick(root, out, phantoms, batch):
+    nibabel.load(phantoms[0]).slicer[:, :, ::3].to_filename(root / "a.nii")
+    row = batch()["a.nii"]
+    assert "thick_slices" in row.codes
+    give_verdict(folder := Collection(out).folder(row), "accepted", expected=token(folder))
+    assert [(row["verdict"], row["volume_ml"]) for row in read_rows(out)] == [("accepted", "")]
+
+
+def test_a_lesion_changed_in_the_segmentation_file_counts(folder, batch):
+    scan = find_scan(folder)
+    liver = read_masks(folder, scan)["liver"]
+    slices = np.indices(liver.shape)[2] - liver.sum(axis=(0, 1)).argmax()
+    save_correction(folder, scan, {"lesion": liver & (slices == 0)}, expected=token(folder))
+    batch(formats=("nifti", "segnrrd"))
+    edited = liverflow.measure(scan, {"liver": liver, "lesion": liver & (slices == 1)})
+    shutil.copy(edited.save(folder.path.parent / ".elsewhere", formats="segnrrd")[0], folder.path)
+    (row,) = batch(formats=("nifti", "segnrrd")).values()
+    assert row.measures["lesion"]["volume_ml"] == volume_of(folder.path / "lesion.nii.gz")
+    assert row.measures["lesion"]["volume_ml"] == pytest.approx(edited.regions["lesion"].volume_ml)
+
+
 def test_unsaved_edits_keep_other_commands_out(folder, batch, runner):
     folder.keep_unsaved(b"strokes")
     batch(formats=("stl",))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from liverflow.readers import is_image_file
-from liverflow.store.folder import EARLIER, is_result_file
+from liverflow.store.contents import EARLIER, is_result_file
 from liverflow.store.workspace import marker_name
 from liverflow.walk import Listing, list_folder, walk
 from liverflow.writers.record import RESULT_NAME

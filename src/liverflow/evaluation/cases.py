@@ -11,7 +11,8 @@ from liverflow.errors import InputError
 from liverflow.evaluation.metrics import Scores, score
 from liverflow.grid import bounding_box, on_grid_of, to_ras
 from liverflow.readers import read_image
-from liverflow.store.folder import MASK_NAME, ResultFolder
+from liverflow.store.contents import MASK_NAME
+from liverflow.store.folder import ResultFolder
 from liverflow.volume import Array, Mask, Volume
 
 

@@ -13,14 +13,15 @@ from liverflow.errors import InputError, LiverflowError
 from liverflow.files import digest
 from liverflow.pipeline.folders import at_least, choose_for
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.remaking import recall, redraft, remade
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.stored import recall, redraft, remade
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_standing_verdict
 from liverflow.readers import Stack, Study, choose, is_image_file, list_stacks
 from liverflow.readers.sorting import file_role, holds_labels, stacks_role
 from liverflow.store.choices import content_of, stored_options
-from liverflow.store.folder import Contents, Draft, ResultFolder
+from liverflow.store.contents import Contents
+from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of
 from liverflow.store.saving import draft_of
 from liverflow.volume import Volume

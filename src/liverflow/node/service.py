@@ -149,8 +149,12 @@ class _Node:
                 log.warning("%s: %s is held back until the study has come whole", study_uid, run.folder.name)
             elif contents.record["status"] in FORWARDED_STATUSES and not contents.edited:
                 # In the order of writing, as the SR refers to the SEG.
-                names = [name for name in contents.record["files"] if name.endswith(".dcm")]
-                files = [run.folder / name for name in names if name != FILE_NAMES["rtstruct"]]
+                names = (*contents.record["measured_files"], *contents.record["files"])
+                files = [
+                    run.folder / name
+                    for name in names
+                    if name.endswith(".dcm") and name != FILE_NAMES["rtstruct"]
+                ]
                 send(files, destination, calling_title=self._settings.title)
                 self._archive.mark_sent(run, str(destination))
                 log.info("%s: sent %s to %s", study_uid, run.folder.name, destination)

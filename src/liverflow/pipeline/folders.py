@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.remaking import recall
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.stored import recall, stack_of
+from liverflow.pipeline.stored import stack_of
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_standing_verdict
 from liverflow.readers import Stack, choose, list_stacks, read
 from liverflow.readers.stack import Progress
 from liverflow.result import Result
-from liverflow.store.folder import Contents, ResultFolder
+from liverflow.store.contents import Contents
+from liverflow.store.folder import ResultFolder
 from liverflow.store.saving import check_writable
 from liverflow.volume import Volume
 

@@ -6,27 +6,19 @@ import getpass
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from liverflow.errors import ChangedError, InputError, ScanMovedError
-from liverflow.findings import Finding
-from liverflow.modelfile import Provenance
-from liverflow.pipeline.options import Options
+from liverflow.pipeline.remaking import masks_in, recall, redraft, remade, restored
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import changes_status, completed_again, with_standing_verdict, with_verdict
-from liverflow.readers import Stack, Study, is_image_file, list_stacks
-from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
+from liverflow.pipeline.verdicts import changes_status, with_standing_verdict, with_verdict
+from liverflow.readers import Stack, is_image_file, list_stacks
+from liverflow.regions import Region
 from liverflow.result import Result, Review
-from liverflow.store.choices import recalled_options
-from liverflow.store.folder import SPARE, Contents, Draft, ResultFolder
+from liverflow.store.contents import Contents
+from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import follow
-from liverflow.store.saving import draft_of, publish
-from liverflow.structures import STRUCTURES, finder_of
+from liverflow.store.saving import publish
 from liverflow.volume import Array, Volume
 
 VERDICTS = ("accepted", "rejected", "skipped")
@@ -88,49 +80,10 @@ def stack_of(contents: Contents, stacks: Sequence[Stack]) -> Volume | None:
     return next(filter(contents.is_of, (stack.load() for stack in alike)), None)
 
 
-def recall(contents: Contents, scan: Volume) -> tuple[Options, tuple[Finding, ...]]:
-    """The options that the folder's result was made with, and a finding if an image among them is lost."""
-    options, lost = recalled_options(contents.record, contents.path, scan.source.path)
-    message = f"Not measured again, as the file has moved or changed: {', '.join(lost)}."
-    return Options(**options), (Finding("image_moved", message),) if lost else ()
-
-
 def read_masks(folder: ResultFolder, scan: Volume) -> dict[str, Array]:
     """By group, the labels on the scan's grid, as the folder's files are now. The liver may be empty."""
     contents = _result_in(folder)
-    return _masks(contents, scan, recall(contents, scan)[0])
-
-
-def _masks(contents: Contents, scan: Volume, options: Options) -> dict[str, Array]:
-    from liverflow.pipeline.labels import supplied_regions
-    from liverflow.readers.masks import read_mask
-
-    files = contents.masks
-    masks = {"liver": np.zeros(scan.shape, np.uint8)}
-    if (liver := files.pop("liver", contents.path / SPARE)).exists():
-        masks = _groups(supplied_regions(scan, liver, _reading(contents, options)), scan)
-    elif contents.record.get("status") != "no_liver":
-        raise InputError(f"{contents.path}: holds no mask; make the result again with the format nifti")
-    for group, path in files.items():
-        masks[group] = np.zeros(scan.shape, np.uint8)
-        for part in read_mask(path, scan):
-            masks[group][part.voxels.box][part.voxels.cropped] = min(part.label, 255)
-    return masks
-
-
-def _groups(regions: Sequence[Region], scan: Volume) -> dict[str, Array]:
-    """As the NIfTI files have them."""
-    return {group: paint(parts, scan.shape) for group, parts in by_group(regions).items()}
-
-
-def _reading(contents: Contents, options: Options) -> Options:
-    """Labels and roles are those of the user's own file, not of one that liverflow wrote from it."""
-    name = contents.masks["liver"].name if "liver" in contents.masks else None
-    return (
-        options
-        if name in contents.record.get("measured_files", ())
-        else replace(options, labels=None, roles=None)
-    )
+    return masks_in(contents, scan, recall(contents, scan)[0])
 
 
 def save_correction(
@@ -178,101 +131,10 @@ def give_verdict(
         result = with_verdict(result, _review(verdict, reviewer, note, result.liver), options)
         _commit(folder, redraft(result, folder, contents, options))
     else:
-        liver = _restored("liver", _masks(contents, scan, options)["liver"], record, scan)
+        liver = restored("liver", masks_in(contents, scan, options)["liver"], record, scan)
         review = _review(verdict, reviewer, note, liver)
         folder.amend(contents.state, review=review and asdict(review))
         publish(folder)
-
-
-def remade(
-    contents: Contents,
-    scan: Volume,
-    options: Options,
-    *,
-    edits: Mapping[str, Array] | None = None,
-    study: Path | Study | None = None,
-    segmenter: Segmenter | None = None,
-) -> Result:
-    """The result of the folder's masks as they are now, with `edits` on top, and before any verdict."""
-    from liverflow.pipeline.labels import supplied_regions
-
-    files, record = contents.masks, contents.record
-    changed = {contents.group_of(name) for name in contents.edited}
-    if len(twice := [name for name in contents.edited if contents.group_of(name) == "liver"]) > 1:
-        raise InputError(f"{contents.path.name}: {' and '.join(twice)} are both edited; move one away")
-    own = "liver" in files and not contents.is_ours(files["liver"].name)
-    if own and not edits and all(group == "liver" or _came_with_liver(contents, group) for group in files):
-        return run_supplied(
-            scan, files["liver"], _reading(contents, options), study=study, segmenter=segmenter
-        )
-
-    masks = _masks(contents, scan, options)
-    for group, array in (edits or {}).items():
-        if group not in masks or not np.array_equal(array, masks[group]):
-            changed.add(group)
-            masks[group] = array
-    users = {group: masks[group] for group in ("liver", *changed, *contents.users_groups) if group in masks}
-    plain = replace(options, labels=None, roles=None)
-    drawn = supplied_regions(scan, users, plain) if masks["liver"].any() or "liver" in changed else []
-    if "liver" in changed or (drawn and drawn[0].voxel_count != np.count_nonzero(masks["liver"])):
-        return run_supplied(scan, users, plain, study=study, segmenter=segmenter)
-
-    # The liver is as it was, and keeps its origin and its status.
-    regions = {"liver": _restored("liver", masks["liver"], {**record, **record.get("unreviewed", {})}, scan)}
-    for name, described in record.get("structures", {}).items():
-        if described["role"] == "organ" and name not in changed and name in masks:
-            regions[name] = _restored(name, masks[name], described, scan)
-    for region in drawn:
-        regions.setdefault(region.name, region)
-    result = Result(
-        scan, regions, find_probability=lambda: (segmenter or Segmenter()).outline(scan).probability()
-    )
-    if lacking := [name for name in options.structures if not finder_of(name) and name not in regions]:
-        found = (segmenter or Segmenter()).outline(scan, lacking).regions
-        result = result.with_regions(*(found[name] for name in lacking if name in found))
-    return completed_again(result, options, study)
-
-
-def _came_with_liver(contents: Contents, group: str) -> bool:
-    """Whether measuring the liver's own file again gives this group back."""
-    name, liver = contents.masks[group].name, contents.masks["liver"].name
-    from_it = group not in contents.users_groups or liver in contents.record.get("measured_files", ())
-    return contents.is_ours(name) and from_it
-
-
-def _restored(name: str, mask: Array, described: Mapping[str, Any], scan: Volume) -> Region:
-    made = described.get("origin") or {"kind": "supplied" if described["mask_supplied"] else "model"}
-    model = made.get("model", described.get("model"))
-    labels = tuple(SuppliedLabel(**label) for label in made.get("labels", ()))
-    interval, volume = described.get("volume_interval_ml"), described["volume_ml"]
-    factors = described.get("factors") or (interval and [end / volume for end in interval])
-    return Region(
-        STRUCTURES[name],
-        LabelMap(mask != 0, scan.affine),
-        described["status"],
-        Origin(made["kind"], model and Provenance(**model), labels=labels, note=made.get("note")),
-        findings=tuple(
-            Finding(each["code"], each["message"], (at := each.get("position_mm")) and tuple(at))
-            for each in described["findings"]
-        ),
-        volume_factors=(factors[0], factors[1]) if factors else None,
-    )
-
-
-def redraft(result: Result, folder: ResultFolder, contents: Contents, options: Options) -> Draft:
-    """For a result that has taken the folder's masks into account. A user's file that agrees stays."""
-    kept = {}
-    if users := {group: path for group, path in contents.masks.items() if not contents.is_ours(path.name)}:
-        with suppress(InputError):
-            stored, now = _masks(contents, result.scan, options), _groups(result.found, result.scan)
-            kept = {path.name: path for g, path in users.items() if np.array_equal(stored[g], now.get(g, ()))}
-    corrected = any(region.origin.kind != "model" for region in result.found)
-    formats = (*options.formats, *["nifti"] * corrected)
-    result = replace(result, options=_reading(contents, options))
-    draft = draft_of(result, folder, contents, formats=formats, identify=options.identify, kept=kept)
-    if "shipped_model" in contents.record:
-        draft = replace(draft, record={**draft.record, "shipped_model": contents.record["shipped_model"]})
-    return replace(draft, basis=contents.state)
 
 
 def _commit(folder: ResultFolder, draft: Draft) -> None:
@@ -281,10 +143,7 @@ def _commit(folder: ResultFolder, draft: Draft) -> None:
 
 
 def _review(verdict: str | None, reviewer: str | None, note: str | None, liver: Region) -> Review | None:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    return (
-        Review(verdict, reviewer or getpass.getuser(), now, liver.checksum, note or None) if verdict else None
-    )
+    return Review.given(verdict, reviewer or getpass.getuser(), liver, note or None) if verdict else None
 
 
 def _result_in(folder: ResultFolder) -> Contents:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Unpack
@@ -70,8 +69,7 @@ def run_supplied(
             *(region for region in automatic().regions.values() if region.name in organs)
         )
     if options.reviewed_by:
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        review = Review("accepted", options.reviewed_by.strip(), now, result.liver.checksum)
+        review = Review.given("accepted", options.reviewed_by.strip(), result.liver)
         liver = vouched_for(scan, result.liver, lambda: automatic().findings)
         result = replace(result.with_regions(liver), review=review)
     else:

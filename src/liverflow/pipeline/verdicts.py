@@ -13,7 +13,7 @@ from liverflow.pipeline.supplied import vouched_for
 from liverflow.readers import Study
 from liverflow.regions import Region
 from liverflow.result import Result, Review
-from liverflow.store.folder import Contents
+from liverflow.store.contents import Contents
 
 REJECTED = Finding("rejected", "A reviewer rejected this outline.")
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.files import stamp
-from liverflow.store.folder import Contents, ResultFolder
+from liverflow.store.contents import Contents
+from liverflow.store.folder import ResultFolder
 
 LEFT_OUT = "left_out"  # the status of what is no scan; it has no line in the table
 Measures = dict[str, dict[str, float | None]]  # by structure and measure

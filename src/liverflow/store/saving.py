@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from liverflow.errors import OutputError
 from liverflow.files import writing
 from liverflow.store.choices import stored_options
-from liverflow.store.folder import AUTOMATIC, MASK_NAME, SPARE, THUMBNAIL, Contents, Draft, ResultFolder
+from liverflow.store.contents import AUTOMATIC, MASK_NAME, SPARE, THUMBNAIL, Contents
+from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of, sequence_of, trails_to
 from liverflow.volume import Volume
 from liverflow.writers.formats import (

@@ -1,0 +1,190 @@
+"""What a result folder holds: whose scan, and whose each file is."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from liverflow.errors import OutputError
+from liverflow.files import checksum, digest, file_checksum, read_json
+from liverflow.store import version1
+from liverflow.store.identity import identity_of, is_same
+from liverflow.structures import STRUCTURES
+from liverflow.volume import Volume
+from liverflow.writers.formats import FILE_NAMES, is_output
+from liverflow.writers.record import FORMAT_VERSION, RESULT_NAME
+
+THUMBNAIL = "thumbnail.jpg"
+MASK_NAME = FILE_NAMES["nifti"]
+AUTOMATIC = "automatic.nii.gz"  # the model's mask, beside a correction
+SPARE = ".automatic.nii.gz"  # the same, laid by in a batch or node, where masks get edited in place
+EARLIER = "earlier"  # a folder for the user's files that later work of theirs has replaced
+UNSAVED = ".liverflow-unsaved"
+_LIVER_MASKS = (MASK_NAME, "liver.png", "liver.seg.nrrd", "liver.seg.dcm")  # in order of preference
+_ADVICE = "move it, or choose another output folder"
+
+
+def is_result_file(name: str) -> bool:
+    return name in (THUMBNAIL, AUTOMATIC, SPARE) or is_output(name)
+
+
+def mask_files() -> dict[str, str]:
+    """The names of the outputs that can be edited and read back, each with its group of structures."""
+    groups = {row.group for row in STRUCTURES.values() if row.group}
+    return dict.fromkeys(_LIVER_MASKS, "liver") | {f"{group}.nii.gz": group for group in sorted(groups)}
+
+
+def users_groups(record: Mapping[str, Any]) -> set[str]:
+    """The groups of structures whose masks came from the user."""
+    drawn = (
+        name for name, region in record.get("structures", {}).items() if region["origin"]["kind"] != "model"
+    )
+    rows = (STRUCTURES[name] for name in (*["liver"] * record["mask_supplied"], *drawn) if name in STRUCTURES)
+    return {row.group for row in rows if row.group}
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A look at a folder. Each file is read when it first matters."""
+
+    path: Path
+    record: Mapping[str, Any]  # empty if there is no result
+    fault: str | None = None  # why a `result.json` cannot be read
+    _checksums: dict[str, str | None] = field(default_factory=dict, repr=False)
+
+    def checksum(self, name: str) -> str | None:
+        if name not in self._checksums:
+            self._checksums[name] = file_checksum(self.path / name)
+        return self._checksums[name]
+
+    @cached_property
+    def _entries(self) -> list[str]:
+        return sorted(os.listdir(self.path)) if self.path.is_dir() else []  # noqa: PTH208 - quicker
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Whatever lies under an output's name."""
+        folders = [name for name in self._entries if "." not in name and (self.path / name).is_dir()]
+        inner = [f"{name}/{path.name}" for name in folders for path in (self.path / name).glob("*.dcm")]
+        return [name for name in (*self._entries, *inner) if is_result_file(name)]
+
+    def is_ours(self, name: str) -> bool:
+        """Whether the file is as liverflow wrote it."""
+        if (self.path / name).is_symlink() or (found := self.checksum(name)) is None:
+            return False
+        if self.record:
+            return name == THUMBNAIL or found == self.record["files"].get(name)
+        spare = found == self.checksum(SPARE)
+        return spare or name == THUMBNAIL or version1.is_sealed((self.path / name).read_bytes())
+
+    @cached_property
+    def _mask_names(self) -> dict[str, str]:
+        return {
+            name: group
+            for name, group in mask_files().items()
+            if name in self._entries and self.checksum(name) not in (None, checksum(b""))
+        }
+
+    @cached_property
+    def edited(self) -> list[str]:
+        """The masks that have not been measured as they are now."""
+        if not self.record:  # nothing says what the other files once were
+            return [MASK_NAME] if MASK_NAME in self._mask_names and not self.is_ours(MASK_NAME) else []
+        known = self.record["files"] | self.record["measured_files"]
+        return [name for name in self._mask_names if self.checksum(name) != known.get(name)]
+
+    @property
+    def masks(self) -> dict[str, Path]:
+        """The file that counts for each group: an edited one, or else the one that was measured."""
+        first = (
+            *self.edited,
+            Path(self.record.get("supplied_mask") or "").name,
+            *self.record.get("files", ()),
+        )
+        names = [name for name in (*first, *self._mask_names) if name in self._mask_names]
+        return {self._mask_names[name]: self.path / name for name in reversed(names)}
+
+    @property
+    def mask_checksum(self) -> str:
+        """Changes when any mask does."""
+        return digest([(name, self.checksum(name)) for name in self._mask_names])
+
+    @property
+    def state(self) -> str:
+        return digest([self.mask_checksum, self.record])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has a result, none of whose files is gone or empty."""
+        names = (*self.record["files"], *self.record["measured_files"]) if self.record else [RESULT_NAME]
+        paths = [self.path / name for name in names if name not in (AUTOMATIC, SPARE)]
+        return bool(self.record) and all(path.is_file() and path.stat().st_size for path in paths)
+
+    @cached_property
+    def users_groups(self) -> set[str]:
+        return users_groups(self.record) if self.record else set()
+
+    def group_of(self, name: str) -> str | None:
+        return self._mask_names.get(name)
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether it holds a mask of the user's. Deleting that mask withdraws it."""
+        if "liver" in self.users_groups and "liver" not in self.masks:
+            return bool(self.edited) or self.is_whole
+        return bool(self.edited or self.users_groups & self.masks.keys())
+
+    @property
+    def has_other_edits(self) -> bool:
+        """Whether an output that cannot be read back, such as the report, is the user's."""
+        others = (name for name in self.names if name not in mask_files() and not self.is_ours(name))
+        return any(self.checksum(name) != checksum(b"") for name in others)
+
+    @property
+    def is_of_newer_release(self) -> bool:
+        version = read_json(self.path / RESULT_NAME).get("format_version") if self.fault else None
+        return isinstance(version, int) and version > FORMAT_VERSION
+
+    @property
+    def has_unsaved(self) -> bool:
+        return UNSAVED in self._entries
+
+    @property
+    def verdict(self) -> str | None:
+        return None if self.edited else (self.record.get("review") or {}).get("verdict")
+
+    @property
+    def holds_users_work(self) -> bool:
+        return self.is_corrected or self.has_unsaved or self.verdict == "accepted"
+
+    def is_of(self, scan: Volume) -> bool:
+        if self.record.get("scan"):
+            return is_same(self.record["scan"], identity_of(scan))
+        return bool(self.record) and version1.may_be_of(scan, dict(self.record), self.path)
+
+    def check(self, wanted: Collection[str], *, supplied: bool, kept: Collection[str] = ()) -> None:
+        """Refuse to write files of these names, if that would cost any of the user's work."""
+        if self.fault:
+            raise OutputError(f"{self.fault}; {_ADVICE}")
+        if self.has_unsaved:
+            raise OutputError(f"{self.path}: has unsaved edits; save or discard them in `liverflow review`")
+        if not supplied and self.is_corrected and not self.masks:
+            raise OutputError(
+                f"{self.path}: made from a mask of your own, so it is not overwritten; {_ADVICE}"
+            )
+        for name in self.names:
+            if name in wanted and name not in kept and not self.may_replace(name, supplied=supplied):
+                cause = "a file of your own"
+                if name in self.record.get("files", ()):
+                    cause = "your own mask" if self.is_ours(name) else "edited since liverflow wrote it"
+                raise OutputError(f"{self.path / name}: {cause}, so it is not overwritten; {_ADVICE}")
+
+    def may_replace(self, name: str, *, supplied: bool) -> bool:
+        """A mask that liverflow wrote from the user's gives way only to another of theirs."""
+        return self.is_ours(name) and (supplied or not self.is_users_mask(name))
+
+    def is_users_mask(self, name: str) -> bool:
+        """Of the files that liverflow wrote."""
+        return self.group_of(name) in self.users_groups
