@@ -141,6 +141,14 @@ def test_masks_without_a_partner_are_named(folders, evaluate, capsys):
     )
 
 
+def test_the_page_lists_each_mask_without_a_partner(folders, evaluate, tmp_path):
+    (folders[0] / "a.nii").rename(folders[0] / "y, z.nii")
+    evaluate(*folders, "-o", tmp_path / "out")
+    lists = (tmp_path / "out/evaluation.html").read_text(encoding="utf-8").split("<details")[1:]
+    assert "No prediction for 1" in lists[0] and "<li><bdi>a</bdi></li>" in lists[0]
+    assert "No reference for 1" in lists[1] and "<li><bdi>y, z</bdi></li>" in lists[1]
+
+
 def test_every_bad_pair_is_named(folders, refusal):
     write(folders[0] / "a.nii", MASK[1:])
     write(folders[0] / "d.nii.gz")

@@ -51,6 +51,27 @@ class Row:
     job: str = field(default="", compare=False)  # a digest of the files and recipe that it is up to date with
     stamp: str = field(default="", compare=False)  # of the folder when it was read
 
+    @property
+    def details(self) -> str:
+        """What tells it from rows of a like name, for a page."""
+        series = f"series {self.series_number}" if self.series_number is not None else None
+        parts = (self.subject, self.visit, self.patient_id, self.study_date, series, self.series_description)
+        one_of_many = self.folder if self.input.lower().endswith(".zip") else None
+        return " · ".join(dict.fromkeys(filter(None, (*parts, one_of_many))))
+
+    @property
+    def search_words(self) -> str:
+        words = (
+            self.input,
+            self.details,
+            self.status,
+            self.verdict,
+            self.review_note,
+            self.cause,
+            *self.codes,
+        )
+        return " ".join(filter(None, (*words, self.findings, *self.listed.values())))
+
     def without_result(self, status: str = "pending", cause: str | None = None) -> "Row":
         given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "trails")}
         return Row(self.input, status, cause=cause, **given)

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from liverflow.files import checksum, file_checksum
 from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
@@ -130,6 +131,17 @@ def _pages(rows: Sequence[Row], marker: Mapping[str, Any], followed: Sequence[Co
     drawn = set(map(id, largest))
     counts = count_statuses(rows)
     first_pages = {row.status: name for name, page in [*zip(names, pages, strict=True)][::-1] for row in page}
+    details = FILE_NAMES["report"] if marker.get("report", True) else RESULT_NAME
+    other_rows = [
+        {
+            "href": f"{quote(row.folder, errors='surrogateescape')}/{details}" if row.folder else name,
+            "name": " · ".join(filter(None, (row.input, row.details))),
+            "status": row.status,
+            "words": row.search_words,
+        }
+        for name, page in zip(names[1:], pages[1:], strict=True)
+        for row in page
+    ]
     return {
         name: render_page(
             "cohort.html",
@@ -143,7 +155,8 @@ def _pages(rows: Sequence[Row], marker: Mapping[str, Any], followed: Sequence[Co
             courses_left_out=len(plots) - len(drawn),
             changes_table=CHANGES_NAME,
             thumbnail=THUMBNAIL,
-            details=FILE_NAMES["report"] if marker.get("report", True) else RESULT_NAME,
+            details=details,
+            other_rows=other_rows,
         )
         for name, page in zip(names, pages, strict=True)
     }
