@@ -1,14 +1,18 @@
 """A user who clicks in the largest error, with the water tools or with plain region growing."""
 
+from functools import cache
+
 import numpy as np
 from scipy import ndimage
 
 from liverflow.grid import bounding_box
 from liverflow.review.tools.coarse import around, corner
+from liverflow.review.tools.tide import Tide
 from liverflow.review.tools.water import Flood, Landscape
 
 CLICKS = 3
 SEARCH_STEP_MM = 3
+RIM_MM = 4
 AVOIDED_MM = 15  # around an earlier click
 
 
@@ -18,7 +22,10 @@ class Water:
 
     def click(self, mask, voxel, adds):
         """What the click gives for each amount, the amounts, and the one that it takes by itself."""
-        flood = Flood(self.landscape, mask, voxel, adds=adds)
+        if voxel is None:
+            flood = Tide(self.landscape, mask, adds=adds)
+        else:
+            flood = Flood(self.landscape, mask, voxel, adds=adds)
         return flood.wet, flood.most_amount + 1, flood.natural_amount
 
 
@@ -65,34 +72,60 @@ def largest_error(case, mask, earlier, random=None):
     return max(found, key=lambda each: each[0])[1:]
 
 
-def corrected(case, tool, *, drags, random=None):
-    """The mask after the clicks. The user judges only by the three planes through the click, as on screen.
+def planes_through(case, voxel):
+    """What the screen shows: each plane's index, and its pixels' size."""
+    for axis, index in enumerate(voxel):
+        yield (slice(None),) * axis + (index,), np.delete(case.scan.spacing_mm, axis)
 
-    One who drags tries more and less water and keeps the best. Either undoes a click that looks worse.
+
+def seen_error_mm2(case, mask, voxel):
+    planes = planes_through(case, voxel)
+    return sum(np.count_nonzero(mask[plane] != case.reference[plane]) * mm.prod() for plane, mm in planes)
+
+
+def rim_to_mend(case, mask, voxel):
+    """True or False if a thin rim, missing or surplus, is the largest error on the screen; else None."""
+    missing = surplus = rest = 0
+    for plane, spacing_mm in planes_through(case, voxel):
+        drawn, true = mask[plane], case.reference[plane]
+        near = sum(ndimage.distance_transform_edt(side, spacing_mm) for side in (drawn, ~drawn)) <= RIM_MM
+        missing += np.count_nonzero(true & ~drawn & near) * spacing_mm.prod()
+        surplus += np.count_nonzero(drawn & ~true & near) * spacing_mm.prod()
+        parts, _ = ndimage.label((drawn != true) & ~near)
+        rest += np.bincount(parts.ravel())[1:].max(initial=0) * spacing_mm.prod()
+    return bool(missing > surplus) if abs(missing - surplus) > rest else None
+
+
+def best_try(case, mask, voxel, adds, click, *, drags):
+    """A user who drags tries more and less water, and lets go where it looks best."""
+    wet, amounts, best = click
+
+    @cache
+    def edited(amount):
+        box, voxels = wet(amount)
+        copy = mask.copy()
+        copy[box][voxels] = adds
+        return copy
+
+    for stride in (8, 8, 4, 2, 1) if drags else ():
+        near = [amount for amount in (best, best - stride, best + stride) if 0 <= amount < amounts]
+        best = min(near, key=lambda amount: seen_error_mm2(case, edited(amount), voxel))
+    return edited(best)
+
+
+def corrected(case, tool, *, drags=False, tides=False, random=None):
+    """The mask after the clicks. The user judges only by the three planes through the largest error.
+
+    A click that looks worse there is undone, and still counts.
     """
     mask, earlier = case.mask, []
     for _ in range(CLICKS):
         voxel, adds = largest_error(case, mask, earlier, random)
-        earlier.append(voxel)
-        wet, amounts, natural = tool.click(mask, voxel, adds)
-        tried = {}
-
-        def seen_mm2(edited, voxel=voxel):
-            spacing_mm = case.scan.spacing_mm
-            planes = [(slice(None),) * axis + (index,) for axis, index in enumerate(voxel)]
-            wrong = [np.count_nonzero(edited[plane] != case.reference[plane]) for plane in planes]
-            return wrong @ (spacing_mm.prod() / spacing_mm)
-
-        def error_at(amount, tried=tried, wet=wet, mask=mask, adds=adds):
-            if amount not in tried:
-                box, voxels = wet(amount)
-                tried[amount] = mask.copy()
-                tried[amount][box][voxels] = adds
-            return seen_mm2(tried[amount])
-
-        best = natural
-        for stride in (8, 4, 2, 1) if drags else ():
-            best = min((a for a in (best, best - stride, best + stride) if 0 <= a < amounts), key=error_at)
-        if error_at(best) < seen_mm2(mask):
-            mask = tried[best]
+        if tides and (rim := rim_to_mend(case, mask, voxel)) is not None:
+            adds, click = rim, tool.click(mask, None, rim)
+        else:
+            earlier.append(voxel)
+            click = tool.click(mask, voxel, adds)
+        tried = best_try(case, mask, voxel, adds, click, drags=drags)
+        mask = min(mask, tried, key=lambda each, voxel=voxel: seen_error_mm2(case, each, voxel))
     return mask

@@ -22,6 +22,7 @@ COMMANDS = {
     "evaluate": "score masks against references",
     "train": "train or fine-tune a model on your own scans",
     "batch": "segment every scan under a folder",
+    "review": "go through results in the browser, and correct their masks",
     "listen": "run a DICOM node",
     "demo": "segment a built-in synthetic abdomen",
 }

@@ -92,18 +92,22 @@ def save_correction(
     masks: Mapping[str, Array],
     *,
     expected: str,
+    structures: Sequence[str] = (),
     reviewer: str | None = None,
+    note: str | None = None,
     segmenter: Segmenter | None = None,
 ) -> Result:
     """Make every output anew, with `masks` in place of those groups. An empty one removes its group.
 
     `expected` is the folder's `mask_checksum` when the edit began. A `reviewer` accepts the outline.
+    `structures` are made besides those that the folder has.
     """
     contents = _unchanged(folder, scan, expected)
     options, lost = recall(contents, scan)
+    options = replace(options, structures=(*options.structures, *structures))
     result = remade(contents, scan, options, edits=masks, segmenter=segmenter).with_findings(*lost)
     if reviewer:
-        result = with_verdict(result, _review("accepted", reviewer, None, result.liver), options)
+        result = with_verdict(result, _review("accepted", reviewer, note, result.liver), options)
     else:
         result = with_standing_verdict(result, contents, options)
     _commit(folder, redraft(result, folder, contents, options))

@@ -34,16 +34,21 @@ def run_folders(study: Path) -> list[Path]:
 class Collection:
     directory: Path
 
+    def check(self) -> Mapping[str, Any]:
+        """Refuse any other folder. Return a result folder's record, and nothing for a batch or node."""
+        if read_marker(self.directory, "batch") or read_marker(self.directory, "listen"):
+            return {}
+        if not (contents := ResultFolder(self.directory).look()).record:
+            raise InputError(contents.fault or f"{self.directory}: not a result, batch or node folder")
+        return contents.record
+
     def rows(self) -> list[Row]:
         return [row for row in self.all_rows() if row.status != LEFT_OUT]
 
     def all_rows(self) -> list[Row]:
         """As the folders are now. Of a node's study, the latest run that is not a repeat."""
-        if not read_marker(self.directory, "batch") and not read_marker(self.directory, "listen"):
-            contents = ResultFolder(self.directory).look()
-            if not contents.record:
-                raise InputError(contents.fault or f"{self.directory}: not a result, batch or node folder")
-            return [Row(contents.record["input"] or "scan", "pending", folder=".").refreshed(self.directory)]
+        if record := self.check():
+            return [Row(record["input"] or "scan", "pending", folder=".").refreshed(self.directory)]
         stored = self._stored()
         rows = [row.refreshed(self.directory) for row in stored]
         if sum(row is not old for row, old in zip(rows, stored, strict=True)) > len(rows) / 10:

@@ -131,6 +131,10 @@ class ResultFolder:
         path = self.path / version1.JOB_NAME
         write_atomically(path, _encoded(read_json(path) | {"identity": identity}))
 
+    @property
+    def unsaved_path(self) -> Path:
+        return self.path / UNSAVED
+
     def load_unsaved(self) -> bytes | None:
         try:
             return (self.path / UNSAVED).read_bytes()
@@ -141,6 +145,16 @@ class ResultFolder:
         """Until it is dropped, no other command replaces the result."""
         with locked(self.path):
             write_atomically(self.path / UNSAVED, content)
+
+    def replace_unsaved(self, old: bytes | None, new: bytes | None) -> None:
+        """Keep or drop the unsaved edits, unless someone else has changed them."""
+        with locked(self.path):
+            if self.load_unsaved() != old:
+                raise ChangedError(f"{self.path}: is being edited elsewhere")
+            if new is None:
+                self.drop_unsaved()
+            else:
+                write_atomically(self.unsaved_path, new)
 
     def drop_unsaved(self) -> None:
         with writing(self.path):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from liverflow.grid import Box, bounding_box
@@ -68,7 +70,9 @@ def _weights(old_size: int, new_size: int) -> Array:
 
 
 def _product(array: Array, matrices: list[Array]) -> Array:
-    array = array.astype(np.float32, copy=False)
-    for matrix in matrices:
-        array = np.tensordot(array, matrix, (0, 0))  # also turns the next axis to the front
-    return array
+    """With the first axis fastest in memory, as the masks are. Each step turns the next axis to the front."""
+    turned = np.ascontiguousarray(array.T, np.float32)
+    for matrix in reversed(matrices):
+        rest = turned.shape[1:]
+        turned = (turned.reshape(len(matrix), math.prod(rest)).T @ matrix).reshape(*rest, matrix.shape[1])
+    return turned.T

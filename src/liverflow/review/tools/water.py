@@ -8,6 +8,8 @@ the near basin before a far one. To drain is to pour inside the mask and take aw
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
@@ -16,27 +18,33 @@ from liverflow.methods.waterflow.flow import WALL, pour
 from liverflow.review.tools.coarse import CoarseGrid, around, corner, within
 from liverflow.volume import Array, Mask, Volume
 
-ORGAN_STEP_MM = 3.5
-LESION_STEP_MM = 2.0
 REACH_CELLS = 50
-SHOWERS = np.diff(np.geomspace(100, 2.5e6, 48).astype(int), prepend=0)  # drops in each
+SHOWERS = np.diff(np.geomspace(30, 2.5e6, 48).astype(int), prepend=0)  # drops in each
 # Heights are in spreads of the clicked tissue's signal.
 SHORE, PLATEAU = 2.0, 4.0
 DROPS_A_HEIGHT = 30
 LEAST_SPREAD = 0.1  # as a share of the signal
 SURE = 0.997
 EDITED_LOGIT = 3.0  # what the user has added or removed overrules the network
-UNKNOWN_DEPTH_MM = 15.0
+DEEPEST_CELLS = 10  # from further off, a click says nothing of the error's size
+
+
+@dataclass(frozen=True)
+class Scale:
+    step_mm: float  # of the terrain's cells
+    sample_mm: float  # the tissue this near a click says what to look for
+    most_drained: float  # the share of the mask that a drain may take unasked, against the network
+
+
+ORGAN, LESION = Scale(3.5, 12, 0.5), Scale(2, 3, np.inf)
 
 
 class Landscape:
     """What every flood on one scan shares. `probability` is of `mask`'s structure, where a model knows it."""
 
-    def __init__(
-        self, scan: Volume, mask: Mask, probability: Array | None, step_mm: float = ORGAN_STEP_MM
-    ) -> None:
-        self.grid = CoarseGrid(scan.shape, scan.spacing_mm, step_mm)
-        self.step_mm = step_mm
+    def __init__(self, scan: Volume, mask: Mask, probability: Array | None, scale: Scale = ORGAN) -> None:
+        self.grid = CoarseGrid(scan.shape, scan.spacing_mm, scale.step_mm)
+        self.scale = scale
         signal = self.grid.down(scan.array)
         window = np.where(self.grid.spacing_mm.argsort().argsort() < 2, 3, 1)  # within the acquired slice
         self.signal = ndimage.median_filter(signal - np.percentile(signal, 1), window)
@@ -60,7 +68,7 @@ class Flood:
         self, landscape: Landscape, mask: Mask, voxel: Array, *, adds: bool, bounds: Mask | None = None
     ) -> None:
         grid = self._grid = landscape.grid
-        self._step_mm = landscape.step_mm
+        self._step_mm = landscape.scale.step_mm
         window = around(grid.cell_of(voxel), REACH_CELLS, grid.shape)
         source = grid.cell_of(voxel) - corner(window)
         shares = grid.shares(mask)[window]
@@ -84,15 +92,17 @@ class Flood:
         self._arrival, self._heights, self._done, self._free = (
             a[box] for a in (arrival, heights, done, free)
         )
-        self._adds = adds
+        self._adds, self._bounds = adds, bounds
         wet_mm3, fitting_mm3 = self._summed(1), self._summed(1 - self._heights / SHORE)
         if network_agrees:
             scores = fitting_mm3
         else:
             # Much fitting tissue behind a short open shore; and a click deep in an error means a large one.
-            depth_mm = _distance_mm(done > 0.5, source, grid.spacing_mm) + 4
+            depth_mm = _distance_mm(done > 0.5, source, grid.spacing_mm, DEEPEST_CELLS * self._step_mm) + 4
             scores = fitting_mm3.clip(1) ** 0.75 / (self._open_shore_mm2() + 300)
             scores /= (1 + wet_mm3 / (50 * depth_mm**3)) ** 2
+            if not adds:  # the whole mask has no open shore at all
+                scores[wet_mm3 > landscape.scale.most_drained * shares.sum() * grid.spacing_mm.prod()] = 0
         self.natural_amount = int(scores.argmax())
 
     def wet(self, amount: int) -> tuple[Box, Mask]:
@@ -110,7 +120,7 @@ class Flood:
         wet |= near & (self._blurred(closed, 1.3 * tension_mm) > 0.65)
         depth = self._blurred(np.maximum(wet, done), tension_mm) * near
         voxels, depth = self._grid.up(depth, within(self._box, box))
-        return voxels, depth > 0.5
+        return voxels, (depth > 0.5) & (True if self._bounds is None else self._bounds[voxels])
 
     def _blurred(self, cells: Array, sigma_mm: float) -> Array:
         sigmas = sigma_mm / self._grid.spacing_mm
@@ -149,7 +159,7 @@ class Flood:
 def _unlikeness(signal: Array, free: Mask, source: Array, landscape: Landscape) -> Array:
     """How far each cell's signal is from that of the tissue around the click."""
     spacing_mm = landscape.grid.spacing_mm
-    patch = around(source, np.rint(3.4 * landscape.step_mm / spacing_mm), signal.shape)
+    patch = around(source, np.rint(landscape.scale.sample_mm / spacing_mm), signal.shape)
     sample = signal[patch][free[patch]]
     distances = np.abs(sample - signal[tuple(source)])
     centre = np.median(sample[distances <= np.quantile(distances, 0.75)])
@@ -187,13 +197,11 @@ def _arrival(terrain: Array, free: Mask, source: Array) -> tuple[Array, int]:
     return dry[1:-1, 1:-1, 1:-1], fallen - 1
 
 
-def _distance_mm(targets: Mask, source: Array, spacing_mm: Array) -> float:
-    """To the nearest target. From far off, or with none, the distance says nothing of an error's size."""
-    near = around(source, np.ceil(45 / spacing_mm), targets.shape)
+def _distance_mm(targets: Mask, source: Array, spacing_mm: Array, most_mm: float) -> float:
+    """To the nearest target."""
+    near = around(source, most_mm / spacing_mm, targets.shape)
     offsets_mm = (np.argwhere(targets[near]) + corner(near) - source) * spacing_mm
-    if not len(offsets_mm):
-        return 45 if targets.any() else UNKNOWN_DEPTH_MM
-    return float(np.linalg.norm(offsets_mm, axis=1).min())
+    return float(np.linalg.norm(offsets_mm, axis=1).min(initial=most_mm))
 
 
 def _pockets(dry: Mask, most_cells: int) -> Mask:

@@ -21,7 +21,7 @@ ADVICE = {
     "cut_off": f"No correction of the mask can make up for that. Use {_OTHER_SERIES} that covers it.",
     "touches_edge": "Look at the last slices on that side: the volume is low by whatever lies beyond.",
     # The network's evidence
-    "uncertainty": f"Much of the border is faint. Look at the least sure slices, and {_CORRECT}.",
+    "uncertainty": f"Much of the border is faint. Scroll through it, and {_CORRECT}.",
     "instability": f"Two passes drew different outlines. Look for a leak or a missing lobe, and {_CORRECT}.",
     "roughness": "The outline jumps between slices, as when the patient breathed. If the coronal plane shows "
     f"steps in the liver itself, use {_OTHER_SERIES}; otherwise {_CORRECT}.",

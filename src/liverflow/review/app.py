@@ -1,0 +1,162 @@
+"""The review page's requests. No file is served: every answer is made from an open case."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from liverflow.errors import ChangedError, InputError, LiverflowError, ScanMovedError
+from liverflow.review import display
+from liverflow.review.case import Case
+from liverflow.review.desk import Desk, UnknownCaseError
+from liverflow.review.history import Patch
+from liverflow.review.strokes import MOST_POINTS, MOST_RADIUS_MM, MOST_SLICES, Stroke
+from liverflow.writers.report.pages import render_page
+
+MOST_NOTE_CHARACTERS = 2000
+Sent = Mapping[str, Any]
+_STATUS_CODES = {UnknownCaseError: 404, ChangedError: 409, ScanMovedError: 410, InputError: 400}
+_STEPS: dict[str, Callable[[Case], Sequence[Patch]]] = {
+    "undo": Case.undo,
+    "redo": Case.redo,
+    "discard": Case.discard,
+    "restore": Case.restore_automatic,
+    "estimate": Case.estimate_segments,
+}
+
+
+def application(desk: Desk) -> Starlette:
+    def page(_: Request) -> Response:
+        limits = {
+            "points": MOST_POINTS,
+            "radius_mm": MOST_RADIUS_MM,
+            "slices": MOST_SLICES,
+            "note": MOST_NOTE_CHARACTERS,
+        }
+        return HTMLResponse(
+            render_page("review.html", display.TEMPLATES, reviewer=desk.reviewer, most=limits)
+        )
+
+    def queue(_: Request) -> Response:
+        return _json(desk.queue())
+
+    def posted(answer: Callable[[Desk, Sent], Any]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                sent = dict(await request.json())
+            except (ValueError, TypeError, RecursionError):
+                raise InputError("The request is not a JSON object.") from None
+            answered = await run_in_threadpool(answer, desk, sent)
+            return (
+                Response(answered, media_type="application/octet-stream")
+                if isinstance(answered, bytes)
+                else _json(answered)
+            )
+
+        return Route(f"/{answer.__name__.lstrip('_')}", endpoint, methods=["POST"])
+
+    answers = (_open, _greys, _surfaces, _prepare, _preview, _edit, _step, _save, _verdict)
+    routes = [Route("/", page), Route("/queue", queue), *map(posted, answers)]
+    return Starlette(routes=routes, exception_handlers={LiverflowError: _refusal})
+
+
+def _json(value: object, status_code: int = 200) -> Response:
+    return Response(json.dumps(value), status_code, media_type="application/json")  # escapes any file name
+
+
+def _refusal(_: Request, error: Exception) -> Response:
+    status_code = next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 507)
+    return _json({"error": str(error)}, status_code)
+
+
+def _text(sent: Sent, key: str) -> str:
+    if not isinstance(value := sent.get(key), str):
+        raise InputError(f"The request lacks its {key}.")
+    return value
+
+
+def _case(desk: Desk, sent: Sent) -> Case:
+    return desk.case(_text(sent, "id"))
+
+
+def _state(desk: Desk, sent: Sent, case: Case) -> dict[str, Any]:
+    return {**display.state(case), "entry": desk.entry(sent["id"])}
+
+
+def _open(desk: Desk, sent: Sent) -> dict[str, Any]:
+    case = _case(desk, sent)
+    try:
+        with case.current():
+            return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+    except LiverflowError:
+        desk.forget(sent["id"])
+        raise
+
+
+def _greys(desk: Desk, sent: Sent) -> bytes:
+    return _case(desk, sent).greys
+
+
+def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:
+    removes = sent.get("removes")
+    return display.surfaces(
+        _case(desk, sent), [n for n in range(1, 9) if isinstance(removes, list) and n in removes]
+    )
+
+
+def _prepare(desk: Desk, sent: Sent) -> None:
+    desk.prepare(*(_text(sent, key) for key in ("id", "next") if sent.get(key)))
+
+
+def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        proposal = case.propose(Stroke.of(sent, case.view.image.shape))
+        return {
+            "patches": proposal.edit.patches,
+            "moreRange": proposal.more_range,
+            "isTide": proposal.is_tide,
+            "boundary": proposal.edit.pin and proposal.edit.pin.boundary,
+            "liverMl": display.liver_ml_after(case, proposal.edit.patches),
+        }
+
+
+def _edit(desk: Desk, sent: Sent) -> dict[str, Any]:
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        patches = case.add(case.propose(Stroke.of(sent, case.view.image.shape)).edit)
+        return {"patches": patches, "state": _state(desk, sent, case)}
+
+
+def _step(desk: Desk, sent: Sent) -> dict[str, Any]:
+    if _text(sent, "step") not in _STEPS:
+        raise InputError(f"The step is none of {', '.join(_STEPS)}.")
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        return {"patches": _STEPS[sent["step"]](case), "state": _state(desk, sent, case)}
+
+
+def _save(desk: Desk, sent: Sent) -> dict[str, Any]:
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        if case.history.done:
+            case.save()
+        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+
+
+def _verdict(desk: Desk, sent: Sent) -> dict[str, Any]:
+    """`verdict` is null to withdraw one."""
+    note = _text(sent, "note").strip() if sent.get("note") else ""
+    if len(note) > MOST_NOTE_CHARACTERS:
+        raise InputError(f"A note has at most {MOST_NOTE_CHARACTERS} characters.")
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        case.judge(sent.get("verdict"), desk.reviewer, note or None)
+        return {"scene": display.scene(case), "state": _state(desk, sent, case)}

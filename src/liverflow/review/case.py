@@ -1,0 +1,164 @@
+"""One result while it is open: its masks, their unsaved edits, and the way back into the store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from threading import RLock
+
+import numpy as np
+
+from liverflow.errors import ChangedError, InputError
+from liverflow.files import checksum, digest
+from liverflow.grid import Orientation, bounding_box, to_ras
+from liverflow.pipeline.segmenter import Segmenter
+from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.readers.masks import read_mask
+from liverflow.regions import LabelMap, Origin, Region, paint
+from liverflow.review.editor import Editor, Proposal
+from liverflow.review.history import Edit, History, Patch, difference
+from liverflow.review.strokes import Stroke
+from liverflow.store.contents import AUTOMATIC
+from liverflow.store.folder import ResultFolder
+from liverflow.structures import LIVER, finder_of
+from liverflow.volume import Array, Volume
+from liverflow.writers.report.view import View
+from liverflow.writers.report.viewer import greys
+
+Network = Callable[[], Segmenter]  # loaded when it is first needed
+
+
+class Case:
+    """The disk is the truth: `revision` stands for the saved masks and the draft as they lie there.
+
+    A change names the revision that its author saw, and is refused if there is another by then.
+    """
+
+    def __init__(self, folder: ResultFolder, scans: Path | None, network: Network) -> None:
+        self.folder, self._network = folder, network
+        self.scan = find_scan(folder, scans)
+        self._orientation = Orientation.of(self.scan.affine)
+        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, network))
+        self._lock = RLock()
+        self._draft: bytes | None = None
+        self.revision = self._basis = ""
+        with self.current():
+            self.view = View.whole(self.scan, self.history.layers, ())
+        levels = (slice(start, start + 8) for start in range(0, self.view.image.shape[2], 8))
+        self.greys = b"".join(greys(self.view, part).tobytes() for part in levels)
+
+    def prepare(self) -> None:
+        """The slow part of the first pour."""
+        self._editor.landscape("liver", self.history.layers["liver"] != 0)
+
+    @contextmanager
+    def current(self, revision: str | None = None) -> Iterator[None]:
+        """Hold the case as its folder is now."""
+        with self._lock:
+            self._look()
+            if revision not in (None, self.revision):
+                raise ChangedError(
+                    "This result has changed in another tab or program. It is shown as it is now."
+                )
+            yield
+
+    def _look(self) -> None:
+        self.contents, draft = self.folder.look(), self.folder.load_unsaved()
+        if (self.contents.mask_checksum, draft) == (self._basis, self._draft):
+            return
+        if self.contents.record and not self.contents.is_of(self.scan):
+            raise ChangedError("This folder now holds the result of another scan. Reload the page.")
+        masks = read_masks(self.folder, self.scan)
+        if "remnant" not in self.contents.users_groups:  # it follows from the segments
+            masks.pop("remnant", None)
+        history = History({name: self._orientation.apply(labels) for name, labels in masks.items()})
+        try:
+            self.rebased = draft is not None and history.replay(draft) != self.contents.mask_checksum
+        except InputError as error:
+            raise InputError(f"{self.folder.unsaved_path}: {error}; move that file away to go on") from error
+        self.history, self._basis = history, self.contents.mask_checksum
+        self._remember(draft)
+
+    def _remember(self, draft: bytes | None) -> None:
+        self._draft, self.revision = draft, digest([self._basis, draft and checksum(draft)])
+
+    def _kept(self, patches: Sequence[Patch]) -> Sequence[Patch]:
+        """Write the draft before the page hears of the edit."""
+        draft = self.history.draft(self._basis)
+        try:
+            self.folder.replace_unsaved(self._draft, draft)
+        except BaseException:
+            self._basis = ""  # so that the next look goes back to the disk
+            raise
+        self._remember(draft)
+        return patches
+
+    def propose(self, stroke: Stroke) -> Proposal:
+        return self._editor.propose(self.history, self.revision, stroke)
+
+    def add(self, edit: Edit) -> Sequence[Patch]:
+        return self._kept(self.history.add(edit)) if edit.patches else []
+
+    def undo(self) -> Sequence[Patch]:
+        return self._kept(self.history.undo())
+
+    def redo(self) -> Sequence[Patch]:
+        return self._kept(self.history.redo())
+
+    def discard(self) -> Sequence[Patch]:
+        """Undo every edit. They can be redone while the case stays open."""
+        return self._kept([each for _ in list(self.history.done) for each in self.history.undo()])
+
+    def restore_automatic(self) -> Sequence[Patch]:
+        liver = np.zeros(self.scan.shape, bool)
+        for part in read_mask(self.folder.path / AUTOMATIC, self.scan):
+            liver[part.voxels.box] |= part.voxels.cropped
+        return self.add(self._editor.replaced(self.history, self._orientation.apply(liver)))
+
+    def estimate_segments(self) -> Sequence[Patch]:
+        scan, liver = self.view.image, self.history.layers["liver"] != 0
+        if not liver.any():
+            raise InputError("There is no liver to divide.")
+        region = Region(LIVER, LabelMap(liver, scan.affine), "ok", Origin("edited"))
+        found = resolve_name(finder_of("segments") or "")(scan, region)
+        segments = paint(((r.values[0], r) for r in found if r.structure.role == "segment"), scan.shape)
+        box = bounding_box(liver)
+        return self.add(Edit(difference("segments", box, self.history.layer("segments")[box], segments[box])))
+
+    def save(self, reviewer: str | None = None, note: str | None = None) -> None:
+        """With a `reviewer`, the outline is also accepted."""
+        done, layers = self.history.done, self.history.layers
+        if not layers["liver"].any():
+            raise InputError("The liver's mask is empty. Reject the result, or undo.")
+        touched = {each["layer"] for edit in done for each in edit.patches}
+        if "segments" not in self.contents.users_groups and not any(edit.pin for edit in done):
+            touched -= {"segments"}  # still an estimate, which is made anew for the saved liver
+        save_correction(
+            self.folder,
+            self.scan,
+            {name: self._orientation.undo(layers[name]) for name in touched},
+            expected=self._basis,
+            structures=["segments"] if "segments" in layers and layers["segments"].any() else [],
+            reviewer=reviewer,
+            note=note,
+            segmenter=self._network(),
+        )
+        self.folder.replace_unsaved(self._draft, None)
+        self._basis = ""
+        self._look()
+
+    def judge(self, verdict: str | None, reviewer: str, note: str | None) -> None:
+        """Accepting saves the edits. Any other verdict is on the saved mask, and leaves them unsaved."""
+        if verdict == "accepted" and self.history.done:
+            self.save(reviewer, note)
+            return
+        give_verdict(self.folder, verdict, reviewer=reviewer, note=note, expected=self._basis, scan=self.scan)
+        self._look()
+
+
+def _probability(scan: Volume, network: Network) -> Array | None:
+    find = network().outline(scan).find_probability
+    return Orientation.of(scan.affine).apply(find()) if find else None

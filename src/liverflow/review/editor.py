@@ -1,0 +1,126 @@
+"""From a stroke to an edit that keeps a case's masks in agreement with each other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+
+from liverflow.errors import InputError
+from liverflow.grid import Box, bounding_box
+from liverflow.review.history import Edit, History, Patch, difference
+from liverflow.review.strokes import TARGETS, Stroke
+from liverflow.review.tools.boundaries import Boundary, Pin, nearest_labels
+from liverflow.review.tools.coarse import between, corner
+from liverflow.review.tools.drawing import brush, lasso
+from liverflow.review.tools.tide import Tide
+from liverflow.review.tools.water import LESION, ORGAN, Flood, Landscape
+from liverflow.volume import Array, Mask, Volume
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a stroke would do."""
+
+    edit: Edit
+    more_range: tuple[int, int] = (0, 0)  # how much less or more water makes a difference
+    is_tide: bool = False
+
+
+class Editor:
+    """`scan` has the axes of the layers. `probability` gives the network's for the liver, on that grid."""
+
+    def __init__(self, scan: Volume, probability: Callable[[], Array | None]) -> None:
+        self._scan, self._probability = scan, probability
+        self._landscapes: dict[str, Landscape] = {}
+        self._building = Lock()
+        self._held: tuple[object, Flood | Tide | Boundary] | None = None  # what a drag goes on using
+
+    def landscape(self, target: str, mask: Mask) -> Landscape:
+        """Made once, from the mask as it is then."""
+        with self._building:
+            if target not in self._landscapes:
+                probability = self._probability() if target == "liver" else None
+                scale = LESION if TARGETS[target].role == "lesion" else ORGAN
+                self._landscapes[target] = Landscape(self._scan, mask, probability, scale)
+            return self._landscapes[target]
+
+    def propose(self, history: History, revision: str, stroke: Stroke) -> Proposal:
+        if stroke.tool == "brush":
+            box, voxels = brush(self._scan, stroke.axis, stroke.points, stroke.radius_mm, stroke.slices)
+        elif stroke.tool == "lasso":
+            box, voxels = lasso(self._scan, stroke.axis, stroke.points, stroke.slices)
+        else:
+            key = (revision, stroke.tool, stroke.target, stroke.adds, tuple(stroke.points[0]))
+            if not self._held or self._held[0] != key:
+                self._held = key, self._begin(history, stroke)
+            if isinstance(held := self._held[1], Boundary):
+                return Proposal(_moved(history, held, stroke.points[-1]))
+            box, voxels = held.wet(held.natural_amount + stroke.more)
+            more_range = -held.natural_amount, held.most_amount - held.natural_amount
+            return Proposal(
+                self.painted(history, stroke.target, box, voxels, stroke.adds),
+                more_range,
+                isinstance(held, Tide),
+            )
+        return Proposal(self.painted(history, stroke.target, box, voxels, stroke.adds))
+
+    def _begin(self, history: History, stroke: Stroke) -> Flood | Tide | Boundary:
+        voxel = np.rint(stroke.points[0]).astype(int)
+        if (voxel < 0).any() or (voxel >= self._scan.shape).any():
+            raise InputError("That point lies outside the scan.")
+        if stroke.tool == "boundary":
+            if "segments" not in history.layers or not history.layers["segments"].any():
+                raise InputError("Estimate the segments first.")
+            return Boundary(history.layers["segments"], self._scan.spacing_mm, stroke.points[0])
+        mask, liver = history.layer(stroke.target).view(bool), history.layers["liver"].view(bool)
+        landscape = self.landscape(stroke.target, mask)
+        if mask[tuple(voxel)] == stroke.adds:
+            if not mask.any():
+                raise InputError(f"There is no {stroke.target} to drain.")
+            return Tide(landscape, mask, adds=stroke.adds)
+        in_liver = TARGETS[stroke.target].role != "organ" and liver[tuple(voxel)]
+        return Flood(landscape, mask, voxel, adds=stroke.adds, bounds=liver if in_liver else None)
+
+    def painted(self, history: History, target: str, box: Box, voxels: Array, adds: Array | bool) -> Edit:
+        """`adds` says what these voxels of the target become.
+
+        A lesion is liver; organs do not overlap; all else lies in the liver, and segments fill it.
+        """
+        history.layer(target)
+        old = {name: labels[box] for name, labels in history.layers.items()}
+        new = {name: labels.copy(order="K") for name, labels in old.items()}
+        new[target][voxels] = np.broadcast_to(adds, voxels.shape)[voxels]
+        added = new[target] > old[target]
+        organs = {name for name in new if name in TARGETS and TARGETS[name].role == "organ"}
+        if claims := {"organ": target, "lesion": "liver"}.get(TARGETS[target].role):
+            for organ in organs:
+                new[organ][added] = organ == claims
+        for name in new.keys() - organs:
+            new[name] *= new["liver"]
+        if "segments" in new and (bare := (new["liver"] > 0) & (new["segments"] == 0)).any():
+            new["segments"][bare] = self._nearest_segments(history.layers["segments"], box)[bare]
+        return Edit([each for name in new for each in difference(name, box, old[name], new[name])])
+
+    def _nearest_segments(self, segments: Array, box: Box) -> Array:
+        reach = 20 / self._scan.spacing_mm
+        ends = np.array([(side.start, side.stop) for side in box]).T
+        wider = between(ends[0] - reach, ends[1] + reach, segments.shape)
+        if not segments[wider].any():
+            wider = tuple(slice(0, size) for size in segments.shape)
+        inner = between(ends[0] - corner(wider), ends[1] - corner(wider) - 1, segments.shape)
+        return nearest_labels(segments[wider], self._scan.spacing_mm)[inner]
+
+    def replaced(self, history: History, liver: Mask) -> Edit:
+        """The edit after which the liver is this one."""
+        differs = liver != history.layers["liver"]
+        box = bounding_box(differs)
+        return self.painted(history, "liver", box, differs[box], liver[box])
+
+
+def _moved(history: History, boundary: Boundary, voxel: Array) -> Edit:
+    box, segments = boundary.through(voxel, [edit.pin for edit in history.done if edit.pin])
+    patches: list[Patch] = difference("segments", box, history.layers["segments"][box], segments)
+    return Edit(patches, Pin(boundary.name, tuple(voxel.tolist())))

@@ -1,0 +1,66 @@
+"""Listening on this machine alone. The address is known before anything slow is loaded."""
+
+from __future__ import annotations
+
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from liverflow.errors import InputError
+from liverflow.store.collection import Collection
+
+if TYPE_CHECKING:
+    import uvicorn
+
+HOST = "127.0.0.1"
+
+
+def _secret() -> str:
+    return secrets.token_urlsafe(24)
+
+
+@dataclass(frozen=True)
+class Server:
+    collection: Collection
+    listener: socket.socket
+    token: str = field(default_factory=_secret)
+    ticket: str = field(default_factory=_secret)
+
+    @classmethod
+    def of(cls, directory: Path, port: int) -> Server:
+        """Port 0 takes a free one. Connections wait until `run`."""
+        collection = Collection(directory)
+        collection.check()
+        try:
+            return cls(collection, socket.create_server((HOST, port)))
+        except (OSError, OverflowError) as error:
+            cause = "it is in use, or not allowed" if isinstance(error, OSError) else "there is none"
+            raise InputError(f"cannot listen on port {port}: {cause}; choose another with --port") from error
+
+    def address(self, *, once: bool = False) -> str:
+        return f"http://{HOST}:{self.listener.getsockname()[1]}/?token={self.ticket if once else self.token}"
+
+    @contextmanager
+    def engine(self, *, reviewer: str, scans: Path | None = None) -> Iterator[uvicorn.Server]:
+        import uvicorn
+
+        from liverflow.review.app import application
+        from liverflow.review.desk import Desk
+        from liverflow.review.guard import Guard
+
+        with closing(Desk(self.collection, reviewer=reviewer, scans=scans)) as desk:
+            guarded = Guard(application(desk), self.token, self.ticket)
+            # No access log: it would hold the token.
+            config = uvicorn.Config(
+                guarded, log_level="error", lifespan="off", ws="none", proxy_headers=False
+            )
+            yield uvicorn.Server(config)
+
+    def run(self, *, reviewer: str, scans: Path | None) -> None:
+        """Until Ctrl-C or SIGTERM. A save in progress is finished first."""
+        with self.engine(reviewer=reviewer, scans=scans) as engine:
+            engine.run([self.listener])

@@ -1,0 +1,327 @@
+// The review page: the open result, its edits and its verdict.
+
+const TOKEN = new URLSearchParams(location.search).get("token");
+const [CHANGED, SCAN_MOVED] = [409, 410];
+
+async function ask(path, sent) {
+  const options = { headers: { Authorization: `Bearer ${TOKEN}` }, ...(sent && { method: "POST", body: JSON.stringify(sent) }) };
+  const response = await fetch(path, options).catch(() => {
+    throw new Error("The server does not answer. Earlier edits are kept: start liverflow review again, and open its new address.");
+  });
+  const type = response.headers.get("Content-Type") ?? "";
+  if (response.ok) return type.includes("json") ? response.json() : new Uint8Array(await response.arrayBuffer());
+  const message = type.includes("json") ? (await response.json()).error : await response.text();
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+class Page {
+  constructor(entries) {
+    this.viewer = new Viewer();
+    this.queue = new Queue(entries, (entry) => this.open(entry));
+    this.opened = null; // { entry, state, previewBack }
+    this.work = new Map(); // for each entry, its last request: those on one result go one at a time
+    this.waiting = 0;
+    for (const step of ["undo", "redo", "discard", "restore", "estimate"]) byId(step).onclick = () => this.change("step", { step });
+    const verdicts = { accept: "accepted", reject: "rejected", skip: "skipped", withdraw: null };
+    for (const [id, verdict] of Object.entries(verdicts)) byId(id).onclick = () => this.judge(verdict);
+    byId("save").onclick = () => this.save();
+    byId("operation").oninput = () => this.showState({ surface: true });
+    byId("note").addEventListener("keydown", ({ key }) => key === "Enter" && this.viewer.main?.canvas.focus());
+    for (const button of document.querySelectorAll("[data-tool]")) button.onclick = () => this.chooseTool(button.dataset.tool);
+    addEventListener("keydown", (event) => this.key(event));
+    addEventListener("beforeunload", (event) => this.waiting && event.preventDefault());
+    this.chooseTool("look");
+    const named = entries.find((entry) => entry.id && `#${encodeURIComponent(entry.id.toWellFormed())}` === location.hash);
+    const first = named ?? this.queue.nextToJudge() ?? entries[0];
+    if (first) this.open(first);
+    else this.showTrouble("This folder holds no result yet.");
+  }
+
+  get isReady() {
+    return Boolean(this.opened?.state);
+  }
+
+  say(message, failure = "") {
+    byId("message").textContent = message;
+    byId("failure").textContent = failure;
+  }
+
+  showTrouble(text) {
+    Object.assign(byId("trouble"), { textContent: text, hidden: !text });
+  }
+
+  chooseTool(name) {
+    if (this.viewer.tool?.busy) this.viewer.tool.cancel();
+    this.viewer.tool = TOOLS[name].kind ? new Tool(name, this) : null;
+    for (const button of document.querySelectorAll("[data-tool]")) button.ariaPressed = button.dataset.tool === name;
+    for (const option of document.querySelectorAll("[data-for]")) option.hidden = !option.dataset.for.includes(name);
+    byId("hint").textContent = TOOLS[name].hint;
+    this.viewer.redraw();
+  }
+
+  key(event) {
+    const letter = event.key.toLowerCase();
+    if (letter === "escape" && this.viewer.tool?.busy) return this.viewer.tool.cancel();
+    if (letter === "escape") return this.viewer.main?.canvas.focus();
+    const command = event.ctrlKey || event.metaKey;
+    if (event.altKey || (isTyping(event) && !(command && letter === "s"))) return;
+    const shortcut = command ? `Control+${event.shiftKey && letter === "z" ? "Y" : letter.toUpperCase()}` : letter.toUpperCase();
+    const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(shortcut)}"]`);
+    const pane = !command && this.viewer.panes[{ 1: 2, 2: 1, 3: 0 }[letter]];
+    const step = !command && { j: 1, k: -1 }[letter];
+    if (!control && !pane && !step && shortcut !== "F") return;
+    event.preventDefault();
+    if (this.viewer.tool?.busy || (event.repeat && !command)) return; // a held key gives one verdict
+    if (pane) pane.canvas.focus();
+    else if (step) this.open(this.queue.neighbour(step) ?? this.queue.current);
+    else if (!control) this.visitNextFinding();
+    else if (control.matches("select")) control.selectedIndex = (control.selectedIndex + 1) % control.length;
+    else if (control.matches("button, [type=checkbox]")) control.click();
+    else control.focus();
+  }
+
+  visitNextFinding() {
+    const buttons = [...document.querySelectorAll("[data-position]")];
+    this.visited = buttons[(buttons.indexOf(this.visited) + 1) % buttons.length];
+    this.visited?.click();
+  }
+
+  // Runs `task` after the earlier ones on the same result, which may have been left meanwhile.
+  inTurn(opened, task) {
+    const attempt = async () => {
+      try {
+        await task();
+      } catch (error) {
+        const isOpen = opened === this.opened;
+        if (isOpen && error.status === CHANGED && opened.state) this.open(opened.entry, { again: true });
+        if (isOpen && !opened.state) this.showTrouble(troubleWith(error));
+        else this.say("", isOpen ? error.message : `${opened.entry.name}: ${error.message}`);
+      }
+      document.body.ariaBusy = --this.waiting > 0;
+    };
+    document.body.ariaBusy = ++this.waiting > 0;
+    const turn = Promise.resolve(this.work.get(opened.entry)).then(attempt);
+    this.work.set(opened.entry, turn);
+    return turn;
+  }
+
+  open(entry, { again = false } = {}) {
+    if (this.viewer.tool?.busy) this.viewer.tool.cancel();
+    const opened = (this.opened = { entry, state: null, previewBack: [] });
+    delete document.body.dataset.ready;
+    this.queue.select(entry);
+    history.replaceState(null, "", `#${encodeURIComponent(entry.id?.toWellFormed() ?? "")}`);
+    if (!again) byId("note").value = entry.note ?? "";
+    byId("message").textContent = "";
+    this.showTrouble(entry.id ? "" : `This scan has no result. ${entry.cause ?? "Run the batch to make one."}`);
+    this.showState();
+    if (!entry.id) return;
+    this.inTurn(opened, async () => {
+      if (opened !== this.opened) return;
+      const [{ scene, state }, greys] = await Promise.all(["open", "greys"].map((path) => ask(path, { id: entry.id })));
+      const patches = await unpackPatches(scene.patches);
+      if (opened !== this.opened) return;
+      this.viewer.show(scene, greys, patches, { keepView: again && String(scene.shape) === String(this.viewer.scene.shape) });
+      this.viewer.surface.show([]);
+      this.take(opened, state);
+      if (state.rebased) this.say("The saved mask has changed since these edits began. They now lie on top of it: check them before you save.");
+      else if (state.canUndo && !again) this.say("The unsaved edits are back.");
+      if (!document.activeElement.matches("nav button, #note")) this.viewer.main.canvas.focus({ preventScroll: true });
+      document.body.dataset.ready = "true";
+      ask("prepare", { id: entry.id, next: this.queue.nextToJudge()?.id }).catch(() => {}); // a fault shows when it is opened
+    });
+  }
+
+  take(opened, state, { surface = true } = {}) {
+    opened.state = state;
+    this.queue.update(opened.entry, state.entry);
+    if (opened === this.opened) this.showState({ surface });
+  }
+
+  request(opened, path, sent) {
+    return ask(path, { ...sent, id: opened.entry.id, revision: opened.state.revision });
+  }
+
+  // At most one waits its turn, and that takes the stroke as it is by then.
+  preview(tool) {
+    const { opened } = this;
+    if (opened.previewWaits) return;
+    opened.previewWaits = true;
+    this.inTurn(opened, async () => {
+      opened.previewWaits = false;
+      const { stroke } = tool;
+      if (!stroke) return;
+      const answer = await this.request(opened, "preview", stroke).catch((error) => {
+        tool.cancel();
+        throw error;
+      });
+      const patches = await unpackPatches(answer.patches);
+      if (tool.stroke !== stroke) return;
+      this.dropPreview();
+      opened.previewBack = this.viewer.apply(patches);
+      tool.moreRange = answer.moreRange;
+      this.showVolume(answer.liverMl, "if you let go");
+      this.say(previewWords(answer, stroke));
+    });
+  }
+
+  dropPreview() {
+    if (!this.isReady) return;
+    this.viewer.apply(this.opened.previewBack.splice(0));
+    this.showState();
+  }
+
+  commit(stroke) {
+    return this.change("edit", stroke);
+  }
+
+  async change(path, sent) {
+    const { opened } = this;
+    if (!this.isReady) return;
+    await this.inTurn(opened, async () => {
+      const answer = await this.request(opened, path, sent).catch((error) => {
+        this.dropPreview();
+        throw error;
+      });
+      const patches = await unpackPatches(answer.patches);
+      if (opened === this.opened) {
+        this.viewer.apply([...opened.previewBack.splice(0), ...patches]);
+        this.say(patches.length ? "" : sent.tool === "water" ? "That changed nothing. Click in the part that is wrong, or drag." : "That changed nothing.");
+      }
+      this.take(opened, answer.state);
+    });
+  }
+
+  // For requests after which the masks are read from the folder anew.
+  async store(opened, path, sent) {
+    const { scene, state } = await this.request(opened, path, sent);
+    const patches = await unpackPatches(scene.patches);
+    if (opened === this.opened) this.viewer.show(scene, this.viewer.greys, patches, { keepView: true });
+    this.take(opened, state);
+  }
+
+  save() {
+    const { opened } = this;
+    this.say("Saving…");
+    this.inTurn(opened, async () => {
+      await this.store(opened, "save", {});
+      if (opened === this.opened) this.say("Saved. Every output is made anew, and the automatic mask is kept.");
+    });
+  }
+
+  // The next scan comes at once, while this one is stored.
+  judge(verdict) {
+    const { opened } = this;
+    const { entry } = opened;
+    const next = verdict && this.queue.nextToJudge();
+    if (this.isReady) {
+      const [note, before] = [byId("note").value, entry.verdict];
+      this.say("");
+      this.queue.update(entry, { verdict, unsaved: entry.unsaved && verdict !== "accepted" });
+      this.inTurn(opened, async () => {
+        await this.store(opened, "verdict", { verdict, note }).catch((error) => {
+          this.queue.update(entry, { verdict: before, unsaved: opened.state.canUndo });
+          throw Object.assign(error, { message: `Not ${verdict ?? "withdrawn"}. ${error.message}` });
+        });
+        if (verdict && !next && opened === this.opened) this.say("That was the last one to review.");
+      });
+    }
+    if (next) this.open(next);
+  }
+
+  showVolume(ml, words) {
+    const [number, rest] = byId("volume").children;
+    number.textContent = ml === null ? "No volume" : millilitres(ml);
+    rest.textContent = words;
+  }
+
+  showState({ surface = false } = {}) {
+    const { entry, state } = this.opened;
+    document.title = `${entry.name} · Review · liverflow`;
+    byId("name").textContent = entry.name;
+    byId("details").textContent = entry.details;
+    Object.assign(byId("status"), { className: entry.status, textContent: statusWords(entry) });
+    const enabled = { accept: state, reject: state, save: state?.canUndo, discard: state?.canUndo, restore: state?.canRestore };
+    for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
+    byId("given").hidden = !state?.review;
+    if (this.findings !== state?.findings) byId("findings").innerHTML = (this.findings = state?.findings) ?? ""; // escaped by the server
+    if (!state) return;
+    byId("undo").disabled = !state.canUndo;
+    byId("redo").disabled = !state.canRedo;
+    byId("estimate").hidden = state.operations.length > 0;
+    byId("accept").firstChild.textContent = state.canUndo ? "Save, accept " : "Accept ";
+    if (state.review) {
+      const { verdict, reviewer, time } = state.review;
+      Object.assign(byId("given").firstChild, { className: verdict, textContent: `${verdict} by ${reviewer}, ${new Date(time).toLocaleString()}` });
+    }
+    const [liver, ...others] = state.volumes;
+    if (state.canUndo) this.showVolume(liver.ml, "in the mask, unsaved");
+    else if (entry.volumeMl === null) this.showVolume(null, liver.ml ? `the mask holds ${millilitres(liver.ml)}` : "");
+    else this.showVolume(entry.volumeMl, entry.intervalMl ? `90 % interval ${entry.intervalMl.map(Math.round).join(" to ")}` : "");
+    byId("volumes").replaceChildren(...others.map((volume) => volumeRow(volume, liver)));
+    fillSelect(byId("target"), Object.entries(state.targets));
+    this.showRegions(state, surface);
+  }
+
+  showRegions(state, surface) {
+    const select = byId("operation");
+    const kept = this.planned === this.opened.entry ? select.value : String(state.resect);
+    this.planned = this.opened.entry;
+    fillSelect(select, [["", "No operation"], ...state.operations.map(({ removes, title }) => [String(removes), title])], kept);
+    const operation = state.operations.find(({ removes }) => String(removes) === select.value);
+    byId("planning").hidden = !state.operations.length;
+    byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
+    const removed = operation ? [{ layer: "segments", values: operation.removes, colour: "#ffffff", style: "removed" }] : [];
+    const lines = state.regions.filter(({ style }) => style === "line");
+    this.viewer.setRegions([...state.regions.filter((region) => !lines.includes(region)), ...removed, ...lines]);
+    const layers = [...new Set(state.volumes.map(({ layer }) => layer))];
+    if (String(layers) !== this.layerNames) byId("layers").replaceChildren(...(layers.length > 1 ? layers.map(layerSwitch) : []));
+    this.layerNames = String(layers);
+    if (surface) this.refreshSurface(operation?.removes);
+  }
+
+  // Not at once, so that it does not hold up a run of quick edits.
+  refreshSurface(removes) {
+    const { opened } = this;
+    clearTimeout(this.surfaceTimer);
+    const timer = (this.surfaceTimer = setTimeout(async () => {
+      const meshes = opened === this.opened && (await ask("surfaces", { id: opened.entry.id, removes }).catch(() => []));
+      if (opened === this.opened && timer === this.surfaceTimer) this.viewer.surface.show(meshes);
+    }, 150));
+  }
+}
+
+function previewWords({ boundary, isTide }, { more }) {
+  if (boundary) return `The boundary at the ${boundary}`;
+  const amount = more > 0 ? `+${more}` : String(more);
+  if (isTide) return `The whole outline: ${more ? amount : "drag right to move it"}`;
+  return `Water: ${more ? amount : "fills the basin"}`;
+}
+
+function troubleWith({ status, message }) {
+  if (status !== SCAN_MOVED) return message;
+  return `${message}.\n\nStop the server, and say where the scan or the batch's ROOT is now:\nliverflow review DIR --scans PATH`;
+}
+
+function fillSelect(select, choices, value = select.value) {
+  const same = String(choices.map(([name]) => name)) === String([...select.options].map((option) => option.value));
+  if (!same) select.replaceChildren(...choices.map(([name, title]) => new Option(title, name)));
+  select.value = choices.some(([name]) => name === value) ? value : choices[0][0];
+}
+
+function volumeRow({ title, colour, layer, ml }, liver) {
+  const share = layer === "segments" ? `${((100 * ml) / (liver.ml || 1)).toFixed(1)}\u00a0%` : "";
+  const swatch = element("i", { className: "swatch", style: `background: ${colour}` });
+  return element("tr", {}, element("th", { scope: "row" }, swatch, title), element("td", {}, millilitres(ml)), element("td", { className: "muted" }, share));
+}
+
+function layerSwitch(layer) {
+  const box = element("input", { type: "checkbox", checked: true });
+  box.dataset.layer = layer;
+  return element("label", {}, box, layer[0].toUpperCase() + layer.slice(1));
+}
+
+ask("queue").then(
+  (entries) => (window.page = new Page(entries)),
+  (error) => Object.assign(byId("trouble"), { textContent: error.message, hidden: false }),
+);

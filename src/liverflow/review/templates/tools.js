@@ -1,0 +1,132 @@
+// What a press, a drag and the keys do in a plane while a tool is chosen. The server works out each edit.
+
+const PIXELS_A_SHOWER = 9;
+const TOOLS = {
+  look: { hint: "Choose a tool to correct the mask, or give your verdict." },
+  pour: { kind: "water", adds: true, hint: "Click in the middle of what is missing. Drag right for more water, left for less. Drag inside the mask to widen all of it." },
+  drain: { kind: "water", adds: false, hint: "Click in the middle of what does not belong. Drag right for more, left for less. Drag outside the mask to tighten all of it." },
+  brush: { kind: "brush", hint: "Drag to paint." },
+  lasso: { kind: "lasso", hint: "Drag around an area." },
+  boundary: { kind: "boundary", hint: "Drag a boundary between segments onto its vein, or click the vein beside it." },
+};
+
+function numberIn(id) {
+  const { valueAsNumber, min, max } = byId(id);
+  return clamp(valueAsNumber || 0, Number(min), Number(max));
+}
+
+class Tool {
+  constructor(name, page) {
+    Object.assign(this, TOOLS[name], { page, viewer: page.viewer, stroke: null });
+    this.isDrawn = this.kind === "brush" || this.kind === "lasso";
+  }
+
+  get busy() {
+    return this.stroke !== null;
+  }
+
+  press(pane, voxel) {
+    if (!this.page.isReady || this.busy) return;
+    this.stroke = {
+      tool: this.kind,
+      target: byId("target").value,
+      adds: this.adds ?? !byId("erase").checked,
+      points: [this.bounded(voxel)],
+      axis: pane.through,
+      radiusMm: numberIn("radius"),
+      slices: numberIn("slices"),
+      more: 0,
+    };
+    Object.assign(this, { pane, moreRange: [-99, 99] });
+    if (!this.isDrawn) this.viewer.goTo(voxel); // so that all three planes show the water
+    this.changed();
+  }
+
+  // A little beyond the scan, so that a lasso can go around its edge.
+  bounded(voxel) {
+    return voxel.map((at, axis) => Number(clamp(at, -1.5, this.viewer.scene.shape[axis] + 0.5).toFixed(2)));
+  }
+
+  move(voxel) {
+    if (!this.busy) return;
+    const { points } = this.stroke;
+    if (this.kind === "water") {
+      const [from, to] = [points[0], voxel].map((point) => this.pane.onScreen(point));
+      return this.pourMore(Math.trunc((to.x - from.x - (to.y - from.y)) / PIXELS_A_SHOWER));
+    }
+    if (this.kind === "boundary") points[1] = this.bounded(voxel);
+    else if (points.length < MOST_POINTS) points.push(this.bounded(voxel));
+    this.changed();
+  }
+
+  pourMore(more) {
+    if (clamp(more, ...this.moreRange) === this.stroke.more) return;
+    this.stroke.more = clamp(more, ...this.moreRange);
+    this.changed();
+  }
+
+  changed() {
+    if (!this.isDrawn) this.page.preview(this);
+    this.viewer.redraw();
+  }
+
+  release() {
+    if (!this.busy) return;
+    const stroke = (this.sent = this.stroke); // drawn until the answer comes
+    this.stroke = null;
+    this.page.commit(stroke).then(() => {
+      if (this.sent === stroke) this.sent = null;
+      this.viewer.redraw();
+    });
+  }
+
+  cancel() {
+    this.stroke = null;
+    this.page.dropPreview();
+    this.viewer.redraw();
+  }
+
+  hover(pane, voxel) {
+    this.over = pane && { pane, voxel };
+    if (this.kind === "brush") this.viewer.redraw();
+  }
+
+  // Enter stands for the mouse button, and the arrows for the drag between two of them.
+  key(pane, event) {
+    const arrow = ARROWS[event.key];
+    if (event.key === "Enter" || event.key === " ") {
+      if (event.repeat) return true;
+      if (this.busy) this.release();
+      else this.press(pane, [...this.viewer.point]);
+    } else if (!this.busy || !arrow || pane !== this.pane) {
+      return false;
+    } else if (this.kind === "water") {
+      this.pourMore(this.stroke.more + arrow[0] - arrow[1]);
+    } else {
+      pane.moveCursor(arrow);
+      this.move(this.viewer.point);
+    }
+    return true;
+  }
+
+  draw(pane, context) {
+    const stroke = this.stroke ?? this.sent;
+    const colour = (stroke?.adds ?? !byId("erase").checked) ? "#4fd18b" : "#ff7b72";
+    Object.assign(context, { strokeStyle: colour, fillStyle: `${colour}40`, lineWidth: 1, lineCap: "round", lineJoin: "round" });
+    if (this.kind === "brush") {
+      const voxel = this.over ? this.over.pane === pane && this.over.voxel : pane.canvas.matches(":focus") && this.viewer.point;
+      if (voxel) {
+        const { x, y } = pane.onScreen(voxel);
+        context.beginPath();
+        context.arc(x, y, numberIn("radius") * pane.pixelsPerMm, 0, 2 * Math.PI);
+        context.stroke();
+      }
+    }
+    if (!this.isDrawn || !stroke || pane !== this.pane) return;
+    context.beginPath();
+    for (const { x, y } of [stroke.points[0], ...stroke.points].map((point) => pane.onScreen(point))) context.lineTo(x, y);
+    if (this.kind === "lasso") context.fill();
+    else Object.assign(context, { strokeStyle: `${colour}70`, lineWidth: 2 * stroke.radiusMm * pane.pixelsPerMm });
+    context.stroke();
+  }
+}

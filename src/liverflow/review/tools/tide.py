@@ -1,0 +1,49 @@
+"""Pouring into the mask itself raises its whole shore, and draining outside it lowers that.
+
+It mends an outline that is a little tight or loose all round.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from liverflow.grid import Box, bounding_box
+from liverflow.review.tools.water import PLATEAU, Landscape
+from liverflow.volume import Array, Mask
+
+STEP_SHARE = 0.005  # of the mask's volume, for each amount
+# How far the network's log odds and an unlike signal shift the shore, against the blurred mask's 0 to 1.
+NETWORK_WEIGHT, SIGNAL_WEIGHT = 0.02, 0.04
+SIGNAL_SPREAD = 0.15  # as a share of the signal
+
+
+class Tide:
+    """As a `Flood`, but a click alone changes nothing."""
+
+    natural_amount, most_amount = 0, 40
+
+    def __init__(self, landscape: Landscape, mask: Mask, *, adds: bool) -> None:
+        grid = landscape.grid
+        shares = grid.shares(mask)
+        box = bounding_box(shares > 0, margin=4)
+        shares, signal = shares[box], landscape.signal[box]
+
+        def blurred(cells: Array, steps: float) -> Array:
+            sigmas = steps * landscape.scale.step_mm / grid.spacing_mm
+            return np.asarray(ndimage.gaussian_filter(cells, sigmas, mode="nearest", truncate=3))
+
+        inside = blurred(signal * shares**3, 3.4) / blurred(shares**3, 3.4).clip(1e-4)
+        unlikeness = np.abs(signal - inside) / (SIGNAL_SPREAD * landscape.level or 1)
+        depth = blurred(shares, 1.7) - SIGNAL_WEIGHT * unlikeness.clip(max=PLATEAU)
+        if landscape.logits is not None:
+            depth += NETWORK_WEIGHT * landscape.logits[box]
+        self._box, depth = grid.up(depth, box)
+        self._heights = np.where(mask[self._box] == adds, np.inf, -depth if adds else depth)
+        every = 1 + self._heights.size // 200_000 * 2  # odd, so that it does not keep to a few columns
+        sample = np.sort(self._heights.ravel("K")[::every])
+        counts = np.arange(1, self.most_amount + 1) * STEP_SHARE * np.count_nonzero(mask) / every
+        self._levels = [-np.inf, *sample.take(counts.astype(int), mode="clip")]
+
+    def wet(self, amount: int) -> tuple[Box, Mask]:
+        return self._box, self._heights < self._levels[min(max(amount, 0), self.most_amount)]

@@ -1,0 +1,150 @@
+"""The page, served by the real server, in Chromium and in Firefox."""
+
+import json
+
+import nibabel
+import numpy as np
+import pytest
+
+from tests.batches import volume_of
+from tests.review import browsers
+
+HOSTILE = "b<img src=x onerror=alert(1)>#%.nii.gz"
+IDLE = "document.body.dataset.ready && document.body.ariaBusy === 'false'"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, program, tmp_path_factory):
+    with getattr(browsers, request.param)(program, tmp_path_factory.mktemp("browser")) as started:
+        yield started
+
+
+@pytest.fixture
+def cohort(add_scan, batch, out, serve, browser):
+    """Two scans, of which the first is open. Gives their folders, in the queue's order."""
+    add_scan("a.nii.gz"), add_scan(HOSTILE, seed=1)
+    batch()
+    client = serve(out)
+    browser.go(client.server.address())
+    browser.wait(IDLE)
+    browser.value("void addEventListener('error', (event) => (window.fault = event.message))")
+    yield [out / entry["id"] for entry in client.queue()]
+    assert browser.value("window.fault ?? ''") == ""
+    browser.go("about:blank")
+
+
+def shown_ml(browser):
+    """The figure on the page, which is also that of the voxels that it draws."""
+    browser.wait(IDLE)
+    figure = float(browser.text("#volume b").split()[0])
+    assert browser.value("page.viewer.layers.liver.reduce((a, b) => a + b)") * 0.144 == pytest.approx(
+        figure, abs=0.51
+    )
+    return figure
+
+
+def at(browser, right=0, down=0):
+    """On the screen, this many pixels from the cursor in the axial plane."""
+    box = browser.value("page.viewer.main.canvas.getBoundingClientRect().toJSON()")
+    cursor = browser.value("page.viewer.main.onScreen(page.viewer.point).toJSON()")
+    return box["x"] + cursor["x"] + right, box["y"] + cursor["y"] + down
+
+
+def record(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+def test_by_mouse(browser, cohort):
+    first = shown_ml(browser)
+    browser.click("[data-tool=lasso]")
+    browser.click("#erase")
+    browser.drag(*(at(browser, *corner) for corner in ((-25, -25), (25, -25), (25, 25), (-25, 25))))
+    holed = shown_ml(browser)
+    assert holed < first - 5
+
+    browser.click("[data-tool=pour]")
+    browser.drag(at(browser))
+    assert shown_ml(browser) > holed + 5
+    browser.click("#undo")
+    assert shown_ml(browser) == holed
+
+    browser.click("[data-tool=drain]")
+    start = at(browser, 0, -35)
+    browser.drag(start, release=False)
+    previewed = shown_ml(browser)
+    browser.move(start[0] + 58, start[1])
+    browser.wait("document.querySelector('#message').textContent.includes('+6')")
+    more = shown_ml(browser)
+    assert more < previewed < holed and "if you let go" in browser.text("#volume")
+    browser.button(down=False)
+    assert shown_ml(browser) == more
+
+    browser.reload()
+    assert shown_ml(browser) == more and "back" in browser.text("#message")
+    browser.click("#undo")
+    assert shown_ml(browser) == holed
+    browser.click("#accept")
+    browser.wait(IDLE)
+    assert record(cohort[0])["volume_ml"] == pytest.approx(holed, abs=0.51)
+    assert record(cohort[0])["volume_ml"] == volume_of(cohort[0] / "liver.nii.gz")
+    assert (browser.text("#progress"), browser.text("#name")) == (
+        "1 of 2 reviewed",
+        record(cohort[1])["input"],
+    )
+    assert HOSTILE in browser.text("#queue") and browser.value("document.images.length") == 0
+    names = browser.value("performance.getEntriesByType('resource').map(({name}) => new URL(name).origin)")
+    assert set(names) == {browser.value("location.origin")}
+
+
+def test_by_keyboard_alone(browser, cohort):
+    first = shown_ml(browser)
+    browser.press("b", "e", "Enter", *["ArrowRight"] * 4, "Enter")
+    brushed = shown_ml(browser)
+    assert brushed < first
+    browser.press("Control+z")
+    assert shown_ml(browser) == first
+    browser.press("Control+y", *["Shift+ArrowUp"] * 4)
+    assert shown_ml(browser) == brushed
+
+    browser.press("d", "Enter")
+    previewed = shown_ml(browser)
+    browser.press(*["ArrowUp"] * 6)
+    assert shown_ml(browser) < previewed < brushed
+    browser.press("Escape")
+    assert shown_ml(browser) == brushed
+
+    browser.press("l", "e", "t", "Enter", *["ArrowLeft"] * 3, *["ArrowUp"] * 3, *["ArrowRight"] * 3, "Enter")
+    browser.wait(IDLE)
+    assert "Lesion" in browser.text("#volumes")
+    browser.press("n", *"a scar", "Enter", "a")
+    browser.wait(IDLE)
+    assert (record(cohort[0])["review"]["verdict"], record(cohort[0])["review"]["note"]) == (
+        "accepted",
+        "a scar",
+    )
+    assert np.any(nibabel.load(cohort[0] / "lesion.nii.gz").dataobj)
+
+    browser.press("r")
+    browser.wait(IDLE)
+    assert (record(cohort[1])["review"]["verdict"], record(cohort[1])["volume_ml"]) == ("rejected", None)
+    assert (browser.text("#volume b"), browser.text("#progress")) == ("No volume", "2 of 2 reviewed")
+    browser.press("/", *"scar", "Enter")
+    browser.wait(IDLE)
+    assert browser.value("document.querySelectorAll('#queue button').length") == 1
+    assert browser.text("#given").startswith("accepted by Dr Who")
+
+
+def test_a_stale_tab_catches_up_and_a_moved_scan_is_named(browser, cohort, out, root, serve):
+    other = serve(out)
+    other.open(record(cohort[0])["input"])
+    other.erase()
+    browser.press("a")
+    browser.wait("document.querySelector('#failure').textContent.includes('Not accepted')")
+    assert record(cohort[0])["review"] is None and browser.text("#progress") == "0 of 2 reviewed"
+    browser.wait(IDLE)
+    browser.press("k")
+    assert shown_ml(browser) == round(other.ml())
+
+    root.rename(root.with_name("elsewhere"))
+    browser.go(serve(out).server.address())
+    browser.wait("document.querySelector('#trouble').textContent.includes('--scans')")
