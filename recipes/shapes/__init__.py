@@ -1,0 +1,1 @@
+"""Training the two models of liver shapes. `python -m recipes.shapes` runs it."""
