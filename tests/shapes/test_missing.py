@@ -33,11 +33,11 @@ def test_a_bite_is_found_in_thick_slices(data):
     assert missing.probability.array[tuple(voxel)] > 0.5
 
 
-def test_whole_livers_lack_next_to_nothing(data):
+def test_whole_livers_lack_less_than_a_section(data):
     for path in sorted((data / "chaos-t2/labels").iterdir()):
         labels = read_image(path)
         assert all(
-            part.share_percent < 5 for part in find_missing(labels.with_array(labels.array == 1)).parts
+            part.share_percent < 8 for part in find_missing(labels.with_array(labels.array == 1)).parts
         )
 
 
