@@ -44,7 +44,9 @@ def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Regio
         raise InputError(f"{origin.path or 'the mask'}: none of its labels is the liver")
     counted = _counted(inside, roles, scan)
     liver = _union(counted, scan)
-    findings = doubts + _label_findings(counted, liver, [p for p in drawn if p.label not in roles], options)
+    findings = doubts
+    if origin.kind != "edited":  # a reviewer drew structures, and saw no numbers
+        findings += _label_findings(counted, liver, [p for p in drawn if p.label not in roles], options)
     status: Status = "doubtful" if doubts and not options.reviewed_by else "ok"
     regions = [Region(LIVER, LabelMap(liver, scan.affine), status, _from(origin, inside), findings=findings)]
     by_structure: dict[Structure, list[Drawn]] = {}

@@ -128,20 +128,24 @@ class Case:
         box = bounding_box(liver)
         return self.add(Edit(difference("segments", box, self.history.layer("segments")[box], segments[box])))
 
+    @property
+    def has_estimated_segments(self) -> bool:
+        own = "segments" in self.contents.users_groups or any(edit.pin for edit in self.history.done)
+        return not own and bool(np.any(self.history.layers.get("segments", 0)))
+
     def save(self, reviewer: str | None = None, note: str | None = None) -> None:
         """With a `reviewer`, the outline is also accepted."""
         done, layers = self.history.done, self.history.layers
         if not layers["liver"].any():
             raise InputError("The liver's mask is empty. Reject the result, or undo.")
         touched = {each["layer"] for edit in done for each in edit.patches}
-        if "segments" not in self.contents.users_groups and not any(edit.pin for edit in done):
-            touched -= {"segments"}  # still an estimate, which is made anew for the saved liver
+        estimated = ["segments"] if self.has_estimated_segments else []  # made anew for the saved liver
         save_correction(
             self.folder,
             self.scan,
-            {name: self._orientation.undo(layers[name]) for name in touched},
+            {name: self._orientation.undo(layers[name]) for name in touched.difference(estimated)},
             expected=self._basis,
-            structures=["segments"] if "segments" in layers and layers["segments"].any() else [],
+            structures=estimated,
             reviewer=reviewer,
             note=note,
             segmenter=self._network(),

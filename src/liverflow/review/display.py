@@ -11,6 +11,7 @@ import numpy as np
 
 from liverflow.findings import Finding
 from liverflow.grid import bounding_box
+from liverflow.operations import OPERATIONS
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
@@ -65,6 +66,7 @@ def state(case: Case) -> dict[str, Any]:
         "canUndo": bool(history.done),
         "canRedo": bool(history.undone),
         "canRestore": AUTOMATIC in case.contents.names,
+        "isEstimate": case.has_estimated_segments,
         "rebased": case.rebased,
         "resect": record["options"].get("resect") or [],
         "review": None if case.contents.edited else record.get("review"),
@@ -124,7 +126,7 @@ def _volumes(layers: Mapping[str, Array], voxel_ml: float, resect: Sequence[int]
 def _operations(
     segment_ml: Array, lesion_ml: Array, resect: Sequence[int] | None
 ) -> Iterator[dict[str, Any]]:
-    titles: dict[tuple[int, ...], str] = {}
+    titles = {removes: name.replace("-", " ").capitalize() for name, removes in OPERATIONS.items()}
     if resect:
         titles.setdefault(tuple(resect), f"Segments {', '.join(map(str, resect))}")
     working_ml = segment_ml - lesion_ml

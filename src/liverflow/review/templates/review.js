@@ -52,6 +52,7 @@ class Page {
 
   chooseTool(name) {
     if (this.viewer.tool?.busy) this.viewer.tool.cancel();
+    this.viewer.linesOnly = name === "boundary"; // or the veins would be hidden
     this.viewer.tool = TOOLS[name].kind ? new Tool(name, this) : null;
     for (const button of document.querySelectorAll("[data-tool]")) button.ariaPressed = button.dataset.tool === name;
     for (const option of document.querySelectorAll("[data-for]")) option.hidden = !option.dataset.for.includes(name);
@@ -271,6 +272,8 @@ class Page {
     const operation = state.operations.find(({ removes }) => String(removes) === select.value);
     byId("planning").hidden = !state.operations.length;
     byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
+    const caveats = [state.isEstimate && "Estimated from shape, not from the veins.", state.entry.status !== "ok" && "Not of a trusted, whole liver."];
+    byId("caveat").textContent = caveats.filter(Boolean).join(" ");
     const removed = operation ? [{ layer: "segments", values: operation.removes, colour: "#ffffff", style: "removed" }] : [];
     const lines = state.regions.filter(({ style }) => style === "line");
     this.viewer.setRegions([...state.regions.filter((region) => !lines.includes(region)), ...removed, ...lines]);

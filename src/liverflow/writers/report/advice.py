@@ -67,6 +67,13 @@ ADVICE = {
     "map_units": "Compare one region with the value on the scanner's console.",
     "map_unreadable": "Export that series again.",
     "iron_unknown": "Give the map as DICOM, or with the JSON file that dcm2niix writes beside it.",
+    # Segments and further figures
+    "looks_resected": "Mark the parts that you need yourself, and give them to `liverflow measure`.",
+    "lesion_in_remnant": "Look at where the lesion lies against the hatched part.",
+    "body_size_incomplete": "Give --height and --weight.",
+    "body_size_implausible": "Give --height in cm and --weight in kg.",
+    "fat_other_acquisition": "Check on the map below that the outline holds only liver.",
+    "image_moved": "Put it back and run the command again, or name it anew.",
     # The reviewer
     "rejected": "Correct and accept it in `liverflow review`, or leave the scan out.",
 }

@@ -264,14 +264,15 @@ class Pane {
     const shown = this.tracedRegions().filter(({ region }) => this.viewer.shows(region.layer));
     context.lineCap = "round";
     for (const { region, line, area } of shown) {
-      if (region.style === "removed") {
+      const style = this.viewer.linesOnly ? "line" : region.style;
+      if (style === "removed") {
         context.fillStyle = "#00000055";
         context.fill(placed(area));
         const stripes = hatching(context);
         stripes.setTransform(new DOMMatrix().scale(1 / density));
         context.fillStyle = stripes;
         context.fill(placed(area));
-      } else if (region.style === "filled") {
+      } else if (style === "filled") {
         context.fillStyle = `${region.colour}30`;
         context.fill(placed(area));
       }

@@ -22,6 +22,7 @@ class Viewer {
     this.panes = [new Pane(this, "sagittal", 1, 2, 0), new Pane(this, "coronal", 0, 2, 1), new Pane(this, "axial", 0, 1, 2)];
     this.surface = new Surface(this, document.getElementById("surface"));
     this.layersVersion = 0;
+    this.linesOnly = false;
     this.tool = null; // what a press on a plane does, if not moving the cursor
     this.controls.level.oninput = this.controls.width.oninput = () => this.shiftWindow(0, 0);
     this.controls.reset.onclick = () => this.scene && this.reset();
