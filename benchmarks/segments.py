@@ -52,10 +52,12 @@ def in_thick_slices(labels, thickness_mm):
 
 
 def held_out_scores(maps, file):
-    """For the first map of each patient."""
+    """For the first map of each patient of a fold that one of the networks has not seen."""
     random = np.random.default_rng(1)
-    models = [ShapeModel(replace(file, arrays={"graph": file.arrays[f"graph_{n}"]})) for n in range(FOLDS)]
-    for item in (item for item in maps if item.name == item.patient):
+    models = [
+        ShapeModel(replace(file, arrays={"graph": graph})) for graph in ShapeModel(file).arrays("graph")
+    ]
+    for item in (item for item in maps if item.name == item.patient and item.fold < len(models)):
         true_percent = shares_percent(item.labels.array)
         for name, labels in (
             ("published", item.labels),

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import ior
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -29,6 +31,20 @@ class LabelMap:
         self.box = bounding_box(array.astype(bool, copy=False))
         self.cropped = _read_only(array[self.box].copy(order="K"))
         self.voxel_ml = Volume(self.cropped, affine).voxel_ml
+        self._counts: dict[int, int] = {}
+
+    def count(self, value: int) -> int:
+        """Counted once, for all the unions that hold the label."""
+        if value not in self._counts:
+            voxels = self.cropped if self.cropped.dtype == bool else self.cropped == value
+            self._counts[value] = int(np.count_nonzero(voxels))
+        return self._counts[value]
+
+    def relabelled(self, cropped: Array) -> LabelMap:
+        """Other labels in the same box."""
+        other = copy(self)
+        other.cropped, other._counts = _read_only(cropped), {}
+        return other
 
     def on_grid(self, cropped: Array) -> Array:
         """An array of the box's shape, in its place on the scan's grid."""
@@ -98,16 +114,20 @@ class Region:
         labels = self.labels.cropped
         if labels.dtype == bool:
             return labels
-        return _read_only(np.logical_or.reduce([labels == value for value in self.values]))
+        return _read_only(reduce(ior, (labels == value for value in self.values)))
 
     @property
     def mask(self) -> Mask:
         """On the scan's grid, made anew on each use."""
         return self.labels.on_grid(self.cropped)
 
+    def within(self, box: Box) -> Mask:
+        """The mask in any box of the scan's grid."""
+        return self.cropped if box == self.box else self.mask[box]
+
     @cached_property
     def voxel_count(self) -> int:
-        return int(np.count_nonzero(self.cropped))
+        return sum(map(self.labels.count, self.values))
 
     @property
     def imaged_volume_ml(self) -> float | None:
@@ -156,7 +176,7 @@ def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Arr
     """Regions as one array of their numbers, up to 255. Where they overlap, the later one shows."""
     painted = np.zeros(shape, np.uint8, order="F")
     for number, region in numbered:
-        painted[region.box][region.cropped] = number
+        np.copyto(painted[region.box], np.uint8(number), where=region.cropped)
     return painted
 
 

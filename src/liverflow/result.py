@@ -23,6 +23,7 @@ from liverflow.writers.formats import DEFAULT_FORMATS
 if TYPE_CHECKING:
     from liverflow.measurements.figures import Measurements
     from liverflow.measurements.maps import MeasuredMap
+    from liverflow.measurements.resection import Resection
     from liverflow.pipeline.options import Options
 
 
@@ -55,6 +56,8 @@ class Result:
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     find_probability: Callable[[], Array] | None = field(default=None, repr=False)
     fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid
+    operations: tuple[Resection, ...] = field(default=(), repr=False)  # every named one, and the one chosen
+    resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
 
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):

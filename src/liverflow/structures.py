@@ -39,8 +39,9 @@ class Structure:
 
 def _segment(number: int, numeral: str, colour: str, snomed: str) -> Structure:
     code = (snomed, "SCT", f"Couinaud hepatic segment {numeral}")
+    finder = "liverflow.pipeline.segments:estimate"
     return Structure(
-        f"segment_{number}", f"Segment {numeral}", "segment", colour, code, "segments", (number,)
+        f"segment_{number}", f"Segment {numeral}", "segment", colour, code, "segments", (number,), finder
     )
 
 

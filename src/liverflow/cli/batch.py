@@ -20,6 +20,7 @@ from liverflow.cli.common import (
     print_json,
     progress_bar,
 )
+from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import require_extra
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
     add_map_argument(parser)
     add_json_argument(parser)
+    add_resection_arguments(parser)
     parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
     parser.add_argument(
         "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
@@ -74,6 +76,7 @@ def run(arguments: Namespace) -> int:
         series=arguments.series,
         identify=arguments.identify,
         structures=arguments.structures,
+        **resection_choices(arguments),
         fat_fraction=arguments.fat_fraction,
         maps=arguments.maps,
     )

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 
 from liverflow.cli.common import add_map_argument, add_model_arguments, add_output_arguments
+from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import InputError, require_extra
 from liverflow.writers.formats import check_formats
 
@@ -22,6 +23,7 @@ def _positive_number(text: str) -> float:
 def add_arguments(parser: ArgumentParser) -> None:
     add_output_arguments(parser)
     add_model_arguments(parser)
+    add_resection_arguments(parser)
     add_map_argument(parser)
     parser.add_argument("--host", default="127.0.0.1", metavar="IP", help="default: %(default)s")
     parser.add_argument("--port", type=int, default=11112, help="default: %(default)s")
@@ -68,6 +70,7 @@ def run(arguments: Namespace) -> int:
         formats=(*check_formats(arguments.formats), "seg", "sr"),
         identify=arguments.identify,
         structures=arguments.structures,
+        **resection_choices(arguments),
         maps=arguments.maps,
     )
     recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)

@@ -14,6 +14,7 @@ from liverflow.cli.common import (
     progress_bar,
 )
 from liverflow.cli.outcome import announce
+from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import InputError
 from liverflow.writers.formats import DEFAULT_FORMATS
 
@@ -70,6 +71,7 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     add_output_arguments(parser, "the result folder; or a .nii.gz file, for the liver's mask alone")
     add_json_argument(parser)
     add_map_argument(parser)
+    add_resection_arguments(parser)
     body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
     body.add_argument("--height", type=float, metavar="CM", help="in centimetres")
     body.add_argument("--weight", type=float, metavar="KG", help="in kilograms")
@@ -95,6 +97,7 @@ def options_from(arguments: Namespace) -> Options:
         formats=arguments.formats,
         identify=arguments.identify,
         structures=arguments.structures,
+        **resection_choices(arguments),
         height_cm=arguments.height,
         weight_kg=arguments.weight,
         fat_fraction=named or arguments.fat_fraction,

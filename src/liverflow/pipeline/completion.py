@@ -30,6 +30,10 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
         if (finder := finder_of(group)) and not has_group(result, group):
             result = result.with_regions(*resolve_name(finder)(result.scan, result.liver))
     result = _with_liver_figures(result, options, study)
+    if len(result.regions) > 1 or options.recipient_weight_kg:
+        from liverflow.pipeline.planning import planned
+
+        result = planned(result, options)
     others = [region for region in result.regions.values() if region is not result.liver]
     result = result.with_regions(*(_measured(region, result) for region in others))
     if options.maps or result.scan.source.study_has_maps:

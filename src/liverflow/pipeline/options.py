@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from liverflow.errors import InputError
 from liverflow.measurements.standard import check_body_size
+from liverflow.operations import check_resection
 from liverflow.structures import check_groups
 from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
 
@@ -19,6 +20,8 @@ class Choices(TypedDict, total=False):
 
     series: str | None
     structures: str | Iterable[str]
+    resect: str | int | Iterable[str | int] | None
+    recipient_weight_kg: float | None
     height_cm: float | None
     weight_kg: float | None
     fat_fraction: FatChoice
@@ -31,6 +34,8 @@ class Options:
     series: str | None = None
     identify: bool = False
     structures: tuple[str, ...] = ()  # groups, beyond the liver
+    resect: tuple[int, ...] | None = None  # segments
+    recipient_weight_kg: float | None = None
     height_cm: float | None = None
     weight_kg: float | None = None
     fat_fraction: FatChoice = False
@@ -46,7 +51,10 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "formats", check_formats(self.formats))
-        object.__setattr__(self, "structures", check_groups(self.structures))
+        object.__setattr__(self, "resect", check_resection(self.resect))
+        groups = check_groups(self.structures)
+        object.__setattr__(self, "structures", check_groups([*groups, "segments"]) if self.resect else groups)
+        check_body_size(None, self.recipient_weight_kg)
         check_body_size(self.height_cm, self.weight_kg)
         if not isinstance(self.maps, Mapping) or not all(
             isinstance(name, str) and name.strip() and name.isprintable() for name in self.maps

@@ -39,7 +39,9 @@ def mask_files() -> dict[str, str]:
 def users_groups(record: Mapping[str, Any]) -> set[str]:
     """The groups of structures whose masks came from the user."""
     drawn = (
-        name for name, region in record.get("structures", {}).items() if region["origin"]["kind"] != "model"
+        name
+        for name, region in record.get("structures", {}).items()
+        if region["origin"]["kind"] != "model" and "resected_segments" not in region
     )
     rows = (STRUCTURES[name] for name in (*["liver"] * record["mask_supplied"], *drawn) if name in STRUCTURES)
     return {row.group for row in rows if row.group}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.grid import bounding_box
+from liverflow.grid import Box, bounding_box
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
 from liverflow.regions import by_group, paint
 from liverflow.volume import Volume
@@ -27,7 +27,8 @@ _MAX_QFORM_SHEAR = 0.01
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     for numbered in by_group(result.found).values():
         labels, first = result.scan.with_array(paint(numbered, result.scan.shape)), numbered[0][1]
-        yield file_name(request.output, first.structure), render_nifti(labels, first.origin.note or "")
+        box = first.box if all(region.box == first.box for _, region in numbered) else None
+        yield file_name(request.output, first.structure), render_nifti(labels, first.origin.note or "", box)
 
 
 def write_probability(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -39,15 +40,15 @@ def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes
         yield request.output.file, render_nifti(result.fat_fraction_map)
 
 
-def render_nifti(image: Volume, description: str = "") -> bytes:
-    """Masks and labels are stored in bytes, any other image as float32."""
+def render_nifti(image: Volume, description: str = "", box: Box | None = None) -> bytes:
+    """Masks and labels are stored in bytes, any other image as float32. All outside `box` is 0."""
     array = image.array
     plane = np.zeros(array.shape[1::-1], "u1" if array.dtype in (bool, np.uint8) else "<f4")
     header = _header(image, plane.dtype, description)
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)
     # Slice by slice and inside the liver's box, so that no whole-volume copy is made.
-    columns, rows, _ = bounding_box(array.astype(bool, copy=False))
+    columns, rows, _ = box or bounding_box(array.astype(bool, copy=False))
     for k in range(array.shape[2]):
         plane[rows, columns] = array[columns, rows, k].T
         parts.append(compressor.compress(plane.data))

@@ -49,6 +49,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
         "structures": {
             name: _region(region, identify) for name, region in result.regions.items() if name != "liver"
         },
+        "operations": [asdict(resection) for resection in result.operations],
         "maps": {
             name: {structure: asdict(figures) for structure, figures in measured.figures.items()}
             for name, measured in result.maps.items()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from liverflow.operations import numerals
 from liverflow.structures import STRUCTURES
 
 if TYPE_CHECKING:
+    from liverflow.measurements.resection import Resection
     from liverflow.regions import Region
     from liverflow.result import Result
 
@@ -42,9 +44,9 @@ def region_line(region: Region) -> str:
     line = f"{title}: {_volume(region)}"
     if region.share_percent is None:
         return line
-    interval = region.share_interval_percent
-    bounds = f", {interval[0]:.1f} to {interval[1]:.1f}" if interval else ""
-    return f"{line} ({region.share_percent:.1f} %{bounds})"
+    if interval := region.share_interval_percent:
+        return f"{line}, {region.share_percent:.1f} % ({interval[0]:.1f} to {interval[1]:.1f})"
+    return f"{line} ({region.share_percent:.1f} %)"
 
 
 def remarks(region: Region) -> list[str]:
@@ -61,7 +63,23 @@ def _volume(region: Region) -> str:
     return f"{region.volume_ml:.0f} mL" + (f" ({interval[0]:.0f} to {interval[1]:.0f})" if interval else "")
 
 
+def _resection_figures(resection: Resection, *, lesions: bool) -> Iterator[str]:
+    if resection.segments:
+        yield f"removed: {numerals(resection.segments)}" + (f" ({resection.name})" if resection.name else "")
+    for title, percent, digits in (
+        ("remnant, of the liver less lesions", resection.remnant_percent if lesions else None, 1),
+        ("remnant, of the standard volume (Urata)", resection.standard_urata_percent, 1),
+        ("remnant, of the standard volume (Vauthey)", resection.standard_vauthey_percent, 1),
+        ("graft-to-recipient weight ratio", resection.graft_to_recipient_percent, 2),
+    ):
+        if percent:
+            ends = " to ".join(f"{end:.{digits}f}" for end in percent.interval or ())
+            yield f"{title}: {percent.value:.{digits}f} %" + (f" ({ends})" if ends else "")
+
+
 def _further_figures(result: Result) -> Iterator[str]:
+    if result.resection:
+        yield from _resection_figures(result.resection, lesions="lesion" in result.regions)
     if measured := result.measurements:
         if standard := measured.standard_volume:
             vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""

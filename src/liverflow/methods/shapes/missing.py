@@ -8,7 +8,7 @@ import numpy as np
 
 from liverflow.methods.shapes.model import ShapeModel, shipped
 from liverflow.methods.shapes.sampling import Silhouette, along_axes, centre_mm, interpolation
-from liverflow.volume import Array, Volume
+from liverflow.volume import Volume
 
 LOGIT_OFFSET = -5.0  # most of the grid is not liver
 _STEP_MM = 4.0
@@ -42,11 +42,11 @@ def find_missing(mask: Volume, model: ShapeModel | None = None) -> Missing:
 
 
 def _parts(probability: Volume, liver_ml: float) -> tuple[MissingPart, ...]:
-    def share_percent(voxel_count: Array) -> Array:
+    def share_percent(voxel_count: int) -> float:
         return 100 * voxel_count / (voxel_count + liver_ml / probability.voxel_ml)
 
     likely = probability.array > 0.5
-    if share_percent(likely.sum()) < _LEAST_SHARE_PERCENT:
+    if share_percent(int(likely.sum())) < _LEAST_SHARE_PERCENT:
         return ()
     from scipy import ndimage
 
@@ -54,7 +54,7 @@ def _parts(probability: Volume, liver_ml: float) -> tuple[MissingPart, ...]:
     counts = np.bincount(numbered[likely])
     parts = []
     for number in np.argsort(-counts):
-        if (share := float(share_percent(counts[number]))) >= _LEAST_SHARE_PERCENT:
+        if (share := share_percent(int(counts[number]))) >= _LEAST_SHARE_PERCENT:
             part = numbered == number
             right, anterior, superior = centre_mm(probability.with_array(part)).tolist()
             volume_ml, mean = (

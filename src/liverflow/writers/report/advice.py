@@ -58,6 +58,12 @@ ADVICE = {
     "unconfirmed": "Nothing vouches for this mask. Check every slice, and accept it in `liverflow review`.",
     "disagreement": "Run it again with `--method network`, which is more accurate, or pour and drain this "
     "mask in `liverflow review`.",
+    # Segments and operations
+    "looks_resected": "If liver lies there, correct the outline. If not, draw the remnant or the segments "
+    "yourself, and give them to `liverflow measure`.",
+    "resection_supplied": "To use --resect instead, give that label the role `liver`.",
+    "segments_incomplete": "Give those labels the role `liver` to have all eight estimated.",
+    "no_graft": "The ratio needs to know which part of the liver is given.",
     # Maps
     "map_not_aligned": "Look at the outline on the map below. Segment an image of the map's own breath-hold, "
     "such as its water image.",
@@ -68,7 +74,6 @@ ADVICE = {
     "map_unreadable": "Export that series again.",
     "iron_unknown": "Give the map as DICOM, or with the JSON file that dcm2niix writes beside it.",
     # Segments and further figures
-    "looks_resected": "Mark the parts that you need yourself, and give them to `liverflow measure`.",
     "lesion_in_remnant": "Look at where the lesion lies against the hatched part.",
     "body_size_incomplete": "Give --height and --weight.",
     "body_size_implausible": "Give --height in cm and --weight in kg.",

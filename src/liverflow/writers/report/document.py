@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from liverflow import operations
 from liverflow.writers.formats import Request
 from liverflow.writers.record import shown_path
 from liverflow.writers.report import figures, pictures, viewer
@@ -41,6 +42,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         mask_name=shown_path(result.liver.origin.path, identify),
         index_href=index_href,
         findings=findings_of(result),
+        operations=operations,
         view=view,
         viewer_data=viewer.viewer_data(view, room),
         unsure_slices=viewer.unsure_slices(view, result.unsure_mm2),
