@@ -76,6 +76,13 @@ def test_a_syntax_with_no_decoder_is_refused_by_name(syntax, tmp_path):
     assert f"no decoder for its transfer syntax, {syntax.name}" in refusal(tmp_path)
 
 
+def test_a_garbled_transfer_syntax_is_refused_without_a_warning(tmp_path, recwarn):
+    for path in compressed_series(tmp_path, uid.RLELossless).iterdir():
+        path.write_bytes(path.read_bytes().replace(b"10008.1.2.5", b"10008.d.2.5"))
+    assert "no decoder" in refusal(tmp_path)
+    assert not recwarn.list
+
+
 def test_a_truncated_compressed_file_is_named(tmp_path):
     path = compressed_series(tmp_path, uid.JPEGLSLossless) / "0002.dcm"
     path.write_bytes(path.read_bytes()[:-20])

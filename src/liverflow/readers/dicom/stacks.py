@@ -38,18 +38,18 @@ class _Candidate:
         return self.geometry.typical
 
 
+@quietly()
 def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
     root = scan.folder if isinstance(scan, Study) else scan
     frames, damages = _gather(scan, progress)
     if not frames:
         _refuse_empty(root, damages)
-    with quietly():
-        digest = cache(partial(pixel_digest, root=root))
-        candidates = [
-            candidate
-            for series in into_series(frames)
-            for candidate in _candidates(series, damages, lambda frame: (digest(frame.instance), frame.index))
-        ]
+    digest = cache(partial(pixel_digest, root=root))
+    candidates = [
+        candidate
+        for series in into_series(frames)
+        for candidate in _candidates(series, damages, lambda frame: (digest(frame.instance), frame.index))
+    ]
     candidates.sort(key=lambda each: (each.typical.series.number or 0, str(each.typical.series)))
     if len(candidates) >= _MANY_LONE_SLICES and all(len(each.geometry.frames) == 1 for each in candidates):
         candidates = _with_lone_uids_named(candidates)
