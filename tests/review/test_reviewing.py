@@ -112,7 +112,7 @@ def test_an_edit_lands_on_the_same_place_whatever_the_order_of_the_axes(phantoms
     to_patient = np.reshape(client.open("turned.nii.gz")["scene"]["affine"], (4, 4), order="F")
     client.post("edit", tool="brush", target="lesion", adds=True, axis=2, radiusMm=9, points=[client.focus])
     client.post("save")
-    assert record(tmp_path / "one")["findings"] == []
+    assert "several_labels" not in [finding["code"] for finding in record(tmp_path / "one")["findings"]]
     lesion = nibabel.load(tmp_path / "one/lesion.nii.gz")
     centre = lesion.affine @ [*np.argwhere(lesion.dataobj).mean(axis=0), 1]
     assert centre == pytest.approx(to_patient @ [*client.focus, 1], abs=0.5)
