@@ -6,6 +6,7 @@ from dataclasses import replace
 import nibabel
 import numpy as np
 import pytest
+from scipy.ndimage import binary_dilation
 
 import liverflow
 from benchmarks.unattended import read_rows
@@ -163,3 +164,35 @@ def test_unsaved_edits_keep_other_commands_out(folder, batch, runner):
     folder.drop_unsaved()
     batch(formats=("stl",))
     assert folder.load_unsaved() is None and runner.drafts == 1
+
+
+def test_segments_and_the_remnant_follow_each_edit_and_verdict(out, add_scan, batch, runner):
+    path = add_scan("a.nii.gz")
+    folder = Collection(out).folder(batch(resect="5,6,7,8")["a.nii.gz"])
+
+    def remnant_ml():
+        path.touch()
+        batch(resect="5,6,7,8")
+        (row,) = read_rows(out)
+        parts = [float(row[f"segment_{number}_volume_ml"]) for number in range(1, 9)]
+        assert sum(parts) == pytest.approx(float(row["volume_ml"]), abs=0.01)
+        assert float(row["remnant_volume_ml"]) == pytest.approx(sum(parts[:4]), abs=0.01)
+        return float(row["remnant_volume_ml"])
+
+    automatic = remnant_ml()
+    assert runner.drafts == 0
+    give_verdict(folder, "rejected", expected=token(folder))
+    assert read_rows(out)[0]["remnant_volume_ml"] == ""
+    give_verdict(folder, None, expected=token(folder))
+    assert remnant_ml() == automatic
+
+    scan = find_scan(folder)
+    for _ in range(2):
+        segments = read_masks(folder, scan)["segments"]
+        moved = binary_dilation(segments == 4) & (segments > 4)
+        segments[moved] = 4
+        save_correction(folder, scan, {"segments": segments}, expected=token(folder))
+        assert remnant_ml() == pytest.approx(np.isin(segments, (1, 2, 3, 4)).sum() * scan.voxel_ml, abs=0.01)
+        assert moved.any() and runner.drafts == 0
+    edit_mask(folder.path / "liver.nii.gz")
+    assert remnant_ml() > automatic
