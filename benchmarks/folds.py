@@ -1,9 +1,7 @@
 """Cross-validation by patient for the water flow's benchmarks."""
 
-FOLDS = 4
 
-
-def folds(items):
-    """(training, held back) for each fold. In order of name, every fourth patient is held back."""
-    for fold in range(FOLDS):
-        yield [item for n, item in enumerate(items) if n % FOLDS != fold], items[fold::FOLDS]
+def folds(items, count=4):
+    """(training, held back) for each fold. In order of name, every `count`th patient is held back."""
+    for fold in range(count):
+        yield [item for n, item in enumerate(items) if n % count != fold], items[fold::count]

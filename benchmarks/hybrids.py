@@ -35,11 +35,11 @@ def masks(scan, runtime, flow):
     water = water_amount((255 * (1 - probability)).astype(trace.terrain.dtype), trace.rain, SHIPPED.flow)
     lakes = candidate_segments(flooded(water, trace.liver_map, SHIPPED), SHIPPED) > 0
     shore = grid.with_array(smooth_boundary(lakes, SHIPPED))
-    yield "Its probability as the terrain", to_scan_grid(shore, SHIPPED.outline_level, scan)
+    yield "Its probability as the terrain", to_scan_grid(shore, trace.outline_level, scan)
 
     segments = number_regions(probability > 0.2)
     features = segment_features(segments, grid.array, trace.water, SHIPPED.pixel_mm)
-    rejected = np.append(False, flow.model.classifier.probability(features) < 0.5)[segments]
+    rejected = np.append(False, trace.contrast.classifier.probability(features) < 0.5)[segments]
     kept = ~to_scan_grid(grid.with_array(rejected.astype(np.float32)), 0.5, scan)
     yield "Its segments through the paper's classifier", (logits > 0) & kept
     yield "The water flow as a vote", logits + np.where(flow.predict(scan).mask, 1, -1) > 0

@@ -16,8 +16,6 @@ from liverflow.methods.waterflow.candidates import disk, number_regions
 from liverflow.methods.waterflow.features import FEATURES, segment_features
 from liverflow.methods.waterflow.rainfall import REACH
 
-FLAT_GRADIENT = 2.0  # grey levels a pixel; flatter ground is one basin, against over-segmentation
-CLUSTERS = 3  # more split the liver itself
 MAP_THRESHOLD = 0.1
 WINDOW = 3
 
@@ -43,34 +41,34 @@ def pixels(trace):
     return np.cumsum(inside).reshape(inside.shape) * inside, features
 
 
-def watershed_basins(trace):
-    """The basins of each slice's gradient."""
+def watershed_basins(trace, flat_gradient=2.0):
+    """The basins of each slice's gradient. Ground flatter than `flat_gradient` greys a pixel is one basin."""
     gradient = ndimage.gaussian_gradient_magnitude(trace.without_vessels, 1.0, axes=(0, 1))
     basins = np.zeros(gradient.shape, np.int32)
     inside = trace.liver_map > REACH
     for k in np.flatnonzero(inside.any(axis=(0, 1))):
-        found = watershed(np.maximum(gradient[..., k], FLAT_GRADIENT), mask=inside[..., k])
+        found = watershed(np.maximum(gradient[..., k], flat_gradient), mask=inside[..., k])
         basins[..., k] = np.where(found, found + basins.max(), 0)
     return _described(label(basins), trace, trace.liver_map)
 
 
-def whale_clusters(trace):
+def whale_clusters(trace, count=3):
     """Regions of one grey-level cluster inside the binarised liver map, opened as the lakes are."""
     grey = ndimage.gaussian_filter(trace.without_vessels, 0.5, axes=(0, 1))
     inside = trace.liver_map > MAP_THRESHOLD
-    centres = np.sort(whale_centres(np.bincount(grey[inside].astype(int), minlength=256)))
+    centres = np.sort(whale_centres(np.bincount(grey[inside].astype(int), minlength=256), count))
     clusters = np.digitize(grey, (centres[1:] + centres[:-1]) / 2)
     segments = np.zeros(grey.shape, np.int32)
-    for cluster in range(CLUSTERS):
+    for cluster in range(count):
         found = number_regions(ndimage.binary_opening(inside & (clusters == cluster), disk(1.5)))
         segments = np.where(found, found + segments.max(), segments)
     return _described(segments, trace, trace.liver_map)
 
 
-def whale_centres(histogram, whales=30, rounds=100):
+def whale_centres(histogram, count, whales=30, rounds=100):
     """Cluster centres that minimise the distance to each grey level's nearest, by whale optimisation."""
     random, greys = np.random.default_rng(0), np.arange(len(histogram))
-    pod = random.uniform(0, greys[-1], (whales, CLUSTERS))
+    pod = random.uniform(0, greys[-1], (whales, count))
     best, least = None, np.inf
     for reach in np.linspace(2, 0, rounds):
         pod = np.sort(np.clip(pod, 0, greys[-1]), axis=1)

@@ -1,125 +1,183 @@
-"""The paper's Table 1 on public data, by four-fold cross-validation by patient.
+"""The paper's Table 1 on the CHAOS T2 slices through the body of the liver, by its split and by patient.
 
 python -m benchmarks.table1 DATA [--readings]
 
-`--readings` instead changes one shipped setting at a time towards the paper's text.
+`--readings` instead changes one shipped setting at a time towards the paper's text, and scores whole volumes.
 """
 
 import argparse
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import rivals
 from benchmarks.folds import folds
+from liverflow.evaluation import dice
 from liverflow.grid import to_ras
 from liverflow.methods.waterflow import PAPER, SHIPPED, Model, trace_liver
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import Classifier
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import largest_component, paint, select_liver
+from liverflow.methods.waterflow.model import Contrast
 from liverflow.methods.waterflow.resampling import to_scan_grid
-from liverflow.training.pairs import read_pairs
-from liverflow.training.waterflow import fit_classifier
+from liverflow.training.pairs import Pair, read_pairs
+from liverflow.training.waterflow import fit_classifier, fit_contrast
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
+from liverflow.volume import Array, Volume
 
-MAX_EXAMPLES_A_SCAN = 1000
+MAX_EXAMPLES_A_SCAN = 600
+BODY_SHARE = 0.25  # of a liver's largest section
+LEVELS = (0.3, 0.42, 0.54)
 
-# For each choice of settings, the rows that draw their candidates from its traces.
+# For each choice of settings, the rows that draw their candidates from its traces, each with its variants.
 TABLE = {
     SHIPPED: {
-        "Shipped settings": rivals.lakes,
-        "Pixels classified, not segments": rivals.pixels,
-        "Watershed candidates": rivals.watershed_basins,
-        "Whale clustering candidates": rivals.whale_clusters,
+        "Water flow, shipped settings": [rivals.lakes],
+        "Whale clustering": [partial(rivals.whale_clusters, count=count) for count in (2, 3, 4)],
+        "Watershed": [partial(rivals.watershed_basins, flat_gradient=flat) for flat in (1.5, 2.5, 3.5)],
+        "Pixels classified, not segments": [rivals.pixels],
     },
-    PAPER: {"Closest to the paper": rivals.lakes},
-    replace(SHIPPED, transfer="none"): {"No transfer function": rivals.lakes},
-    replace(SHIPPED, rain="uniform"): {"Uniform rain": rivals.lakes},
+    PAPER: {"Water flow, closest to the paper": [rivals.lakes]},
+    replace(SHIPPED, transfer="none"): {"No transfer function": [rivals.lakes]},
+    replace(SHIPPED, rain="uniform"): {"Uniform rain": [rivals.lakes]},
 }
-READINGS = {
-    replace(SHIPPED, **{name: value}): {f"`{name}={value!r}`": rivals.lakes}
-    for name, value in [
-        ("flow", "drops"),
-        ("transfer", "global"),
-        ("vessels", "median"),
-        ("gamma", 0.3),
-        ("rain", "map_likeness"),
-        ("adapt_to_scan", False),
-        ("otsu_per_slice", True),
-        ("rain", "map_grey"),
-        ("vessels", "min"),
-        ("vessels", "max"),
-        ("vessels", "none"),
-    ]
-}
+READINGS = [
+    {},
+    {"adapt_to_scan": False},
+    {"gamma": 0.3},
+    {"otsu_per_slice": True},
+    {"own_spreads": 0},
+    {"rain": "map_grey"},
+    {"rain": "map_likeness"},
+    {"transfer": "global"},
+    {"vessels": "max"},
+    {"vessels": "median"},
+    {"vessels": "min"},
+    {"vessels": "none"},
+]
 HEADER = (
-    "| Method | Slice Dice | Slice precision | Slice accuracy | Volume Dice | Worst volume "
-    "| Volume precision | Volume accuracy | MLP accuracy |\n" + "|---" * 9 + "|"
+    "| Method | Dice | Precision | Accuracy | MLP accuracy | By patient: Dice | Precision | Accuracy |\n"
+    + "|---" * 8
+    + "|"
 )
-PAPERS_OWN = """\
-| *Paper: water flow* | 0.96 ± 0.03 | 0.93 ± 0.06 | 0.97 ± 0.04 | | | | | 0.987 |
-| *Paper: whale optimisation* | 0.94 ± 0.06 | 0.91 ± 0.03 | 0.92 ± 0.04 | | | | | |
-| *Paper: watershed* | 0.90 ± 0.05 | 0.87 ± 0.03 | 0.89 ± 0.04 | | | | | |
-
-The paper's figures are for 250 single slices of private data from one scanner, with no split by patient
-described. Ours are for whole T2-SPIR volumes of patients left out of training."""
 
 
-def cross_validate(pairs, settings, sources):
-    """For each source, a (slice scores, volume scores, segments classified rightly) for each patient."""
-    results, random = defaultdict(list), np.random.default_rng(0)
-    for training, held_back in folds(pairs):
-        model = Model(settings, learn_atlas(training, settings), Classifier.untrained())
-        examples = defaultdict(list)
-        for pair in training:
-            for name, _, _, features, is_liver in candidates(pair, model, sources):
-                taken = np.sort(random.permutation(len(features))[:MAX_EXAMPLES_A_SCAN])
-                examples[name].append((features[taken], is_liver[taken]))
-        classifiers = {
-            name: fit_classifier(*map(np.concatenate, zip(*examples[name], strict=True)), seed=0)
-            for name in sources
-        }
-        for pair in held_back:
-            for name, grid, segments, features, is_liver in candidates(pair, model, sources):
-                probability = classifiers[name].probability(features)
-                if sources[name] is rivals.lakes:
-                    liver = select_liver(segments, probability, settings)
-                else:  # these candidates tile the slices, so linking would run on into other organs
-                    liver = largest_component(paint(segments, probability > 0.5))
-                outline = grid.with_array(smooth_boundary(liver, settings))
-                mask = to_scan_grid(outline, settings.outline_level, pair.scan)
-                results[name].append((*scores(mask, pair), (probability > 0.5) == is_liver))
-    return results
+@dataclass(frozen=True)
+class Candidates:
+    """One scan's, by one source."""
+
+    pair: Pair
+    grid: Volume
+    reference: Array  # on `grid`
+    segments: Array
+    features: Array
+    is_liver: Array
+    slices: Array  # for each slice of `grid`, its index in `to_ras(pair.scan)`
+
+    def on(self, slices):
+        """Which segments lie on these slices of the scan."""
+        return (
+            segment_means(self.segments, np.broadcast_to(np.isin(self.slices, slices), self.grid.shape)) > 0.5
+        )
+
+    def outline(self, classifier, settings, *, tiles):
+        probability = classifier.probability(self.features)
+        if tiles:  # linking would run on into other organs
+            return smooth_boundary(largest_component(paint(self.segments, probability > 0.5)), settings)
+        return smooth_boundary(select_liver(self.segments, probability, settings), settings)
 
 
-def candidates(pair, model, sources):
-    trace = trace_liver(pair.scan, model)
-    reference = reference_on(trace.original, pair, model.settings)
-    for name, source in sources.items():
-        segments, features = source(trace)
-        yield name, trace.original, segments, features, segment_means(segments, reference) > 0.5
+def body_slices(pair):
+    areas = to_ras(pair.scan.with_array(pair.mask)).array.sum(axis=(0, 1))
+    return np.flatnonzero(areas >= BODY_SHARE * areas.max())
+
+
+def splits(pairs):
+    """The protocol, the patients for the map, and each patient's slices for training and for the test."""
+    body = {pair: body_slices(pair) for pair in pairs}
+    random = np.random.default_rng(0)
+    shuffled = {pair: random.permutation(slices) for pair, slices in body.items()}
+    yield "paper", pairs, *({pair: slices[half::2] for pair, slices in shuffled.items()} for half in (0, 1))
+    for training, held_back in folds(pairs, 2):
+        yield "patient", training, *({pair: body[pair] for pair in part} for part in (training, held_back))
+
+
+def candidates(pair, trace, settings, source):
+    reference = reference_on(trace.original, pair, settings)
+    first = np.linalg.solve(to_ras(pair.scan).affine, trace.original.affine[:, 3])[2]
+    segments, features = source(trace)
+    is_liver, slices = segment_means(segments, reference) > 0.5, round(first) + np.arange(segments.shape[2])
+    return Candidates(pair, trace.original, reference > 0.5, segments, features, is_liver, slices)
+
+
+def fitted(found, training, settings, *, tiles):
+    """The best Dice on the training slices, with the outline's level for it and the classifier."""
+    random, examples = np.random.default_rng(0), []
+    for pair, slices in training.items():
+        taken = random.permutation(np.flatnonzero(found[pair].on(slices)))[:MAX_EXAMPLES_A_SCAN]
+        examples.append((found[pair].features[taken], found[pair].is_liver[taken]))
+    classifier = fit_classifier(*map(np.concatenate, zip(*examples, strict=True)), seed=0)
+    overlaps = []
+    for pair, slices in training.items():
+        seen, outline = (
+            np.isin(found[pair].slices, slices),
+            found[pair].outline(classifier, settings, tiles=tiles),
+        )
+        overlaps.append(
+            [dice(outline[..., seen] > level, found[pair].reference[..., seen]) for level in LEVELS]
+        )
+    means = np.mean(overlaps, axis=0)
+    return means.max(), LEVELS[means.argmax()], classifier
+
+
+def table_rows(pairs, settings, rows):
+    scored, classified = defaultdict(list), defaultdict(list)
+    for protocol, mapped, training, test in splits(pairs):
+        model = Model(settings, (Contrast("", learn_atlas(mapped, settings), Classifier.untrained()),))
+        traces = {pair: trace_liver(pair.scan, model) for pair in pairs}
+        for name, sources in rows.items():
+            tiles, tried = sources[0] is not rivals.lakes, []
+            for source in sources:
+                found = {pair: candidates(pair, traces[pair], settings, source) for pair in training}
+                tried.append((*fitted(found, training, settings, tiles=tiles), source, found))
+            _, level, classifier, source, found = max(tried, key=lambda each: each[0])
+            for pair, slices in test.items():
+                own = found.get(pair) or candidates(pair, traces[pair], settings, source)
+                outline = own.grid.with_array(own.outline(classifier, settings, tiles=tiles))
+                scored[name, protocol].append(
+                    scores(to_scan_grid(outline, level, pair.scan), pair)[:, slices]
+                )
+                right = (classifier.probability(own.features) > 0.5) == own.is_liver
+                classified[name, protocol].append(right[own.on(slices)])
+    for name in rows:
+        cells = [
+            f"{values.mean():.3f} ± {values.std(ddof=1):.3f}"
+            for protocol in ("paper", "patient")
+            for values in np.hstack(scored[name, protocol])
+        ]
+        cells.insert(3, f"{np.concatenate(classified[name, 'paper']).mean():.3f}")
+        yield f"| {name} | {' | '.join(cells)} |"
 
 
 def scores(mask, pair):
-    """Equations 10 to 12 on the scan's own grid: for each liver-bearing slice, and for the volume."""
+    """Equations 10 to 12, for each axial slice of the scan's own grid."""
     found, true = (to_ras(pair.scan.with_array(array)).array for array in (mask, pair.mask))
-    counts = np.array([array.sum(axis=(0, 1)) for array in (found & true, found, true, np.ones_like(true))])
-    return [
-        np.array(
-            [2 * hits / (ours + theirs), hits / np.maximum(ours, 1), 1 - (ours + theirs - 2 * hits) / size]
-        )
-        for hits, ours, theirs, size in (counts[:, counts[2] > 0], counts.sum(axis=1, keepdims=True))
-    ]
+    hits, ours, theirs = (array.sum(axis=(0, 1)) for array in (found & true, found, true))
+    wrong = (ours + theirs - 2 * hits) / true[..., 0].size
+    return np.array([2 * hits / np.maximum(ours + theirs, 1), hits / np.maximum(ours, 1), 1 - wrong])
 
 
-def row(name, results):
-    slices, volumes, right = (np.concatenate(part, axis=-1) for part in zip(*results, strict=True))
-    cells = [f"{values.mean():.3f} ± {values.std(ddof=1):.3f}" for values in (*slices, *volumes)]
-    cells.insert(4, f"{volumes[0].min():.3f}")
-    return f"| {name} | {' | '.join(cells)} | {right.mean():.3f} |"
+def volume_dice(pairs, settings):
+    for training, held_back in folds(pairs, 2):
+        model = Model(settings, (fit_contrast("", training, settings),))
+        for pair in held_back:
+            trace = trace_liver(pair.scan, model)
+            outline = trace.original.with_array(trace.outline)
+            yield dice(to_scan_grid(outline, trace.outline_level, pair.scan), pair.mask)
 
 
 def main():
@@ -128,12 +186,16 @@ def main():
     parser.add_argument("--readings", action="store_true")
     arguments = parser.parse_args()
     pairs = read_pairs(arguments.data / "chaos-t2", label=1)
-    print(HEADER)
-    for settings, sources in (READINGS if arguments.readings else TABLE).items():
-        for name, results in cross_validate(pairs, settings, sources).items():
-            print(row(name, results), flush=True)
-    if not arguments.readings:
-        print(PAPERS_OWN)
+    if arguments.readings:
+        print("| Setting | Mean | Worst |\n|---|---|---|")
+        for change in READINGS:
+            overlaps = list(volume_dice(pairs, replace(SHIPPED, **change)))
+            name = "".join(f"`{name}={value}`".lower() for name, value in change.items()) or "As shipped"
+            print(f"| {name} | {np.mean(overlaps):.3f} | {min(overlaps):.3f} |", flush=True)
+        return
+    print(f"{sum(len(body_slices(pair)) for pair in pairs)} slices\n\n{HEADER}")
+    for settings, rows in TABLE.items():
+        print(*table_rows(pairs, settings, rows), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

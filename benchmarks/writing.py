@@ -54,7 +54,7 @@ def main():
     ):
         mask_path = Path(scratch, "mask.npy")
         np.save(mask_path, result.mask)
-        for name in (name for name in FORMATS if name != "probability"):
+        for name in (name for name in FORMATS if name not in ("probability", "stages")):
             runs = [pool.submit(time_saving, scan_path, mask_path, name) for _ in range(arguments.repeats)]
             wall, cpu, size = map(statistics.median, zip(*(run.result() for run in runs), strict=True))
             print(f"| {name} | {wall:.3f} | {cpu:.3f} | {size / 1e6:.2f} |")

@@ -8,7 +8,9 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 
+from benchmarks.pictures import largest_slice
 from liverflow.cli.program import main, parse
 from liverflow.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
@@ -42,6 +44,7 @@ def readers_folder(tmp_path_factory):
         save(liver, scan.affine, f"labelled/labels/{seed}.nii")
     save(scan.array, scan.affine, "scan.nii.gz", "scans/scan.nii.gz")
     save(liver, scan.affine, "reference.nii.gz", "corrected.nii.gz", "labels/scan.nii.gz")
+    Image.fromarray(largest_slice(scan, liver)[0]).save(folder / "slice.png")
     write_series(folder / "study", scan.array.astype(np.uint16), scan.affine)
     assert main(["segment", str(folder / "scan.nii.gz"), "-o", str(folder / "result")]) == 0
     assert main(["batch", str(folder / "scans"), "-o", str(folder / "results"), "--jobs", "1"]) == 0

@@ -16,6 +16,8 @@ class Stages:
 
     images: Mapping[str, Array]  # by title, in the paper's order; 2D, axes towards right and anterior
     curves: Mapping[str, Array]  # by title; one value for each grey level
+    arrays: Mapping[str, Array] = field(default_factory=dict)  # as `images`, with every slice
+    segments: Mapping[str, Array] = field(default_factory=dict)  # the columns of a table of the candidates
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,10 @@ class Prediction:
 def over_limit(evidence: Mapping[str, float], limits: Mapping[str, float]) -> list[str]:
     """The names of the signs that are above their limit, missing or not a number."""
     return [name for name, limit in limits.items() if not evidence.get(name, math.inf) <= limit]
+
+
+def failures(evidence: Mapping[str, float], limits: Mapping[str, float]) -> list[Finding]:
+    return [
+        Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
+        for name in over_limit(evidence, limits)
+    ]

@@ -131,8 +131,10 @@ class Region:
 
     @property
     def imaged_volume_ml(self) -> float | None:
-        """The volume of the mask, whatever the status; None if nothing was found."""
-        return None if self.status in ("no_liver", "not_found") else self.voxel_count * self.labels.voxel_ml
+        """The volume of the mask, whatever the status; None if nothing was found, and for a single slice."""
+        if self.status in ("no_liver", "not_found") or min(self.labels.shape) == 1:
+            return None
+        return self.voxel_count * self.labels.voxel_ml
 
     @property
     def volume_ml(self) -> float | None:

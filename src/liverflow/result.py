@@ -80,8 +80,8 @@ class Result:
 
     @cached_property
     def mask(self) -> Mask:
-        """Read-only, on the scan's grid; empty for `no_liver`."""
-        return self.liver.mask
+        """Read-only, on the scan's grid; empty for `no_liver`. A picture's has only rows and columns."""
+        return self.liver.mask[..., 0] if self.scan.source.is_picture else self.liver.mask
 
     @property
     def status(self) -> Status:
@@ -102,6 +102,11 @@ class Result:
     @property
     def imaged_volume_ml(self) -> float | None:
         return self.liver.imaged_volume_ml
+
+    @property
+    def area_cm2(self) -> float | None:
+        """Of a single slice with a pixel size and the status `ok`."""
+        return self.liver.figures.get("area_cm2")
 
     @property
     def measurements(self) -> Measurements | None:

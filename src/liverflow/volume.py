@@ -103,6 +103,8 @@ class Source:
     study_has_maps: bool = False  # saves listing the study again to look for them
     slice_thickness_mm: float | None = None
     synthetic: bool = False
+    is_picture: bool = False  # rows and columns with no pixel size: the affine gives only their directions
+    in_colour: bool = False
     # The voxels that were NaN or infinite, and now hold the background.
     missing: Mask | None = field(default=None, repr=False, compare=False)
 
@@ -132,6 +134,15 @@ class Volume:
     @property
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    @property
+    def is_slice(self) -> bool:
+        return min(self.shape) == 1
+
+    def rows_and_columns(self, array: Array) -> Array:
+        """An array on a single slice's grid, laid out as a picture of that slice is."""
+        plane = array.squeeze(axis=2 - self.shape[::-1].index(1))
+        return plane if self.source.is_picture else plane.T
 
     def with_array(self, array: Array) -> Volume:
         """Other voxels on the same grid."""

@@ -83,7 +83,7 @@ def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxe
     assert np.allclose(read_image(theirs).affine, affine, atol=1e-3)  # ITK took the qform
     for scan, mask in product((path, nibabel.load(path)), (ours, theirs)):
         assert np.array_equal(liverflow.measure(scan, mask, reviewed_by="x").mask, liver)
-    assert compare(ours, theirs).scores.dice == compare(theirs, ours).scores.dice == 1
+    assert compare(ours, theirs)[0].scores.dice == compare(theirs, ours)[0].scores.dice == 1
 
 
 @pytest.mark.parametrize(

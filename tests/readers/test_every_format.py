@@ -49,8 +49,14 @@ def test_a_listed_stack_describes_the_volume_that_it_loads(store, tmp_path):
 
 
 @pytest.mark.parametrize("store", STORES)
-def test_one_slice_is_refused(store, tmp_path):
-    assert "a volume is needed" in refusal(STORES[store](tmp_path, numbered((8, 8, 1)), AXIAL))
+def test_one_axial_slice_is_read(store, tmp_path):
+    assert read(STORES[store](tmp_path, numbered((8, 8, 1)), AXIAL)).is_slice
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_one_coronal_slice_is_refused(store, tmp_path):
+    coronal = AXIAL[[0, 2, 1, 3]] * [1, 1, -1, 1]
+    assert "not axial" in refusal(STORES[store](tmp_path, numbered((8, 8, 1)), coronal))
 
 
 @pytest.mark.parametrize("store", STORES)

@@ -66,7 +66,7 @@ def assert_whole(folder):
 
 def test_every_format_gets_its_name_and_the_record_comes_last(tmp_path):
     result = replace(segmented(dicom_scan(tmp_path)), find_probability=lambda: lopsided() * 0.9)
-    written = save(result, tmp_path / "a" / "b", formats=FORMATS)
+    written = save(result, tmp_path / "a" / "b", formats=FORMATS.keys() - {"stages"})
     names = {f"liver.{end}" for end in ("nii.gz", "stl", "seg.nrrd", "seg.dcm", "rtstruct.dcm", "sr.dcm")}
     names |= {"report.html", "probability.nii.gz", *(f"{number:04d}.dcm" for number in range(10))}
     assert {path.name for path in written[:-1]} == names

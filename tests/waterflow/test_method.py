@@ -10,11 +10,13 @@ from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.grid import crop, resample
-from liverflow.methods.waterflow import WaterFlow
+from liverflow.methods.waterflow import PAPER, SHIPPED, WaterFlow
+from liverflow.methods.waterflow.settings import changed
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.phantom import synthetic_abdomen
 from liverflow.readers import read
 from liverflow.volume import Volume
+from liverflow.writers.nifti import render_nifti
 
 MODEL = ModelFile.load(shipped_model_path("waterflow"))
 
@@ -155,7 +157,70 @@ def test_other_body_parts_give_an_empty_mask(method, data, name):
     assert not method.predict(read(data / "other" / f"{name}.nii.gz")).mask.any()
 
 
-@pytest.mark.parametrize("path", ["chaos-t1/images/10.nii.gz", "other/mr-slab.nii.gz", "dicom/siemens-vibe"])
-def test_other_sequences_are_doubtful(method, data, path):
-    scan = read(data / path)
-    assert status(scan) == "doubtful"
+@pytest.mark.parametrize(
+    ("folder", "contrast"),
+    [
+        ("chaos-t2", "fat-suppressed T2"),
+        ("chaos-t1", "T1 in-phase"),
+        ("chaos-t1-opposed", "T1 opposed-phase"),
+    ],
+)
+def test_the_contrast_is_chosen_from_the_scan(method, data, folder, contrast):
+    scan = read(data / folder / "images/34.nii.gz")
+    assert method.trace(scan).contrast.name == contrast
+
+
+def test_a_mask_that_the_network_does_not_bear_out_is_doubtful(data):
+    assert status(read(data / "other/mr-slab.nii.gz")) == "doubtful"
+
+
+def test_a_model_of_the_first_release_runs_as_it_did(phantom):
+    settings = {**MODEL.settings["method"], "outline_level": 0.4}
+    del settings["own_spreads"]
+    arrays = {name: array[0] for name, array in MODEL.arrays.items()}
+    old = WaterFlow(replace(MODEL, settings={"method": settings, "limits": {}}, arrays=arrays))
+    trace = old.trace(phantom[0])
+    assert (old.model.settings.own_spreads, trace.outline_level) == (0, 0.4)
+    assert dice(old.predict(phantom[0]).mask, phantom[1]) > 0.93
+
+
+def test_settings_apply_in_turn():
+    assert changed(SHIPPED, "paper") == PAPER
+    assert changed(SHIPPED, "gamma=2, paper, Link-Slices=True,rain=uniform") == replace(
+        PAPER, link_slices=True, rain="uniform"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("gama=1", "unknown setting"),
+        ("gamma=nan", "a number"),
+        ("gamma", "a number"),
+        ("rain=snow", "one of"),
+    ],
+)
+def test_a_bad_setting_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        liverflow.Segmenter(settings=text)
+
+
+def test_the_papers_settings_and_every_stage_from_the_command_line(phantom, tmp_path):
+    scan = tmp_path / "scan.nii.gz"
+    scan.write_bytes(render_nifti(phantom[0].with_array(phantom[0].array.astype(np.float32))))
+    output = tmp_path / "out"
+    command = ["segment", str(scan), "-o", str(output), "--format", "stages,nifti"]
+    assert main(command) == 2
+    water = {}
+    for settings in ("paper", "gamma=0.5", "shipped"):
+        assert main([*command, "--settings", settings]) in (0, 3)
+        water[settings] = np.load(output / "stages/07-water-amount.npy")
+        assert water[settings].sum() == np.load(output / "stages/06-stopping-of-rainfall.npy").sum()
+    assert water["gamma=0.5"].sum() == pytest.approx(water["shipped"].sum() / 2, rel=0.02)
+    assert json.loads((output / "result.json").read_text())["model"]["version"] == MODEL.provenance.version
+    assert len(list(output.glob("stages/*.png"))) == 10
+    table = np.genfromtxt(output / "stages/features.csv", delimiter=",", names=True)
+    row = table[table["area_mm2"].argmax()]
+    inside = np.load(output / "stages/08-candidate-segments.npy") == row["segment"]
+    assert np.flatnonzero(inside.any(axis=(1, 2))).tolist() == [row["slice"]]
+    assert (row["mean_water"], row["is_liver"]) == (pytest.approx(water["shipped"][inside].mean()), 1)

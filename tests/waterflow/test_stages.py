@@ -8,7 +8,7 @@ from skimage.feature import graycomatrix, graycoprops
 from liverflow.errors import InputError
 from liverflow.methods.waterflow import PAPER, SHIPPED, Model
 from liverflow.methods.waterflow.alignment import matching_affine, moments
-from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM
+from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM, points_at
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.candidates import candidate_segments, flooded, number_regions
 from liverflow.methods.waterflow.features import FEATURES, segment_features
@@ -24,7 +24,7 @@ from liverflow.volume import Volume
 
 @pytest.fixture(scope="module")
 def atlas():
-    return Model.from_file(ModelFile.load(shipped_model_path("waterflow"))).atlas
+    return Model.from_file(ModelFile.load(shipped_model_path("waterflow"))).contrasts[0].atlas
 
 
 def circle(radius, centre=(20, 20)):
@@ -126,7 +126,7 @@ def test_shading_is_recovered_despite_bright_vessels():
     samples = truth * np.where(np.random.default_rng(0).random(len(truth)) < 0.15, 2.5, 1)
     level = np.full(len(truth), 330.0)
     for _ in range(4):
-        level = refit_level(samples, liver, level)
+        level = refit_level(samples, liver, level, points_at())
     assert np.abs(level / truth - 1)[liver > 0].max() < 0.02
 
 

@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks import rivals
 from benchmarks.folds import folds
-from benchmarks.table1 import scores
+from benchmarks.table1 import body_slices, scores
 from liverflow.errors import InputError
 from liverflow.evaluation import dice, score
-from liverflow.methods.waterflow import PAPER, WaterFlow
+from liverflow.grid import to_ras
+from liverflow.methods.waterflow import PAPER, SHIPPED, WaterFlow
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import paint
 from liverflow.modelfile import ModelFile, shipped_model_path
@@ -36,7 +39,10 @@ def test_a_model_learns_another_contrast_and_survives_its_file(pairs, tmp_path):
 
 
 def test_training_is_seeded(pairs):
-    first, again, other = (train_waterflow(pairs[:1], **TERMS, seed=seed).provenance for seed in (1, 1, 2))
+    specks = replace(SHIPPED, opening_mm=0)  # so that there are other segments to learn from
+    first, again, other = (
+        train_waterflow(pairs[:1], **TERMS, seed=seed, settings=specks).provenance for seed in (1, 1, 2)
+    )
     assert first == again != other
 
 
@@ -78,7 +84,9 @@ def test_each_rival_offers_candidates_that_can_make_up_the_liver(pairs, source):
 
 
 def test_the_tables_scores_are_those_of_evaluate(pairs):
-    expected = score(pairs[1].mask, pairs[0].mask, pairs[0].scan.spacing_mm)
-    by_slice, volume = scores(pairs[1].mask, pairs[0])
-    assert volume.ravel() == pytest.approx([expected.dice, expected.precision, expected.accuracy])
-    assert by_slice.shape == (3, pairs[0].mask.any(axis=(0, 1)).sum())
+    index = body_slices(pairs[0])[3]
+    found, true = (to_ras(pairs[0].scan.with_array(pair.mask)).array[..., [index]] for pair in pairs[1::-1])
+    expected = score(found, true, (1, 1, 1))
+    assert scores(pairs[1].mask, pairs[0])[:, index] == pytest.approx(
+        [expected.dice, expected.precision, expected.accuracy]
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liverflow.checks.faces import Face, find_faces
+from liverflow.checks.slices import slice_coverage
 from liverflow.findings import Finding, Verdict
 from liverflow.volume import Array, Mask, Volume
 
@@ -55,6 +56,8 @@ def find_cuts(scan: Volume, mask: Mask, name: str = "liver") -> list[Cut]:
 
 def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Verdict:
     """`ok` or `partial`, for a mask that is taken as right."""
+    if scan.is_slice:
+        return slice_coverage(scan, mask)
     cuts = find_cuts(scan, mask, name)
     if not cuts:
         return Verdict("ok")

@@ -21,6 +21,7 @@ def confirm(verdict: Verdict, mask: Mask, network_verdict: Verdict, network_mask
     ours, theirs = np.count_nonzero(mask), np.count_nonzero(network_mask)
     dice, gap = 2 * np.count_nonzero(mask & network_mask) / (ours + theirs), ours / theirs - 1
     if dice < _LEAST_DICE or abs(gap) > _MOST_VOLUME_GAP:
-        message = f"The mask differs from the network's: Dice {dice:.2f}, volume {gap:+.0%}."
+        size = "area" if min(mask.shape) == 1 else "volume"
+        message = f"The mask differs from the network's: Dice {dice:.2f}, {size} {gap:+.0%}."
         return verdict.doubted(Finding("disagreement", message))
     return verdict

@@ -7,7 +7,7 @@ import numpy as np
 from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import implausibilities
 from liverflow.findings import Finding, Verdict
-from liverflow.prediction import Prediction, over_limit
+from liverflow.prediction import Prediction, failures
 from liverflow.volume import Volume
 
 _LEAST_ML = 30
@@ -15,17 +15,14 @@ _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use 
 
 
 def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
-    failed = over_limit(prediction.evidence, limits)
+    failed = failures(prediction.evidence, limits)
     volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
     if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
         return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
     coverage = judge_coverage(scan, prediction.mask)
     doubts = (
         *prediction.doubts,
-        *(
-            Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
-            for name in failed
-        ),
+        *failed,
         *implausibilities(scan, prediction.mask, whole=coverage.status == "ok"),
     )
     return coverage.doubted(*doubts)

@@ -16,6 +16,7 @@ from liverflow.cli.common import (
     add_map_argument,
     add_model_arguments,
     add_output_arguments,
+    add_pixel_argument,
     positive_integer,
     print_json,
     progress_bar,
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_output_arguments(parser)
     add_model_arguments(parser)
     add_map_argument(parser)
+    add_pixel_argument(parser)
     add_json_argument(parser)
     add_resection_arguments(parser)
     parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
@@ -79,6 +81,7 @@ def run(arguments: Namespace) -> int:
         **resection_choices(arguments),
         fat_fraction=arguments.fat_fraction,
         maps=arguments.maps,
+        pixel_mm=arguments.pixel_mm,
     )
     recipe = Recipe.checked(
         method=arguments.method, model=arguments.model, options=options, redo=arguments.redo

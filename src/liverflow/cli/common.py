@@ -44,6 +44,12 @@ def add_method_argument(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=["network", "waterflow"], help="default: network")
 
 
+def add_settings_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--settings", metavar="LIST", help="the water flow's: paper, or NAME=VALUE, as in paper,gamma=0.5"
+    )
+
+
 def add_model_arguments(parser: ArgumentParser) -> None:
     add_method_argument(parser)
     parser.add_argument("--model", type=Path, metavar="FILE", help="a model made by `liverflow train`")
@@ -64,6 +70,10 @@ def add_output_arguments(parser: ArgumentParser, output: str = "the result folde
     parser.add_argument(
         "--identify", action="store_true", help="add the patient ID, the study date and the scan's folders"
     )
+
+
+def add_pixel_argument(parser: ArgumentParser) -> None:
+    parser.add_argument("--pixel-mm", type=float, metavar="MM", help="a picture's pixel size, for an area")
 
 
 class _AddMap(Action):

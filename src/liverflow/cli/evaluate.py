@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--label", type=positive_integer, default=1, metavar="N", help="the liver's label (default: 1)"
     )
+    parser.add_argument("--by-slice", action="store_true", help="score each axial slice that either marks")
     add_json_argument(parser)
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="write scores.csv and evaluation.html"
@@ -37,7 +38,7 @@ def run(arguments: Namespace) -> int:
     from liverflow.evaluation.output import HEADINGS, cells, check_output, save_evaluation
 
     prediction, reference, label = arguments.prediction, arguments.reference, arguments.label
-    many = is_collection(prediction)
+    many, by_slice = is_collection(prediction), arguments.by_slice
     if many != is_collection(reference):
         folder, other = (prediction, reference) if many else (reference, prediction)
         raise InputError(f"{other}: not a folder of cases, as {folder} is; give two masks or two folders")
@@ -45,9 +46,15 @@ def run(arguments: Namespace) -> int:
         check_output(arguments.output)
     if many:
         with progress_bar("Scoring") as progress:
-            evaluation = compare_folders(prediction, reference, label=label, progress=progress)
+            evaluation = compare_folders(
+                prediction, reference, label=label, by_slice=by_slice, progress=progress
+            )
     else:
-        evaluation = Evaluation((compare(prediction, reference, label=label, name=prediction.name),))
+        cases = compare(prediction, reference, label=label, name=prediction.name, by_slice=by_slice)
+        evaluation = Evaluation(tuple(sorted(cases, key=lambda case: case.scores.dice)))
+    if not evaluation.cases:
+        raise InputError(f"{prediction} and {reference}: no slice holds a mask")
+    many |= by_slice
     if arguments.output:
         save_evaluation(evaluation, arguments.output)
 

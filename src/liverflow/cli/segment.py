@@ -11,6 +11,8 @@ from liverflow.cli.common import (
     add_map_argument,
     add_model_arguments,
     add_output_arguments,
+    add_pixel_argument,
+    add_settings_argument,
     progress_bar,
 )
 from liverflow.cli.outcome import announce
@@ -29,13 +31,14 @@ PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
 def add_arguments(parser: ArgumentParser) -> None:
     add_scan_arguments(parser)
     add_model_arguments(parser)
+    add_settings_argument(parser)
 
 
 def run(arguments: Namespace) -> int:
     from liverflow.pipeline import Segmenter, segment_to_folder
 
     options = options_from(arguments)
-    segmenter = Segmenter(method=arguments.method, model=arguments.model)
+    segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
     if mask_alone(arguments):
         return announce_mask(segmenter.run(scan_from(arguments), options), arguments)
     return announce(segment_to_folder(segmenter, scan_from(arguments), arguments.output, options), arguments)
@@ -44,7 +47,7 @@ def run(arguments: Namespace) -> int:
 def mask_alone(arguments: Namespace) -> bool:
     """Whether `-o` names a mask's file instead of a folder. Refuses one that cannot be written."""
     path, name = arguments.output, arguments.output.name.lower()
-    if not name.endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".stl")) or path.is_dir():
+    if not name.endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".stl", ".png")) or path.is_dir():
         return False
     if not name.endswith((".nii", ".nii.gz")) or arguments.formats not in (
         ",".join(DEFAULT_FORMATS),
@@ -66,12 +69,15 @@ def announce_mask(result: Result, arguments: Namespace) -> int:
 
 def add_scan_arguments(parser: ArgumentParser) -> None:
     """What `segment` and `measure` share."""
-    parser.add_argument("scan", type=Path, metavar="SCAN", help="an image file, or a DICOM folder or zip")
+    parser.add_argument(
+        "scan", type=Path, metavar="SCAN", help="an image file or a picture, or a DICOM folder or zip"
+    )
     parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
     add_output_arguments(parser, "the result folder; or a .nii.gz file, for the liver's mask alone")
     add_json_argument(parser)
     add_map_argument(parser)
     add_resection_arguments(parser)
+    add_pixel_argument(parser)
     body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
     body.add_argument("--height", type=float, metavar="CM", help="in centimetres")
     body.add_argument("--weight", type=float, metavar="KG", help="in kilograms")
@@ -102,4 +108,5 @@ def options_from(arguments: Namespace) -> Options:
         weight_kg=arguments.weight,
         fat_fraction=named or arguments.fat_fraction,
         maps=arguments.maps,
+        pixel_mm=arguments.pixel_mm,
     )

@@ -8,6 +8,7 @@ from statistics import mean
 from liverflow.cli.common import (
     add_json_argument,
     add_method_argument,
+    add_settings_argument,
     positive_integer,
     print_json,
     progress_bar,
@@ -19,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="images/ and labels/, or nnU-Net's layout")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="the model to write")
     add_method_argument(parser)
+    add_settings_argument(parser)
     parser.add_argument(
         "--label", type=positive_integer, default=1, metavar="N", help="the liver's (default: 1)"
     )
@@ -40,7 +42,8 @@ def run(arguments: Namespace) -> int:
     from liverflow.training.runs import Plan, train
 
     plan = Plan(
-        method=arguments.method or "network",
+        method=arguments.method or ("network" if arguments.settings is None else "waterflow"),
+        settings=arguments.settings,
         label=arguments.label,
         start=arguments.start,
         steps=arguments.steps,

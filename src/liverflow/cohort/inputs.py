@@ -154,7 +154,9 @@ def find_inputs(
         return path.relative_to(root).as_posix()
 
     inputs, containers, zips = [], [], set[Path]()
+    pictures: list[Path] = []
     for listing in sorted_folders(root):
+        pictures += map(Path, listing.pictures)
         inputs += [Input(root, name_of(path), stamp_of(path)) for path in map(Path, listing.images)]
         inputs += [Input(root, name_of(path), fault=fault) for path, fault in listing.faults.items()]
         inputs += [Input(root, name_of(path), left_out=DERIVATIVES) for path in listing.derivatives]
@@ -179,6 +181,9 @@ def find_inputs(
         for copy in _copies(all_shares):
             state = digest(sorted(share.stamp for share in copy.values()))
             inputs.append(Input(root, name_of(_place(copy)), state, key, copy))
+    # Beside volumes, pictures are screenshots and a viewer's icons.
+    left_out = "picture" if any(not (found.left_out or found.fault) for found in inputs) else None
+    inputs += [Input(root, name_of(path), stamp([path]), left_out=left_out) for path in pictures]
     return sorted(inputs, key=lambda found: (found.name, found.study))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from liverflow.readers import is_image_file
+from liverflow.readers import is_image_file, is_picture
 from liverflow.store.contents import EARLIER, is_result_file
 from liverflow.store.workspace import marker_name
 from liverflow.walk import Listing, list_folder, walk
@@ -19,6 +19,7 @@ class Sorted:
     folder: Path
     faults: dict[Path, str]  # what may be a scan but cannot be opened
     images: list[os.DirEntry[str]] = field(default_factory=list)
+    pictures: list[os.DirEntry[str]] = field(default_factory=list)
     zips: list[os.DirEntry[str]] = field(default_factory=list)
     loose: list[os.DirEntry[str]] = field(default_factory=list)  # any of these may be DICOM
     derivatives: list[Path] = field(default_factory=list)  # a folder that is not entered
@@ -46,5 +47,6 @@ def _sorted(listing: Listing) -> Sorted:
     for entry in listing.files:
         if not (is_result and is_result_file(entry.name)):
             others = found.zips if entry.name.lower().endswith(".zip") else found.loose
-            (found.images if is_image_file(entry.name) else others).append(entry)
+            images = found.pictures if is_picture(entry.name) else found.images
+            (images if is_image_file(entry.name) else others).append(entry)
     return found

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.evaluation.metrics import Scores, score
-from liverflow.grid import bounding_box, on_grid_of, to_ras
+from liverflow.grid import Orientation, bounding_box, crop, on_grid_of, to_ras
 from liverflow.readers import read_image
 from liverflow.store.contents import MASK_NAME
 from liverflow.store.folder import ResultFolder
 from liverflow.volume import Array, Mask, Volume
+from liverflow.writers.formats import SLICE_MASK
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Case:
     name: str
     status: str | None  # of a result folder; "edited" if its mask was changed afterwards
     scores: Scores
-    prediction_ml: float
-    reference_ml: float
+    prediction_ml: float | None  # None for a slice
+    reference_ml: float | None
     # The axial slice with most disagreement, in RAS order: 1 prediction only, 2 reference only, 3 both.
     worst_slice: Volume = field(repr=False)
 
@@ -33,8 +34,10 @@ class Case:
         return {"case": self.name, "status": self.status, **asdict(self.scores), **volumes}
 
 
-def compare(prediction: Path, reference: Path, *, label: int = 1, name: str = "") -> Case:
-    """Score one pair. Each side is a mask file or a result folder."""
+def compare(
+    prediction: Path, reference: Path, *, label: int = 1, name: str = "", by_slice: bool = False
+) -> list[Case]:
+    """Score one pair, or each axial slice on which either has a mask. Each is a file or a result folder."""
     predicted, status = (
         _read_result(prediction) if prediction.is_dir() else (_predicted(prediction, label), None)
     )
@@ -47,14 +50,26 @@ def compare(prediction: Path, reference: Path, *, label: int = 1, name: str = ""
         on_grid_of(grid, mask, refusal=refusal) if mask else np.zeros(grid.shape, bool)
         for mask in (predicted, true)
     )
-    return Case(
-        name=name,
-        status=status,
-        scores=score(predicted_mask, true_mask, grid.affine[:3, :3]),
-        prediction_ml=int(np.count_nonzero(predicted_mask)) * grid.voxel_ml,
-        reference_ml=int(np.count_nonzero(true_mask)) * grid.voxel_ml,
-        worst_slice=_worst_slice(predicted_mask, true_mask, grid.affine),
-    )
+    if not by_slice or grid.is_slice:
+        return [_case(name, status, predicted_mask, true_mask, grid)]
+    axis, cases = Orientation.of(grid.affine).axes[2], []
+    for index in range(grid.shape[axis]):
+        box = tuple(slice(index, index + 1) if each == axis else slice(0, None) for each in range(3))
+        if predicted_mask[box].any() or true_mask[box].any():
+            slice_name = f"{name}, slice {index + 1}"
+            cases.append(_case(slice_name, status, predicted_mask[box], true_mask[box], crop(grid, box)))
+    return cases
+
+
+def _case(name: str, status: str | None, predicted: Mask, true: Mask, grid: Volume) -> Case:
+    scores = score(predicted, true, grid.affine[:3, :3])
+    if grid.source.is_picture:
+        scores = replace(scores, assd_mm=None, mssd_mm=None, hd95_mm=None)
+    worst = _worst_slice(predicted, true, grid.affine)
+    if grid.is_slice:
+        return Case(name, status, replace(scores, chaos_score=None), None, None, worst)
+    prediction_ml, reference_ml = (int(np.count_nonzero(mask)) * grid.voxel_ml for mask in (predicted, true))
+    return Case(name, status, scores, prediction_ml, reference_ml, worst)
 
 
 def _read_result(folder: Path) -> tuple[Volume | None, str]:
@@ -64,8 +79,9 @@ def _read_result(folder: Path) -> tuple[Volume | None, str]:
     status = "edited" if contents.edited else contents.record["status"]
     if status == "no_liver":
         return None, status
-    image, chosen = read_image(folder / MASK_NAME), contents.record["options"].get("labels")
-    own = chosen and MASK_NAME in contents.record["measured_files"]
+    name = SLICE_MASK.file if "area_pixels" in contents.record else MASK_NAME
+    image, chosen = read_image(folder / name), contents.record["options"].get("labels")
+    own = chosen and name in contents.record["measured_files"]
     return image.with_array(np.isin(image.array, chosen) if own else image.array != 0), status
 
 
@@ -85,7 +101,9 @@ def _predicted(path: Path, label: int) -> Volume:
 
 def _true(path: Path, label: int) -> Volume:
     image, labels = _read_labels(path)
-    if len(labels) and label not in labels:
+    if image.source.is_picture and label == 1 and len(labels) == 1:  # a plain mask is usually white
+        label = labels[0]
+    if len(labels) and label not in labels and not (image.is_slice and label > 1):
         found = ", ".join(f"{value:g}" for value in labels[:12]) + (", ..." if len(labels) > 12 else "")
         raise InputError(f"{path}: no voxel has label {label} (found {found}); choose one with --label")
     return image.with_array(image.array == label)

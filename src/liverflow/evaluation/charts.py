@@ -72,13 +72,15 @@ def bland_altman(evaluation: Evaluation) -> Chart:
             f"{sign * LIMITS_OF_AGREEMENT_SD:+} SD": bias + sign * LIMITS_OF_AGREEMENT_SD * error.sd
             for sign in (1, -1)
         }
-    means = [(case.prediction_ml + case.reference_ml) / 2 for case in evaluation.cases]
-    differences = [case.prediction_ml - case.reference_ml for case in evaluation.cases]
+    cases, means, differences = zip(
+        *((case, (ours + theirs) / 2, ours - theirs) for case, ours, theirs in evaluation.volumes_ml()),
+        strict=True,
+    )
     x = Axis.around("Mean of the two volumes (mL)", means, least_span=1)
     y = Axis.around("Prediction less reference (mL)", [0, *differences, *levels.values()], least_span=1)
     return Chart(
         x,
         y,
-        list(zip(map(x.share, means), map(y.share, differences), evaluation.cases, strict=True)),
+        list(zip(map(x.share, means), map(y.share, differences), cases, strict=True)),
         [(y.share(value), f"{name}: {value:+.0f}") for name, value in levels.items()],
     )

@@ -16,6 +16,7 @@ from liverflow.errors import InputError
 from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
 from liverflow.readers import image_stem, is_image_file
+from liverflow.readers.images.formats import without_screenshots
 from liverflow.store.collection import Collection
 from liverflow.store.workspace import marker_name
 from liverflow.walk import walk
@@ -59,7 +60,14 @@ class Evaluation:
 
     def volume_error_ml(self) -> Spread:
         """Prediction less reference."""
-        return Spread.of([case.prediction_ml - case.reference_ml for case in self.cases])
+        return Spread.of([ours - theirs for _, ours, theirs in self.volumes_ml()])
+
+    def volumes_ml(self) -> list[tuple[Case, float, float]]:
+        """The prediction's and the reference's, for the cases that are not single slices."""
+        both = ((case, case.prediction_ml, case.reference_ml) for case in self.cases)
+        return [
+            (case, ours, theirs) for case, ours, theirs in both if ours is not None and theirs is not None
+        ]
 
     def notes(self) -> list[str]:
         """What the summary leaves out, in sentences."""
@@ -81,7 +89,12 @@ def is_collection(path: Path) -> bool:
 
 
 def compare_folders(
-    predictions: Path, references: Path, *, label: int = 1, progress: Callable[[int, int], Any] | None = None
+    predictions: Path,
+    references: Path,
+    *,
+    label: int = 1,
+    by_slice: bool = False,
+    progress: Callable[[int, int], Any] | None = None,
 ) -> Evaluation:
     """Score the masks that share a name. One error names every pair that cannot be scored."""
     predicted, true = _match(_find(predictions, skip=references), _find(references, skip=predictions))
@@ -92,15 +105,16 @@ def compare_folders(
             f"(the first are {min(predicted)!r} and {min(true)!r})"
         )
 
-    def compare_case(name: str) -> Case:
-        return compare(_only(predicted[name]), _only(true[name]), label=label, name=name)
+    def compare_case(name: str) -> list[Case]:
+        return compare(_only(predicted[name]), _only(true[name]), label=label, name=name, by_slice=by_slice)
 
-    cases, faults = [], []
+    cases: list[Case] = []
+    faults = []
     pool = ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS))
     try:
         for done, future in enumerate([pool.submit(compare_case, name) for name in names], 1):
             try:
-                cases.append(future.result())
+                cases += future.result()
             except InputError as error:
                 faults.append(str(error))
             if progress:
@@ -138,7 +152,7 @@ def _find(root: Path, *, skip: Path) -> Names:
             found[result] = [_name(result.relative_to(root)), *([_name(Path(scan))] if scan else [])]
     if not found:
         raise InputError(f"{root}: holds no mask files and no result folders")
-    return found
+    return {path: found[path] for path in without_screenshots(found)}
 
 
 def _name(path: Path) -> str:

@@ -26,7 +26,7 @@ class Scores:
     assd_mm: float | None  # average symmetric surface distance
     mssd_mm: float | None  # maximum symmetric surface distance (Hausdorff)
     hd95_mm: float | None  # its 95th percentile
-    chaos_score: float
+    chaos_score: float | None  # None for a slice
 
 
 def dice(a: Mask, b: Mask) -> float:

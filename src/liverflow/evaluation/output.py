@@ -98,7 +98,7 @@ def render_evaluation(evaluation: Evaluation) -> bytes:
         dice=evaluation.summary()["dice"],
         volume_error=evaluation.volume_error_ml(),
         dice_chart=dice_spread(evaluation),
-        volume_chart=bland_altman(evaluation),
+        volume_chart=bland_altman(evaluation) if evaluation.volumes_ml() else None,
         headings=HEADINGS,
         summary_rows=summary_rows(evaluation),
         case_rows=[(case, cells(case.row())) for case in evaluation.cases],

@@ -47,6 +47,7 @@ class Recipe:
         """Refuse a bad model once, here, rather than for every scan."""
         segmenter = Segmenter(method=method, model=model, threads=1)
         segmenter.organs_among(options.structures)
+        segmenter.check_formats(options.formats)
         return cls(segmenter.model.method, model and model.absolute(), segmenter.model.version, options, redo)
 
     def accepts_model_of(self, record: Mapping[str, Any]) -> bool:

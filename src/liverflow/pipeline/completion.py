@@ -12,6 +12,7 @@ from liverflow.findings import Finding
 from liverflow.measurements.figures import take_measurements
 from liverflow.measurements.standard import find_body_size
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.slices import with_area
 from liverflow.readers import Study
 from liverflow.regions import Region
 from liverflow.result import Result
@@ -26,6 +27,8 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
     if doubts := header_doubts(result.scan):  # about every volume, so no reviewer's word lifts them
         organs = [region for region in result.found if region.structure.role == "organ"]
         result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
+    if result.scan.is_slice:
+        return with_area(result.with_findings(*header_notes(result.scan)), options)
     for group in options.structures:
         if (finder := finder_of(group)) and not has_group(result, group):
             result = result.with_regions(*resolve_name(finder)(result.scan, result.liver))

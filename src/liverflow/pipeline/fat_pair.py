@@ -71,7 +71,7 @@ def _named_image(image: object, role: str, study: Path | Study | None) -> Volume
 def _found_pair(scan: Volume, study: Path | Study | None) -> Pair:
     """The best-ranked suitable pair in the scan's own study; water and fat first, as they reach past 50 %."""
     stacks = same_study(scan, study) if study and scan.source.dicom_frames else []
-    usable = [stack for stack in stacks if not stack.refusal and stack.kind.is_anatomy]
+    usable = [stack for stack in stacks if not stack.fault and min(stack.shape) > 1 and stack.kind.is_anatomy]
     reasons = []
     for kind, (first_role, second_role) in ROLES.items():
         for first in (stack for stack in usable if _role(stack) == first_role):

@@ -26,6 +26,7 @@ class Choices(TypedDict, total=False):
     weight_kg: float | None
     fat_fraction: FatChoice
     maps: Mapping[str, object]
+    pixel_mm: float | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Options:
     weight_kg: float | None = None
     fat_fraction: FatChoice = False
     maps: Mapping[str, object] = field(default_factory=dict)  # by name: a path, a stack ID or an image
+    pixel_mm: float | None = None  # of a picture
     # For a supplied mask.
     labels: tuple[int, ...] | None = None
     roles: Mapping[int, str] | None = None
@@ -60,6 +62,8 @@ class Options:
             isinstance(name, str) and name.strip() and name.isprintable() for name in self.maps
         ):
             raise InputError("each map needs a name of plain text, as in --map pdff=FILE")
+        if self.pixel_mm is not None and not 0.01 <= self.pixel_mm <= 20:
+            raise InputError(f"--pixel-mm is {self.pixel_mm:g}, but must be from 0.01 to 20")
         if self.reviewed_by is not None and not self.reviewed_by.strip():
             raise InputError("--reviewed-by needs the reviewer's name")
         if isinstance(self.fat_fraction, Mapping) and sorted(self.fat_fraction) not in (

@@ -17,6 +17,7 @@ from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
+from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.prediction import Prediction
 from liverflow.readers import Study, read
 from liverflow.regions import LabelMap, Origin, Region
@@ -34,10 +35,18 @@ class Segmenter:
         method: str | None = None,
         model: str | PathLike[str] | None = None,
         threads: int | None = None,
+        settings: str | None = None,
     ) -> None:
         if method not in (None, *METHODS):
             raise InputError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
-        file = ModelFile.load(shipped_model_path(method or "network") if model is None else Path(model))
+        if settings is None:
+            file = ModelFile.load(shipped_model_path(method or "network") if model is None else Path(model))
+        elif method == "network":
+            raise InputError("--settings applies only to the water flow")
+        else:
+            from liverflow.methods.waterflow.model import model_with
+
+            file = model_with(settings, None if model is None else Path(model))
         if method not in (None, file.provenance.method):
             raise InputError(f"{model}: a {file.provenance.method} model, but the method is {method}")
         self.model = file.provenance
@@ -61,7 +70,13 @@ class Segmenter:
 
     def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
         """`segment`, for a scan that `read` has returned."""
-        return complete(self.outline(scan, options.structures), options, study)
+        check_options(scan, options)
+        self.check_formats(options.formats)
+        return complete(self.outline(scan, options.structures, pixel_mm=options.pixel_mm), options, study)
+
+    def check_formats(self, formats: Collection[str]) -> None:
+        if "stages" in formats and self.model.method != "waterflow":
+            raise InputError("the format stages needs --method waterflow")
 
     def organs_among(self, structures: Collection[str]) -> list[str]:
         """Those that no finder derives from the liver. Refuses any that this model does not know."""
@@ -72,13 +87,21 @@ class Segmenter:
             )
         return organs
 
-    def outline(self, scan: Volume, structures: Collection[str] = ()) -> Result:
+    def outline(
+        self, scan: Volume, structures: Collection[str] = (), *, pixel_mm: float | None = None
+    ) -> Result:
         """The model's own regions, judged but not yet measured."""
-        prediction = self._method.predict(scan, self.organs_among(structures))
-        verdict = judge(scan, prediction, self._limits)
+        if scan.is_slice:
+            prediction, verdict = outline_slice(self._method, scan, self._limits, pixel_mm)
+        else:
+            prediction = self._method.predict(scan, self.organs_among(structures))
+            verdict = judge(scan, prediction, self._limits)
         if self._second_opinion and verdict.status in ("ok", "partial"):
-            other = self._second_opinion.outline(scan)
-            verdict = confirm(verdict, prediction.mask, Verdict(other.status), other.mask)
+            other = self._second_opinion.outline(scan, pixel_mm=pixel_mm)
+            if scan.is_slice and other.status == "no_liver":  # the flow finds a lake in any slice
+                verdict = Verdict(other.status, other.findings)
+            else:
+                verdict = confirm(verdict, prediction.mask, Verdict(other.status), other.liver.mask)
         regions = {"liver": self._region("liver", scan, prediction, verdict)}
         for name, organ in prediction.structures.items():
             if verdict.status != "no_liver":
@@ -109,7 +132,8 @@ def segment(
     method: str | None = None,
     model: str | PathLike[str] | None = None,
     threads: int | None = None,
+    settings: str | None = None,
     **choices: Unpack[Choices],
 ) -> Result:
     """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
-    return Segmenter(method=method, model=model, threads=threads).segment(scan, **choices)
+    return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)

@@ -14,6 +14,7 @@ from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.segmenter import Segmenter
+from liverflow.pipeline.slices import check_options
 from liverflow.readers import Study, read
 from liverflow.regions import Region
 from liverflow.result import Result, Review
@@ -56,6 +57,7 @@ def run_supplied(
     """
     from liverflow.pipeline.labels import supplied_regions
 
+    check_options(scan, options)
     regions = supplied_regions(scan, mask, options)
     result = Result(scan, {region.name: _covered(scan, region) for region in regions})
 
@@ -72,7 +74,7 @@ def run_supplied(
         review = Review.given("accepted", options.reviewed_by.strip(), result.liver)
         liver = vouched_for(scan, result.liver, lambda: automatic().findings)
         result = replace(result.with_regions(liver), review=review)
-    else:
+    elif not scan.is_slice:
         from liverflow.checks.supplied import outline_doubts
 
         result = result.with_regions(result.liver.doubted(*outline_doubts(result, automatic().liver)))
@@ -84,6 +86,8 @@ def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Findi
 
     `liver` is judged only for its coverage, and `doubts` gives the network's findings.
     """
+    if scan.is_slice:
+        return liver
     odd = {found.code: found for found in implausibilities(scan, liver.mask, whole=liver.status == "ok")}
     lasting = [odd["thick_slices"]] if "thick_slices" in odd else []
     if "implausible_size" in odd:  # as an infant's liver is, so it is a note unless the anatomy disagrees too

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.readers.images.formats import is_image_file
+from liverflow.readers.images.formats import is_image_file, is_picture
 from liverflow.readers.images.memory import adopt_image
 from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import check_affine, check_exists
 from liverflow.readers.scans import read_image
 from liverflow.regions import LabelMap
-from liverflow.volume import Volume
+from liverflow.volume import Array, Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,8 @@ def read_mask(mask: object, scan: Volume) -> list[Drawn]:
     if isinstance(mask, str | PathLike):
         return _joined(_file_pieces(Path(mask), scan), scan, mask)
     if isinstance(mask, np.ndarray):
+        if scan.is_slice and mask.ndim == 2:
+            mask = _laid_on(scan, mask, "the mask").array
         if mask.shape != scan.shape:
             raise InputError(f"the mask has the shape {mask.shape}, and the scan {scan.shape}")
         mask = Volume(mask, scan.affine)
@@ -62,11 +64,23 @@ def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
         from liverflow.readers.mask_dicom import dicom_pieces
 
         return dicom_pieces(path, scan)
+    if is_picture(path):
+        return split_labels(_laid_on(scan, read_image(path).array[..., 0], path), scan, path)
     if path.name.lower().endswith(".nrrd"):
         from liverflow.readers.mask_nrrd import nrrd_pieces
 
         return nrrd_pieces(path, scan)
     return split_labels(read_image(path), scan, path)
+
+
+def _laid_on(scan: Volume, pixels: Array, name: object) -> Volume:
+    """A picture has no place of its own: it fits a single slice pixel for pixel."""
+    array = np.zeros(scan.shape, pixels.dtype)
+    if not scan.is_slice or scan.rows_and_columns(array).shape != pixels.shape:
+        size = f"{pixels.shape[1]} x {pixels.shape[0]}"
+        raise InputError(f"{name}: is a picture of {size} pixels, but the scan is not one slice of that size")
+    scan.rows_and_columns(array)[:] = pixels
+    return Volume(array, scan.affine)
 
 
 def _joined(pieces: list[Piece], scan: Volume, path: object) -> list[Drawn]:

@@ -62,9 +62,13 @@ class Stack:
 
     @property
     def refusal(self) -> str | None:
-        """Why it cannot be a scan. A single slice can still be a map."""
+        """Why it cannot be a scan. Any single slice can still be a map."""
         name = f"stack {self.source.stack_id} " if self.source.stack_id else ""
-        return self.fault or (name + ONE_SLICE if min(self.shape) == 1 else None)
+        if self.fault or self.shape[2] > 1:
+            return self.fault
+        if self.kind.is_localiser:
+            return f"{name}is one slice of a localiser"
+        return None if self.plane == "axial" else name + ONE_SLICE
 
     def load(self) -> Volume:
         if self.refusal:

@@ -1,14 +1,15 @@
-"""What a volume must be before a method sees it: three-dimensional, finite, and not CT."""
+"""What a scan must be before a method sees it: a volume or an axial slice, finite, and not CT."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.grid import to_ras
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.volume import Array, Mask, Volume
 
-ONE_SLICE = "has one slice, but a volume is needed"
+ONE_SLICE = "has one slice that is not axial, so a volume is needed"
 _SAMPLES_PER_AXIS = 48
 # Edges in Hounsfield units of air and lung, of the near-empty range above them, and of fat and organs.
 _AIR_BELOW_HU, _GAP_BELOW_HU, _TISSUE_BELOW_HU = -700, -250, 300
@@ -20,9 +21,9 @@ def as_mri(volume: Volume) -> Volume:
     if volume.array.ndim != 3:
         raise InputError(f"{name}: has {volume.array.ndim} dimensions, but a volume of 3 is needed")
     check_size(name, volume.shape)
-    if min(volume.shape) == 1:
-        raise InputError(f"{name}: {ONE_SLICE}")
     check_affine(name, volume.affine)
+    if volume.is_slice and to_ras(volume).shape[2] > 1:
+        raise InputError(f"{name}: {ONE_SLICE}")
     array, missing = _finite(name, volume.array)
     if _in_hounsfield_units(sample(array)):
         raise InputError(f"{name}: is not MRI: its values are the Hounsfield units of a CT scan")

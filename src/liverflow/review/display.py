@@ -44,7 +44,7 @@ def entry(row: Row, *, unsaved: bool) -> dict[str, Any]:
 
 
 def scene(case: Case) -> dict[str, Any]:
-    return viewer.scene(_view(case))
+    return viewer.scene(_view(case)) | {"unscaled": case.scan.source.is_picture}
 
 
 def surfaces(case: Case, removes: Sequence[int]) -> list[dict[str, Any]]:
@@ -59,10 +59,14 @@ def state(case: Case) -> dict[str, Any]:
     """All that an edit, a save or a verdict may change, but the labels themselves."""
     history, record = case.history, case.contents.record
     layers = {name: labels for name, labels in history.layers.items() if name == "liver" or labels.any()}
+    targets = {n: row.title for n, row in TARGETS.items() if n in layers or row.role == "lesion"}
+    volumes = _volumes(layers, case.scan.voxel_ml, record["options"].get("resect"))
+    if case.scan.is_slice:  # it has only a liver, and that has no volume
+        targets, volumes["volumes"][0]["ml"] = {"liver": targets["liver"]}, None
     return {
         "revision": case.revision,
         "regions": [asdict(outline) for outline in _view(case).outlines],
-        "targets": {n: row.title for n, row in TARGETS.items() if n in layers or row.role == "lesion"},
+        "targets": targets,
         "canUndo": bool(history.done),
         "canRedo": bool(history.undone),
         "canRestore": AUTOMATIC in case.contents.names,
@@ -71,11 +75,13 @@ def state(case: Case) -> dict[str, Any]:
         "resect": record["options"].get("resect") or [],
         "review": None if case.contents.edited else record.get("review"),
         "findings": render_page("findings.html", TEMPLATES, findings=_findings(case)).decode(),
-        **_volumes(layers, case.scan.voxel_ml, record["options"].get("resect")),
+        **volumes,
     }
 
 
-def liver_ml_after(case: Case, patches: Sequence[Patch]) -> float:
+def liver_ml_after(case: Case, patches: Sequence[Patch]) -> float | None:
+    if case.scan.is_slice:
+        return None
     liver = case.history.layers["liver"]
     changes = [unpacked(each)[1] for each in patches if each["layer"] == "liver"]
     gained = sum(np.count_nonzero(values == 2) - np.count_nonzero(values == 1) for values in changes)

@@ -69,7 +69,7 @@ class Contents:
     def names(self) -> list[str]:
         """Whatever lies under an output's name."""
         folders = [name for name in self._entries if "." not in name and (self.path / name).is_dir()]
-        inner = [f"{name}/{path.name}" for name in folders for path in (self.path / name).glob("*.dcm")]
+        inner = [f"{name}/{path.name}" for name in folders for path in (self.path / name).glob("*.*")]
         return [name for name in (*self._entries, *inner) if is_result_file(name)]
 
     def is_ours(self, name: str) -> bool:

@@ -28,6 +28,8 @@ def check_mask_file(path: Path) -> None:
 def save_mask(result: Result, path: Path) -> None:
     """Without a liver there is no file, and an earlier one goes, lest a script take it for this scan's."""
     check_mask_file(path)
+    if result.scan.source.is_picture:
+        raise InputError(f"{path}: a picture has no pixel size for a NIfTI mask; name a folder")
     if result.status == "no_liver":
         with writing(path):
             return path.unlink(missing_ok=True)

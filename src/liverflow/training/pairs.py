@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import on_grid_of
+from liverflow.grid import on_grid_of, to_ras
+from liverflow.pipeline.slices import at_guessed_size
 from liverflow.readers import image_stem, is_image_file, read, read_image
+from liverflow.readers.images.formats import without_screenshots
 from liverflow.volume import Array, Mask, Volume
 from liverflow.walk import list_folder
 
@@ -32,7 +34,8 @@ def read_pairs(data: Path, *, label: int) -> list[Pair]:
     """All pairs under `data`, by name. One error names every bad pair.
 
     The layout is `images/X` with `labels/X`, or nnU-Net's `imagesTr/X_0000` with `labelsTr/X`, of which
-    the first channel is taken. A scan is an image file or a DICOM folder.
+    the first channel is taken. A scan is an image file, a picture or a DICOM folder. Single slices
+    with no liver are left out.
     """
     scans, references = _find_files(data)
     names = sorted(scans.keys() | references.keys())
@@ -45,8 +48,9 @@ def read_pairs(data: Path, *, label: int) -> list[Pair]:
             faults.append(f"{name}: {error}")
     if faults:
         raise InputError(f"{data}: {len(faults)} of {len(names)} pairs cannot be used: " + "; ".join(faults))
+    pairs = [pair for pair in pairs if pair.mask.any()]
     if not pairs:
-        raise InputError(f"{data}: holds no scans")
+        raise InputError(f"{data}: holds no scans with a liver")
     return pairs
 
 
@@ -74,11 +78,8 @@ def _by_name(folder: Path) -> dict[str, list[Path]]:
     entries = (*map(Path, listing.folders), *map(Path, listing.files), *listing.faults)
     paths = sorted(path for path in entries if not path.name.startswith("."))
     found = defaultdict(list)
-    for path in paths:
-        if path.is_dir():
-            found[path.name].append(path)
-        elif is_image_file(path):
-            found[image_stem(path)].append(path)
+    for path in without_screenshots([path for path in paths if path.is_dir() or is_image_file(path)]):
+        found[path.name if path.is_dir() else image_stem(path)].append(path)
     return found
 
 
@@ -95,8 +96,14 @@ def _read_pair(name: str, scan_path: Path, reference_path: Path, label: int) -> 
     labels = on_grid_of(scan, read_image(reference_path), refusal="the label file does not fit the scan")
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("the labels are not whole numbers")
+    if scan.source.is_picture:
+        scan, labels = at_guessed_size(scan), to_ras(scan.with_array(labels)).array
+        if label == 1 and np.unique(labels).size == 2:  # a plain mask is usually white
+            label = labels.max()
     mask = labels == label
     if not mask.any():
+        if scan.is_slice:
+            return Pair(name, scan, mask, labels)
         present = ", ".join(f"{value:g}" for value in np.unique(labels)[:12])
         raise InputError(f"no voxel has label {label} (found {present})")
     if np.ptp(scan.array[mask]) == 0:

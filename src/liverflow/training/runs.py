@@ -28,6 +28,7 @@ class Plan:
     steps: int | None = None
     seed: int = 0
     hold_back: int | None = None  # by default a fifth of the scans, and at least one of two or more
+    settings: str | None = None  # the water flow's, as `--settings` takes them
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[H
     """Save a model as `output`, and score it on the scans that it did not see."""
     parent = None
     if plan.method == "network":
+        if plan.settings is not None:
+            raise InputError("--settings applies only to the water flow")
         require_extra("train", "torch", "onnx", "safetensors", "huggingface_hub")
         parent = _parent_model(plan.start)
     elif plan.start != Plan.start or plan.steps is not None:
@@ -51,10 +54,16 @@ def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[H
     if plan.method == "network":
         model = _train_network(training, output, plan, parent, progress)
     else:
+        from liverflow.methods.waterflow.settings import SHIPPED, changed
         from liverflow.training.waterflow import train_waterflow
 
         model = train_waterflow(
-            training, training_data=_describe(training), licence=_OWN_TERMS, seed=plan.seed, progress=progress
+            training,
+            training_data=_describe(training),
+            licence=_OWN_TERMS,
+            seed=plan.seed,
+            progress=progress,
+            settings=changed(SHIPPED, plan.settings or ""),
         )
         model.save(output)
     before = _dice_of(parent, held_back) if parent else [None] * len(held_back)

@@ -10,14 +10,20 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.methods.waterflow import SHIPPED, Model, Settings, trace_liver
+from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import HIDDEN_UNITS, Classifier, network_inputs
 from liverflow.methods.waterflow.features import FEATURES, segment_means
+from liverflow.methods.waterflow.linking import select_liver
+from liverflow.methods.waterflow.model import Contrast
 from liverflow.modelfile import ModelFile
 from liverflow.training.pairs import Pair
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
 from liverflow.volume import Array
 
 WEIGHT_DECAY = 1.0
+# Between the steps of the averaging filter. The one with the least error in volume is taken.
+OUTLINE_LEVELS = (0.22, 0.26, 0.3, 0.34, 0.38, 0.42, 0.46, 0.5, 0.54, 0.58, 0.62)
+MOST_SCANS_FOR_LEVEL = 40
 Progress = Callable[[int, int], None]
 
 
@@ -31,22 +37,38 @@ def train_waterflow(
     settings: Settings = SHIPPED,
 ) -> ModelFile:
     """A model from labelled scans of one protocol. `progress` is called with (done, total)."""
-    model = fit_model(pairs, settings, seed=seed, progress=progress)
-    return model.to_file(training_data=training_data, licence=licence)
+    contrast = fit_contrast("", pairs, settings, seed=seed, progress=progress)
+    return Model(settings, (contrast,)).to_file(training_data=training_data, licence=licence)
 
 
-def fit_model(
-    pairs: Sequence[Pair], settings: Settings, *, seed: int = 0, progress: Progress = lambda done, total: None
-) -> Model:
-    """The atlas, and a classifier of the segments that the flow finds with it."""
-    model = Model(settings, learn_atlas(pairs, settings), Classifier.untrained())
-    features, is_liver = [], []
+def fit_contrast(
+    name: str,
+    pairs: Sequence[Pair],
+    settings: Settings,
+    *,
+    seed: int = 0,
+    progress: Progress = lambda done, total: None,
+) -> Contrast:
+    """The atlas, a classifier of the segments that the flow finds with it, and the outline's level."""
+    contrast = Contrast(name, learn_atlas(pairs, settings), Classifier.untrained())
+    features, is_liver, kept = [], [], []
     for done, pair in enumerate(pairs, 1):
-        trace = trace_liver(pair.scan, model)
+        trace = trace_liver(pair.scan, Model(settings, (contrast,)))
+        reference = reference_on(trace.original, pair, settings)
         features.append(trace.features)
-        is_liver.append(segment_means(trace.segments, reference_on(trace.original, pair, settings)) > 0.5)
+        is_liver.append(segment_means(trace.segments, reference) > 0.5)
+        if done % (1 + len(pairs) // MOST_SCANS_FOR_LEVEL) == 0:
+            kept.append((trace.segments, trace.features, reference.sum()))
         progress(done, len(pairs))
-    return replace(model, classifier=fit_classifier(np.vstack(features), np.concatenate(is_liver), seed=seed))
+    classifier = fit_classifier(np.vstack(features), np.concatenate(is_liver), seed=seed)
+    errors = []
+    for segments, described, true_size in kept:
+        outline = smooth_boundary(
+            select_liver(segments, classifier.probability(described), settings), settings
+        )
+        errors.append([abs(np.count_nonzero(outline > level) / true_size - 1) for level in OUTLINE_LEVELS])
+    level = OUTLINE_LEVELS[np.mean(errors, axis=0).argmin()]
+    return replace(contrast, classifier=classifier, outline_level=level)
 
 
 def fit_classifier(features: Array, is_liver: Array, *, seed: int) -> Classifier:
@@ -55,9 +77,10 @@ def fit_classifier(features: Array, is_liver: Array, *, seed: int) -> Classifier
     from sklearn.neural_network import MLPClassifier
     from sklearn.preprocessing import StandardScaler
 
-    if is_liver.all() or not is_liver.any():
-        missing = "other" if is_liver.any() else "liver"
-        raise InputError(f"the water flow found no {missing} segments to learn from: check the label")
+    if not is_liver.any():
+        raise InputError("the water flow found no liver segments to learn from: check the label")
+    if is_liver.all():  # as on a few slices through the middle of the liver
+        return replace(Classifier.untrained(), output_bias=np.ones(1))
     scaler = StandardScaler().fit(network_inputs(features))
     weights = np.sqrt(features[:, FEATURES.index("area_mm2")])
     network = MLPClassifier(

@@ -18,6 +18,7 @@ from liverflow.methods.waterflow.atlas import (
     grey_bins,
     muted,
     onto_map,
+    points_at,
 )
 from liverflow.methods.waterflow.resampling import resample, to_working_grid
 from liverflow.methods.waterflow.settings import Settings
@@ -83,7 +84,7 @@ def _on_map(pair: Pair, mean_spread: Array, settings: Settings) -> tuple[Array, 
         return mask, to_grey(samples, fixed.level)
     level = np.full(len(samples), np.median(samples[(mask >= mask.max() / 2) & (samples > 0)]))
     for _ in range(3):
-        level = refit_level(samples, mask, level)
+        level = refit_level(samples, mask, level, points_at())
     return mask, to_grey(samples, level).astype(np.float32)
 
 

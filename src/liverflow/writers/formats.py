@@ -35,9 +35,12 @@ FORMATS = {
     "overlay": Format("overlay/[0-9][0-9][0-9][0-9].dcm", "dicom.overlay:write_overlay", needs_dicom=True),
     "segnrrd": Format("liver.seg.nrrd", "segnrrd:write_segnrrd"),
     "probability": Format("probability.nii.gz", "nifti:write_probability"),
+    "stages": Format("stages/[0-9a-z]*.???", "png:write_stages"),
     "stl": Format("{name}.stl", "stl:write_surfaces"),
 }
 DEFAULT_FORMATS = ("nifti", "report")
+SLICE_MASK = Format("liver.png", "png:write_mask")  # what the format nifti is for a single slice
+_SLICE_FORMATS = ("nifti", "report", "stages")
 FAT_MAP = Format("fat_fraction.nii.gz", "nifti:write_fat_map")  # written whenever a result has one
 
 
@@ -69,6 +72,10 @@ def check_formats(formats: str | Iterable[str]) -> tuple[str, ...]:
 
 def check_scan(scan: Volume, formats: str | Iterable[str]) -> None:
     """Refuse a scan from which these formats cannot be made."""
+    if scan.is_slice and (lacking := [name for name in check_formats(formats) if name not in _SLICE_FORMATS]):
+        raise InputError(
+            f"{scan.source.path or 'the scan'}: is a single slice, but {lacking[0]} needs a volume"
+        )
     if dicom_formats := [name for name in check_formats(formats) if FORMATS[name].needs_dicom]:
         if not scan.source.dicom_frames:
             raise InputError(
@@ -90,7 +97,7 @@ def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) 
 def is_output(name: str) -> bool:
     """Whether any run could write a file of this name, given from the result folder."""
     name = re.sub(r"^label_\d+(?=\.stl$)", "liver", name)
-    outputs = (*FORMATS.values(), FAT_MAP)
+    outputs = (*FORMATS.values(), SLICE_MASK, FAT_MAP)
     return any(fnmatchcase(name, file_name(output, row)) for output in outputs for row in STRUCTURES.values())
 
 
@@ -106,7 +113,8 @@ def render_files(
     check_scan(result.scan, formats)
     names = [name for name in check_formats(formats) if result.status != "no_liver" or name == "report"]
     files: dict[str, bytes] = {}
-    for output in [FORMATS[name] for name in names] + ([FAT_MAP] if result.fat_fraction_map else []):
+    outputs = FORMATS | {"nifti": SLICE_MASK} if result.scan.is_slice else FORMATS
+    for output in [outputs[name] for name in names] + ([FAT_MAP] if result.fat_fraction_map else []):
         request = Request(output, identify, files, kept or {}, index_href)
         for name, content in resolve_name(f"{__package__}.{output.writer}")(result, request):
             if name not in request.kept:

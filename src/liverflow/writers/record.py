@@ -32,6 +32,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
             key: liver[key]
             for key in ("status", "volume_ml", "volume_interval_ml", "imaged_volume_ml", "findings")
         },
+        **({"area_cm2": None, "area_pixels": None, **result.liver.figures} if scan.is_slice else {}),
         "input": source.name or shown_path(source.path, identify),
         "stack": {
             "id": source.stack_id,
@@ -39,7 +40,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
             "series_uid": source.series_uid,
             "description": source.description,
             "shape": list(scan.shape),
-            "spacing_mm": scan.spacing_mm.round(6).tolist(),
+            "spacing_mm": None if source.is_picture else scan.spacing_mm.round(6).tolist(),
         },
         "synthetic": source.synthetic,
         "mask_supplied": result.supplied,

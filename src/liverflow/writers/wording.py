@@ -23,6 +23,8 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
         "no_liver": "no liver found",
     }[result.status]
     source = result.scan.source
+    if result.scan.is_slice and result.status in ("ok", "partial"):
+        headline = _area(result)
     yield f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""), result.liver
     yield from ((f"  {remark}", None) for remark in remarks(result.liver))
     if source.stack_id:
@@ -53,6 +55,14 @@ def remarks(region: Region) -> list[str]:
     note = region.origin.note
     notes = [f"{note[0].upper()}{note[1:]}."] if note else []
     return notes + [finding.message for finding in region.findings]
+
+
+def _area(result: Result) -> str:
+    if result.status == "partial":
+        return "part of the liver on one slice; no area"
+    if result.area_cm2 is None:
+        return f"liver area {result.liver.voxel_count} pixels on one slice; give --pixel-mm for cm²"
+    return f"liver area {result.area_cm2:.1f} cm² on one slice"
 
 
 def _volume(region: Region) -> str:

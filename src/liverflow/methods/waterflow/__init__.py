@@ -39,7 +39,7 @@ class WaterFlow:
             return Prediction(np.zeros(scan.shape, bool), {})
         outline = trace.original.with_array(trace.outline)
         return Prediction(
-            to_scan_grid(outline, self.model.settings.outline_level, scan),
+            to_scan_grid(outline, trace.outline_level, scan),
             {},
             stages=partial(stages_of, trace, self.model),
         )

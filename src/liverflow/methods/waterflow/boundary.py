@@ -11,7 +11,7 @@ from liverflow.volume import Array, Mask
 
 
 def smooth_boundary(liver: Mask, settings: Settings) -> Array:
-    """A field from 0 to 1 whose contour at `settings.outline_level` is the liver's boundary."""
+    """A field from 0 to 1 whose contour at the outline level is the liver's boundary."""
     element = disk(settings.closing_mm / settings.pixel_mm)
     rim = len(element)
     closed = ndimage.binary_closing(np.pad(liver, ((rim, rim), (rim, rim), (0, 0))), element)

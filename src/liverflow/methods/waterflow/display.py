@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from liverflow.methods.waterflow.atlas import WHITE
+from liverflow.methods.waterflow.features import FEATURES, segment_means
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.summary import Trace
 from liverflow.methods.waterflow.transfer import liver_likeness, transfer
@@ -30,7 +31,17 @@ def stages_of(trace: Trace, model: Model) -> Stages:
     greys = np.arange(WHITE + 1, dtype=np.float32)
     at_centroid = Volume(greys[:, None, None], np.diag([1e-9, 1, 1, 1]))
     curves = {
-        "Liver grey levels": liver_likeness(greys, model.atlas),
-        "Transfer function": transfer(at_centroid, model.atlas, np.eye(4), model.settings.transfer).ravel(),
+        "Liver grey levels": liver_likeness(greys, trace.contrast.atlas),
+        "Transfer function": transfer(
+            at_centroid, trace.contrast.atlas, np.eye(4), model.settings.transfer
+        ).ravel(),
     }
-    return Stages({title: image[..., index].astype(np.float32) for title, image in images.items()}, curves)
+    segments = {
+        "segment": np.arange(1, len(trace.features) + 1),
+        "slice": segment_means(trace.segments, np.indices(trace.segments.shape)[2]).round().astype(int),
+        **dict(zip(FEATURES, trace.features.T, strict=True)),
+        "probability": trace.probability,
+        "is_liver": segment_means(trace.segments, trace.classified).round().astype(int),
+    }
+    shown = {title: image[..., index].astype(np.float32) for title, image in images.items()}
+    return Stages(shown, curves, images | {"Candidate segments": trace.segments}, segments)

@@ -11,6 +11,7 @@ from liverflow.volume import Array, Mask
 
 MIN_OVERLAP = 0.6
 MIN_PROBABILITY = 0.02
+MIN_ON_MAP = 0.15
 
 
 def select_liver(segments: Array, probability: Array, settings: Settings) -> Mask:
@@ -20,7 +21,7 @@ def select_liver(segments: Array, probability: Array, settings: Settings) -> Mas
     classifier does not rule out also counts if it lies mostly on the liver of the slice above or below.
     """
     liver = paint(segments, probability > 0.5)
-    if not settings.link_slices:
+    if not settings.link_slices or segments.shape[2] == 1:
         return liver
     liver = largest_component(liver)
     while True:
@@ -32,6 +33,11 @@ def select_liver(segments: Array, probability: Array, settings: Settings) -> Mas
         if np.array_equal(grown, liver):
             return liver
         liver = grown
+
+
+def on_the_map(segments: Array, liver_map: Array) -> Array:
+    """For each segment. A single slice has no neighbours to rule out a vertebra of the liver's texture."""
+    return np.asarray(segment_means(segments, liver_map) > MIN_ON_MAP)
 
 
 def paint(segments: Array, values: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from liverflow.errors import InputError
 from liverflow.methods.waterflow.atlas import BINS, CELLS_SHAPE, MAP_SHAPE, Atlas
 from liverflow.methods.waterflow.classifier import HIDDEN_UNITS, Classifier
 from liverflow.methods.waterflow.features import FEATURES
-from liverflow.methods.waterflow.settings import Settings
-from liverflow.modelfile import ModelFile
+from liverflow.methods.waterflow.settings import SHIPPED, Settings, changed
+from liverflow.modelfile import ModelFile, shipped_model_path
 
 _SHAPES = {
     "liver_map": MAP_SHAPE,
@@ -27,31 +28,64 @@ _SHAPES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    settings: Settings
+class Contrast:
+    """What was learnt from the scans of one kind of contrast."""
+
+    name: str
     atlas: Atlas
     classifier: Classifier
+    outline_level: float = 0.5  # stands where the settings give none
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    settings: Settings
+    contrasts: tuple[Contrast, ...]
 
     @classmethod
     def from_file(cls, file: ModelFile) -> Model:
+        """The arrays have a first axis for the contrasts. Release 0.1 wrote one contrast and no list."""
         try:
-            settings = Settings(**file.settings["method"])
-            arrays = {name: file.arrays[name].reshape(shape) for name, shape in _SHAPES.items()}
+            settings = Settings(**{"own_spreads": 0.0, **file.settings["method"]})
+            listed = file.settings.get("contrasts", [{"name": ""}])
+            arrays = {name: file.arrays[name].reshape(len(listed), *shape) for name, shape in _SHAPES.items()}
+            contrasts = []
+            for n, entry in enumerate(listed):
+                atlas, classifier = (
+                    {field.name: arrays[field.name][n] for field in fields(part)}
+                    for part in (Atlas, Classifier)
+                )
+                contrasts.append(Contrast(atlas=Atlas(**atlas), classifier=Classifier(**classifier), **entry))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 "the water flow model is damaged, or needs a newer release of liverflow"
             ) from error
-        atlas, classifier = (
-            {field.name: arrays[field.name] for field in fields(part)} for part in (Atlas, Classifier)
-        )
-        return cls(settings, Atlas(**atlas), Classifier(**classifier))
+        return cls(settings, tuple(contrasts))
 
     def to_file(self, *, training_data: str, licence: str) -> ModelFile:
-        arrays = {**vars(self.atlas), **vars(self.classifier)}
+        listed = [{"name": each.name, "outline_level": each.outline_level} for each in self.contrasts]
+        arrays = [{**vars(each.atlas), **vars(each.classifier)} for each in self.contrasts]
         return ModelFile.create(
             "waterflow",
-            {"method": asdict(self.settings), "limits": {}},
-            {name: array.astype(np.float32) for name, array in arrays.items()},
+            {"method": asdict(self.settings), "contrasts": listed, "limits": {}},
+            {name: np.array([each[name] for each in arrays], np.float32) for name in _SHAPES},
             training_data=training_data,
             licence=licence,
         )
+
+
+def model_with(changes: str, path: Path | None) -> ModelFile:
+    """A model file under other settings, and so of another version.
+
+    The map for a fixed field of view is another than the aligned one, so a shipped model has each.
+    """
+    shipped = "waterflow" if changed(SHIPPED, changes).adapt_to_scan else "waterflow-paper"
+    file = ModelFile.load(path or shipped_model_path(shipped))
+    if file.provenance.method != "waterflow":
+        raise InputError(f"{path}: a {file.provenance.method} model, but settings are for the water flow")
+    model = Model.from_file(file)
+    settings = changed(model.settings if path else SHIPPED, changes)
+    if settings.adapt_to_scan != model.settings.adapt_to_scan:
+        raise InputError(f"{path}: adapt_to_scan cannot change after training; train with these settings")
+    terms = {"training_data": file.provenance.training_data, "licence": file.provenance.licence}
+    return Model(settings, model.contrasts).to_file(**terms)

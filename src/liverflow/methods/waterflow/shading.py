@@ -12,18 +12,23 @@ PARENCHYMA_SPREAD = 0.15  # in log grey level; vessels and neighbours lie furthe
 MAX_LOG_DRIFT = 1.0
 
 
-def refit_level(samples: Array, liver: Array, level: Array) -> Array:
-    """One step of a robust quadratic fit to the log of the liver's signal. All arrays are on the map."""
+def refit_level(samples: Array, liver: Array, level: Array, points: Array) -> Array:
+    """One step of a robust quadratic fit to the log of the liver's signal, at these points of the map."""
     used = np.flatnonzero((liver > 0.02) & (samples > 0))
     log_ratio = np.log(samples[used] / level[used])
     weights = liver[used] * np.exp(-0.5 * (log_ratio / PARENCHYMA_SPREAD) ** 2)
     if weights.sum() < 1:
         return level
-    weighted = _TERMS[used].T * (weights / weights.sum())
-    fit = np.linalg.solve(weighted @ _TERMS[used] + _STIFFNESS, weighted @ np.log(samples[used]))
-    return np.asarray(np.exp(np.clip(_TERMS @ fit, fit[0] - MAX_LOG_DRIFT, fit[0] + MAX_LOG_DRIFT)))
+    terms = _TERMS[points[used]]
+    weighted = terms.T * (weights / weights.sum())
+    fit = np.linalg.solve(weighted @ terms + _STIFFNESS, weighted @ np.log(samples[used]))
+    return np.asarray(np.exp(np.clip((_TERMS @ fit)[points], fit[0] - MAX_LOG_DRIFT, fit[0] + MAX_LOG_DRIFT)))
 
 
 def to_grey(signal: Array, level: Array | float) -> Array:
     """Grey levels from 0 to 255, with the liver at `LIVER_GREY`."""
     return np.asarray(np.clip(signal / level * LIVER_GREY, 0, WHITE))
+
+
+def brightest(signal: Array) -> float:
+    return float(np.percentile(signal, 99.5)) or 1.0

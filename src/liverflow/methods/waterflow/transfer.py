@@ -9,6 +9,9 @@ from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, CELL, MAP_AFFINE,
 from liverflow.methods.waterflow.settings import Settings, TransferRule
 from liverflow.volume import Array, Volume
 
+CORE = 0.85  # of the liver map's peak
+LEAST_SPREAD = 3.0  # grey levels
+
 
 def liver_likeness(grey: Array, atlas: Atlas) -> Array:
     """p(g) / max p, from 0 to 1."""
@@ -32,6 +35,17 @@ def transfer(grey: Volume, atlas: Atlas, placement: Array, rule: TransferRule) -
     cells = [(a * i + b * j + c * k + d - (CELL - 1) / 2) / CELL for a, b, c, d in to_map[:3].tolist()]
     where = np.stack([*cells, grey.array / BIN_WIDTH - 0.5])
     return np.asarray(WHITE * ndimage.map_coordinates(table, where, order=1, mode="nearest"))
+
+
+def narrowed(enhanced: Array, grey: Array, liver_map: Array, settings: Settings) -> Array:
+    """One liver's grey levels spread less than all training livers' do. Raise what lies outside its own."""
+    if not settings.own_spreads or settings.transfer == "none":
+        return enhanced
+    core = grey[liver_map >= CORE * liver_map.max()]
+    middle = np.median(core)
+    spread = max(1.48 * np.median(np.abs(core - middle)), LEAST_SPREAD)
+    bell = np.exp(-0.5 * ((grey - middle) / (settings.own_spreads * spread)) ** 2)
+    return np.asarray(WHITE - (WHITE - enhanced) * bell, np.float32)
 
 
 def smooth(enhanced: Array, settings: Settings) -> Array:

@@ -19,8 +19,15 @@ def adopt_image(image: object) -> Image:
         return _from_nibabel(image)
     if "SimpleITK" in sys.modules and isinstance(image, sys.modules["SimpleITK"].Image):
         return _from_simpleitk(image)
+    is_pillow = "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image)
+    if is_pillow or (
+        isinstance(image, np.ndarray) and image.ndim > 1 and image.shape[2:] in ((), (3,), (4,))
+    ):
+        from liverflow.readers.images.picture import from_array, pixels_of
+
+        return from_array(image if isinstance(image, np.ndarray) else pixels_of(image))  # type: ignore[arg-type]
     raise InputError(
-        f"cannot read a {type(image).__name__}: give a path, a Volume(array, affine), "
+        f"cannot read a {type(image).__name__}: give a path, a 2D array, a Volume(array, affine), "
         "or a nibabel or SimpleITK image"
     )
 

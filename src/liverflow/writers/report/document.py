@@ -12,6 +12,7 @@ from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.maps import map_views
 from liverflow.writers.report.pages import render_page
+from liverflow.writers.report.single_slice import render_slice_report, slice_picture
 from liverflow.writers.report.view import View
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def write_report(result: Result, request: Request) -> Iterator[tuple[str, bytes]
 
 def render_report(result: Result, *, identify: bool = False, index_href: str | None = None) -> bytes:
     """The page. It names the patient only if `identify` is set."""
+    if result.scan.is_slice:
+        return render_slice_report(result, identify=identify, index_href=index_href)
     view = View.of(result)
     still = pictures.data_url(pictures.still(view, view.focus(), STILL_PIXELS))
     stages = figures.stage_figures(result.stages()) if result.stages else []
@@ -55,6 +58,8 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
 
 def thumbnail(result: Result) -> bytes:
     """A small JPEG for the index: at the first finding with a place, or where the doubt is greatest."""
+    if result.scan.is_slice:
+        return pictures.jpeg(slice_picture(result, 2 * THUMBNAIL_PIXELS))
     view = View.of(result)
     if places := [finding.position_mm for finding in result.findings if finding.position_mm]:
         return pictures.still(view, view.voxel_at(places[0]), THUMBNAIL_PIXELS, marked=True)

@@ -295,6 +295,7 @@ class Pane {
         context.fillRect(x - 0.75, y + start, 1.5, 9);
       }
     }
+    if (viewer.scene.unscaled) return;
     const barMm = [50, 20, 10, 5].find((mm) => mm * this.pixelsPerMm < width / 3) ?? 2;
     Object.assign(context, { fillStyle: "#dfe6ee", font: "10px sans-serif", textAlign: "right" });
     context.fillRect(width - 8 - barMm * this.pixelsPerMm, height - 5, barMm * this.pixelsPerMm, 1.5);

@@ -1,0 +1,41 @@
+"""The report and the thumbnail of a single slice, which has no planes to scroll and no surface."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from liverflow.grid import Orientation, to_ras
+from liverflow.writers.record import shown_path
+from liverflow.writers.report import figures
+from liverflow.writers.report.advice import findings_of
+from liverflow.writers.report.pages import render_page
+from liverflow.writers.report.pictures import data_url, jpeg, outlined, scaled
+
+if TYPE_CHECKING:
+    from liverflow.result import Result
+
+PIXELS = 800
+
+
+def render_slice_report(result: Result, *, identify: bool, index_href: str | None) -> bytes:
+    return render_page(
+        "slice.html",
+        result=result,
+        identify=identify,
+        input_name=result.scan.source.name or shown_path(result.scan.source.path, identify),
+        index_href=index_href,
+        findings=findings_of(result),
+        plain=data_url(jpeg(slice_picture(result, PIXELS, outline=False))),
+        outlined=data_url(jpeg(slice_picture(result, PIXELS))) if result.liver.voxel_count else None,
+        stages=figures.stage_figures(result.stages()) if result.stages and result.liver.voxel_count else [],
+    )
+
+
+def slice_picture(result: Result, longest_pixels: int, *, outline: bool = True) -> Image.Image:
+    ras = to_ras(result.scan)
+    plane, mask = ras.array[..., 0], Orientation.of(result.scan.affine).apply(result.liver.mask)[..., 0]
+    grey = scaled(plane, *np.percentile(plane[:: 1 + len(plane) // 256], [0.5, 99.7]))
+    return outlined(grey, mask & outline, ras.spacing_mm, longest_pixels)
