@@ -212,3 +212,48 @@ def test_what_cannot_be_served_gets_one_line(client, out, tmp_path, capsys):
         assert main(["review", *map(str, words)]) == 2
         printed = capsys.readouterr()
         assert not printed.out and cause in printed.err and printed.err.count("\n") == 1
+
+
+def test_the_remnant_follows_a_moved_boundary_into_the_saved_result(add_scan, batch, out, serve, deepest):
+    add_scan("a.nii.gz")
+    folder = out / batch(resect="right-hepatectomy")["a.nii.gz"].folder
+    client = serve(out)
+    client.open("a.nii.gz")
+
+    def remnant_ml():
+        return next(
+            each["remnantMl"]
+            for each in client.state["operations"]
+            if each["removes"] == client.state["resect"]
+        )
+
+    before, segments = (
+        remnant_ml(),
+        np.asarray(nibabel.as_closest_canonical(nibabel.load(folder / "segments.nii.gz")).dataobj),
+    )
+    assert before == pytest.approx(record(folder)["structures"]["remnant"]["volume_ml"], abs=0.01)
+    start = deepest((segments == 4) | (segments == 8), (4, 4, 9) * np.array([0.01, 1, 1]))
+    start[0] = np.flatnonzero(segments[:, start[1], start[2]] == 4)[-1]
+    client.post(
+        "edit",
+        tool="boundary",
+        target="liver",
+        adds=True,
+        points=[start.tolist(), (start + np.array([4, 0, 0])).tolist()],
+    )
+    moved = remnant_ml()
+    assert moved > before + 30
+    client.post("verdict", verdict="accepted")
+    assert record(folder)["structures"]["remnant"]["volume_ml"] == pytest.approx(moved, abs=0.01)
+    assert remnant_ml() == moved
+
+
+def test_estimated_segments_are_saved_as_an_estimate(client, folder):
+    client.post("step", step="estimate")
+    assert sum(v["ml"] for v in client.state["volumes"] if v["layer"] == "segments") == pytest.approx(
+        client.ml()
+    )
+    client.erase()
+    client.post("save")
+    assert record(folder)["structures"]["segment_8"]["origin"]["kind"] == "model"
+    assert client.ml() == volume_of(folder / "segments.nii.gz")
