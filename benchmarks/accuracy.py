@@ -1,166 +1,111 @@
 """Accuracy, robustness and honesty of a network on the patients that it did not train on.
 
-    python -m benchmarks.accuracy DATA MODEL
+    python -m benchmarks.accuracy DATA [MODEL] [--part chaos|others|mild|severe]...
 
-MODEL is the validation model that `python -m recipes.network` leaves beside the final one.
+MODEL is a validation model, by default the one that the shipped network went on from.
 """
 
-import argparse
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 import liverflow
 from benchmarks.degradations import MILD, SEVERE, degrade
-from liverflow.checks.second_opinion import confirm
-from liverflow.checks.status import judge
+from benchmarks.held_back import HELD_BACK, SEQUENCES, argument_parser, holds, is_wrong, segmenters
 from liverflow.evaluation import dice, score
-from liverflow.methods.network import Network
-from liverflow.methods.waterflow import WaterFlow
-from liverflow.modelfile import ModelFile
-from liverflow.readers import read_image
-from liverflow.training.pairs import read_pairs
-from liverflow.training.waterflow import train_waterflow
-
-# Patients 10 and 13 also have the two T1 scans.
-HELD_BACK = ("02", "10", "13", "34")
-# Each limit is this multiple of the worst value on mildly degraded scans. Uncertainty tells fair masks from
-# good ones; the others catch gross faults, and leave room for scanners and diseases that we have not seen.
-LIMIT_MARGINS = {
-    "uncertainty": 1.1,
-    "instability": 1.75,
-    "roughness": 2.5,
-    "unevenness": 1.4,
-    "ghosting": 1.4,
-    "mirror_preference": 1.15,
-}
+from liverflow.readers import image_stem, read_image
 
 
-@dataclass(frozen=True)
-class Run:
-    patient: str
-    sequence: str
-    degradation: tuple | None
-    dice: float
-    volume_error: float
-    evidence: Mapping[str, float]
-    plausible: bool  # `ok` but for the limits on the network's evidence
-
-    @property
-    def failed(self):
-        return self.dice < 0.85 or abs(self.volume_error) > 0.1
-
-    def is_ok(self, limits):
-        return self.plausible and all(self.evidence[name] <= limit for name, limit in limits.items())
+def labelled(folder, name):
+    return liverflow.read(folder / "images" / name), read_image(folder / "labels" / name).array
 
 
 def held_back_scans(data):
-    for sequence, patients in (("t2", HELD_BACK), ("t1", ("10", "13"))):
-        for patient in patients:
-            image, labels = (
-                data / f"chaos-{sequence}" / p / f"{patient}.nii.gz" for p in ("images", "labels")
-            )
-            yield patient, sequence, liverflow.read(image), read_image(labels).array == 1
+    for sequence in SEQUENCES:
+        for patient in HELD_BACK:
+            yield patient, sequence, *labelled(data / f"chaos-{sequence}", f"{patient}.nii.gz")
 
 
-def held_back_water_flow(data):
-    pairs = [pair for pair in read_pairs(data / "chaos-t2", label=1) if pair.name not in HELD_BACK]
-    return WaterFlow(train_waterflow(pairs, training_data="", licence=""))
+def print_head(*titles):
+    print("\n|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
 
 
-def degraded_runs(data, model, flow=None):
-    """The network's runs, or those of `flow` with the network as its second opinion."""
-    network = Network(replace(model, settings={"limits": {}}))
-    for patient, sequence, *clean in held_back_scans(data):
-        for degradation in (None, *MILD, *SEVERE):
-            scan, reference = degrade(*clean, *degradation, seed=sequence + patient) if degradation else clean
-            found = network.predict(scan)
-            mask, verdict = found.mask, judge(scan, found, {})
-            if flow:
-                own = flow.predict(scan)
-                mask, verdict = (
-                    own.mask,
-                    confirm(judge(scan, own, {}), own.mask, verdict, mask) if mask.any() else verdict,
-                )
-            figures = dice(mask, reference), mask.sum() / reference.sum() - 1
-            yield Run(patient, sequence, degradation, *figures, found.evidence, verdict.status == "ok")
-
-
-def calibrate(runs):
-    """The limits on the evidence, from scans that the network should manage and does."""
-    good = [run for run in runs if run.degradation in (None, *MILD) and not run.failed]
-    worst = {name: max(run.evidence[name] for run in good) for name in LIMIT_MARGINS}
-    worst["mirror_preference"] = max(worst["mirror_preference"], 1)  # less is no preference
-    return {name: round(margin * worst[name], 3) for name, margin in LIMIT_MARGINS.items()}
-
-
-def print_accuracy(data, model_path):
-    segmenter = liverflow.Segmenter(model=model_path)
-    scans = [(f"{s.upper()} {p}", scan, reference) for p, s, scan, reference in held_back_scans(data)]
-    slab, label = (data / "other" / f"mr-slab{part}.nii.gz" for part in ("", "-totalsegmentator"))
-    scans.append(("mr-slab", liverflow.read(slab), read_image(label).array == 5))
-    print(
-        "| Scan | Dice | Volume error, % | ASSD, mm | MSSD, mm | CHAOS score | Status |\n" + "|---" * 7 + "|"
-    )
-    rows = {}
-    for name, scan, reference in scans:
-        result = segmenter.segment(scan)
-        s = score(result.mask, reference, scan.spacing_mm)
-        rows[name] = (s.dice, s.ravd_percent, s.assd_mm, s.mssd_mm, s.chaos_score, result.status)
-    for sequence in ("T2", "T1"):
-        rows[f"{sequence} mean"] = (
-            *np.mean([r[:5] for n, r in rows.items() if n.startswith(sequence)], 0),
-            "",
+def print_chaos(data, by_patient):
+    print_head("Scan", "Dice", "Volume error, %", "ASSD, mm", "CHAOS score", "Spleen Dice", "Status")
+    rows, intervals = {sequence: [] for sequence in SEQUENCES}, []
+    line = "| {} | {:.3f} | {:.1f} | {:.2f} | {:.0f} | {:.3f} | {} |"
+    for patient, sequence, scan, labels in held_back_scans(data):
+        result = by_patient[patient].segment(scan, structures=["spleen"])
+        s, spleen = score(result.mask, labels == 1, scan.spacing_mm), result.regions["spleen"]
+        rows[sequence].append(
+            (s.dice, s.ravd_percent, s.assd_mm, s.chaos_score, dice(spleen.mask, labels == 4))
         )
-    for name, row in rows.items():
-        print("| {} | {:.3f} | {:.1f} | {:.2f} | {:.0f} | {:.0f} | {} |".format(name, *row))
-    for path in ("dicom/siemens-vibe", "other/mr-brain.nii.gz", "other/mr-vertebra.nii.gz"):
-        print(f"{path}: {segmenter.segment(data / path).status}")
-
-
-def print_robustness(runs):
-    clean = np.array([run.dice for run in runs if run.degradation is None])
-    print("\n| Degradation | Mean Dice | Mean loss | Worst loss |\n|---|---|---|---|")
-    for degradation in MILD:
-        scores = np.array([run.dice for run in runs if run.degradation == degradation])
-        name = f"{degradation[0].__name__} {degradation[1]}"
-        print(f"| {name} | {scores.mean():.3f} | {np.mean(clean - scores):.3f} | {max(clean - scores):.3f} |")
-
-
-def print_checks(runs, limits):
-    counts = Counter()
-    for run in runs:
-        kind = "clean" if run.degradation is None else "mild" if run.degradation in MILD else "severe"
-        counts[kind, run.failed, run.is_ok(limits[run.patient])] += 1
-        if run.failed and run.is_ok(limits[run.patient]):
-            what = f"{run.sequence} {run.patient}, {run.degradation and run.degradation[0].__name__}"
-            print(f"failed but ok: {what}, Dice {run.dice:.3f}, volume {run.volume_error:+.1%}")
+        print(line.format(f"{sequence} {patient}", *rows[sequence][-1], f"{result.status}, {spleen.status}"))
+        if result.status == "ok":
+            intervals.append(holds(result, np.count_nonzero(labels == 1) * scan.voxel_ml))
+    for sequence, own in rows.items():
+        print(line.format(f"{sequence} mean", *np.mean(own, axis=0), ""))
+    inside, widths = np.transpose(intervals)
     print(
-        "\n| Scans | Right, `ok` | Right, not `ok` | Failed, not `ok` | Failed, `ok` |\n" + "|---" * 5 + "|"
+        f"The interval holds {inside.sum():.0f} of {len(inside)}; median half-width {np.median(widths):.1%}"
     )
-    for kind in ("clean", "mild", "severe"):
-        cells = (counts[kind, *case] for case in ((False, True), (False, False), (True, False), (True, True)))
-        print(f"| {kind} |", " | ".join(map(str, cells)), "|")
+
+
+def print_others(data, segmenter):
+    print_head("CT", "Dice", "Volume error, %", "Tumour, mL", "Inside the mask, %", "Status")
+    for path in sorted((data / "lits-ct/images").iterdir()):
+        scan, labels = labelled(data / "lits-ct", path.name)
+        result, tumour = segmenter.segment(scan), labels == 2
+        error = result.mask.sum() / np.count_nonzero(labels) - 1
+        print(
+            f"| {image_stem(path)} | {dice(result.mask, labels > 0):.3f} | {100 * error:+.1f} "
+            f"| {tumour.sum() * scan.voxel_ml:.0f} | {100 * result.mask[tumour].mean():.0f} "
+            f"| {result.status} |"
+        )
+    slab = segmenter.segment(data / "other/mr-slab.nii.gz")
+    label = read_image(data / "other/mr-slab-totalsegmentator.nii.gz").array == 5
+    print(f"mr-slab: {slab.status}, Dice {dice(slab.mask, label):.3f}")
+    for name in (
+        "dicom/siemens-vibe",
+        *(f"other/mr-{n}.nii.gz" for n in ("brain", "vertebra", "coronal-kidneys")),
+    ):
+        print(f"{name}: {segmenter.segment(data / name).status}")
+
+
+def print_degraded(data, by_patient, degradations):
+    losses, outcomes = {each: [] for each in degradations}, Counter()
+    for patient, sequence, scan, labels in held_back_scans(data):
+        clean = dice(by_patient[patient].segment(scan).mask, labels == 1)
+        for each in degradations:
+            spoilt, reference = degrade(scan, labels == 1, *each, seed=sequence + patient)
+            result = by_patient[patient].segment(spoilt)
+            figures = dice(result.mask, reference), result.mask.sum() / reference.sum() - 1
+            losses[each].append(clean - figures[0])
+            outcomes[bool(is_wrong(*figures)), result.status == "ok"] += 1
+            if is_wrong(*figures) and result.status == "ok":
+                print(
+                    f"wrong but ok: {sequence} {patient}, {each[0].__name__} {each[1]},", np.round(figures, 3)
+                )
+    print_head("Degradation", "Mean loss in Dice", "Worst loss")
+    for (degradation, amount), own in losses.items():
+        print(f"| {degradation.__name__} {amount} | {np.mean(own):.3f} | {max(own):.3f} |")
+    print_head("Right, `ok`", "Right, not `ok`", "Wrong, not `ok`", "Wrong, `ok`")
+    print("|", *(f"{outcomes[o]} |" for o in ((False, True), (False, False), (True, False), (True, True))))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("model", type=Path)
+    parts = {
+        "chaos": lambda: print_chaos(data, by_patient),
+        "others": lambda: print_others(data, liverflow.Segmenter(model=arguments.model)),
+        "mild": lambda: print_degraded(data, by_patient, MILD),
+        "severe": lambda: print_degraded(data, by_patient, SEVERE),
+    }
+    parser = argument_parser(__doc__)
+    parser.add_argument("--part", action="append", choices=parts)
     arguments = parser.parse_args()
-    print_accuracy(arguments.data, arguments.model)
-    model = ModelFile.load(arguments.model)
-    runs = list(degraded_runs(arguments.data, model))
-    print_robustness(runs)
-    print("\nLimits from all four patients:", calibrate(runs))
-    # Each patient is judged by limits from the others.
-    limits = {patient: calibrate([run for run in runs if run.patient != patient]) for patient in HELD_BACK}
-    print_checks(runs, limits)
-    print("\nThe water flow")
-    print_checks(list(degraded_runs(arguments.data, model, held_back_water_flow(arguments.data))), limits)
+    data, by_patient = arguments.data, segmenters(arguments.model)
+    for part in arguments.part or parts:
+        parts[part]()
 
 
 if __name__ == "__main__":

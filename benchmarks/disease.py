@@ -1,12 +1,11 @@
 """Whether `ok` holds on diseased and cut livers, on the patients that a network did not train on.
 
-    python -m benchmarks.disease DATA MODEL
+    python -m benchmarks.disease DATA [MODEL]
 
-MODEL is the validation model. The diseases are painted onto real scans, so the runs find faults and prove no
+MODEL is a validation model. The diseases are painted onto real scans, so the runs find faults and prove no
 accuracy. A run is wrong with a Dice under 0.85 or a volume error over 10 %.
 """
 
-import argparse
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +16,9 @@ import liverflow
 from benchmarks.abdomen import SIGNALS, Abdomen
 from benchmarks.cuts import CUTS
 from benchmarks.diseases import DISEASES, UNSEEN
+from benchmarks.held_back import HELD_BACK, argument_parser, holds, is_wrong, segmenters
 from liverflow.readers import read_image
 
-HELD_BACK = ("02", "10", "13", "34")
 SEED = "benchmark"  # calibrate on any other
 
 
@@ -49,10 +48,11 @@ class Run:
     dice: float
     volume_error: float
     status: str
+    interval: tuple[bool, float] | None  # whether it holds the reference, and its half-width
 
     @property
     def wrong(self):
-        return self.dice < 0.85 or abs(self.volume_error) > 0.1
+        return is_wrong(self.dice, self.volume_error)
 
 
 def abdomens(data, patients=HELD_BACK):
@@ -86,11 +86,12 @@ def cases(data, *, seed, kinds=(*DISEASES, *CUTS), patients=HELD_BACK):
             yield altered(patient, abdomen, kind, f"{seed} {kinds[:n].count(kind)}")
 
 
-def runs_of(segmenter, altered_cases):
+def runs_of(by_patient, altered_cases):
     for case in altered_cases:
-        result = segmenter.segment(case.scan)
+        result = by_patient[case.patient].segment(case.scan)
         name = f"{case.sequence} {case.patient}"
-        yield Run(name, case.kind, case.is_cut, *case.scores(result.mask), result.status)
+        interval = result.volume_interval_ml and holds(result, case.whole_ml)
+        yield Run(name, case.kind, case.is_cut, *case.scores(result.mask), result.status, interval)
 
 
 def print_figures(runs):
@@ -118,21 +119,22 @@ def print_figures(runs):
         "Wrong, yet ok": [run.wrong and run.status == "ok" for run in runs],
         "Diseased, right and ok": [not run.wrong and run.status == "ok" for run in runs if not run.is_cut],
         "Cut and partial": [run.status == "partial" for run in runs if run.is_cut],
+        "Inside the interval": [run.interval[0] for run in runs if run.interval],
     }.items():
         if passes:
             print(f"{title}: {sum(passes)} of {len(passes)} ({np.mean(passes):.0%})")
+    if widths := [run.interval[1] for run in runs if run.interval]:
+        print(f"Median half-width: {np.median(widths):.1%}")
 
 
 def main():
     kinds = (*DISEASES, *UNSEEN * 2, *CUTS * 2)
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("model", type=Path)
+    parser = argument_parser(__doc__)
     parser.add_argument("--kind", action="append", choices=dict.fromkeys(kind.__name__ for kind in kinds))
     arguments = parser.parse_args()
     chosen = [kind for kind in kinds if not arguments.kind or kind.__name__ in arguments.kind]
-    segmenter = liverflow.Segmenter(model=arguments.model)
-    print_figures(list(runs_of(segmenter, cases(arguments.data, seed=SEED, kinds=chosen))))
+    by_patient = segmenters(arguments.model)
+    print_figures(list(runs_of(by_patient, cases(arguments.data, seed=SEED, kinds=chosen))))
 
 
 if __name__ == "__main__":

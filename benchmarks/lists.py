@@ -1,9 +1,9 @@
-"""What two maps a row cost in `liverflow batch LIST.csv`, and how quickly a large batch is listed and updated.
+"""What two maps a row cost in `liverflow batch LIST.csv`, and how quickly a large batch is listed.
 
 python -m benchmarks.lists DATA [--rows 1000]
 
-The scans are the CHAOS T1 ones. One map is the signal fat fraction of each pair. The other is the patient's T2
-scan, which stands for a map of another breath-hold on another grid.
+The scans are the CHAOS T1 ones. One map is the signal fat fraction of each pair. The other is the patient's
+T2 scan, which stands for a map of another breath-hold on another grid.
 """
 
 import argparse

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import liverflow
-from benchmarks.accuracy import HELD_BACK
+from benchmarks.held_back import HELD_BACK
 from liverflow.readers import image_stem, read_image
 
 SEQUENCES = ("chaos-t1", "chaos-t2")

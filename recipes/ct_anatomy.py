@@ -23,7 +23,6 @@ class Tissue(IntEnum):
     BOWEL_C = auto()
     BONE = auto()
     LIVER = auto()
-    LIVER_RIM = auto()
     SPLEEN = auto()
     KIDNEY = auto()
     GALLBLADDER = auto()
@@ -118,13 +117,7 @@ def tissue_map(levels: Array, labels: Array, body: Mask, spacing_mm: Array) -> t
     for name, number in ORGAN_NUMBERS.items():
         organs[np.isin(labels, [label for label, t in _BTCV.items() if t.name == name.upper()])] = number
 
-    # Ascites gathers on the liver's right and front.
-    box = bounding_box(liver)
-    shifted = np.roll(liver, (0, -2, -5), (0, 1, 2)) & np.roll(liver, -1, 0)
-    rim = liver & ~shifted
-    rim[:, :, : (box[2].start + box[2].stop) // 2] = False
     tissues[liver], organs[liver] = Tissue.LIVER, LIVER
-    tissues[rim] = Tissue.LIVER_RIM
 
     air = ndimage.binary_opening(levels == 0, np.ones((1, 3, 3), bool))
     air = ndimage.binary_dilation(air) & (hounsfield < -10) | ~body

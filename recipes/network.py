@@ -3,29 +3,30 @@
     python -m recipes.network DATA FOLDER
 
 FOLDER receives `validation.npz`, which has not seen the held-back patients, and `network.npz`, which goes on
-from it with all of them. The first step downloads the encoder's ImageNet weights.
+from it with all of them. The first step downloads the encoder's ImageNet weights, and is left out if FOLDER
+already holds a `validation.npz`.
 """
 
 import argparse
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from benchmarks.accuracy import HELD_BACK, calibrate, degraded_runs
+from benchmarks.held_back import HELD_BACK
 from liverflow.cli.common import progress_bar
 from liverflow.modelfile import ModelFile
+from liverflow.readers import image_stem
 from liverflow.training.network.architecture import imagenet_weights
 from liverflow.training.network.building import build_model
 from liverflow.training.network.export import stored_weights
-from liverflow.training.network.fitting import FULL_TRAINING_RATE, Schedule
+from liverflow.training.network.fitting import FULL_NORMALISING, FULL_TRAINING_RATE, Schedule
+from recipes.calibration import calibrate, calibrate_without_each, calibration_runs
 from recipes.public_data import btcv_subjects, chaos_subjects
 
-VALIDATION = Schedule(steps=19_000, learning_rate=FULL_TRAINING_RATE)
-FINAL = Schedule(steps=4_000, learning_rate=5e-4, seed=1)
-MR_WEIGHT = 1.7  # a real MR scan is drawn this much more often than a CT
+VALIDATION = Schedule(steps=20_000, learning_rate=FULL_TRAINING_RATE, normalising=FULL_NORMALISING)
+FINAL = Schedule(steps=2_500, learning_rate=3e-4, seed=1)
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial, share-alike), from CHAOS"
 TRAINING_DATA = (
-    "{} T2 and {} T1 scans of CHAOS (Kavur et al. 2021, doi 10.5281/zenodo.3431873, CC BY-NC-SA 4.0); "
+    "T2 and T1 scans of {} patients of CHAOS "
+    "(Kavur et al. 2021, doi 10.5281/zenodo.3431873, CC BY-NC-SA 4.0); "
     "30 CT scans of BTCV (Landman et al. 2015, CC BY 4.0) painted as MR; "
     "encoder started from timm/resnet18.a1_in1k (Apache-2.0)"
 )
@@ -39,32 +40,27 @@ def main():
     data, path = arguments.data, arguments.folder / "validation.npz"
 
     ct = list(btcv_subjects(data / "btcv-ct"))
-    t2, t1 = (
-        {
-            name: replace(subject, weight=MR_WEIGHT)
-            for name, subject in chaos_subjects(data / folder, labelled)
-        }
-        for folder, labelled in (("chaos-t2", ("liver", "kidney", "spleen")), ("chaos-t1", ("liver",)))
+    patients = sorted(image_stem(image) for image in (data / "chaos-t2/images").iterdir())
+    mr = {patient: list(chaos_subjects(data, patient)) for patient in patients}
+
+    def train(seen, schedule, output, **origin):
+        subjects = [*ct, *(subject for patient in seen for subject in mr[patient])]
+        with progress_bar(f"Training {output.name}") as progress:
+            terms = {"training_data": TRAINING_DATA.format(len(seen)), "licence": LICENCE}
+            build_model(subjects, schedule, output, progress=progress, **terms, **origin)
+
+    if not path.exists():
+        seen = [patient for patient in patients if patient not in HELD_BACK]
+        train(seen, VALIDATION, path, start=imagenet_weights(), settings={"limits": {}})
+    validation = ModelFile.load(path)
+    if not validation.settings["limits"]:
+        runs = list(calibration_runs(data, validation))
+        validation = validation.with_settings(**calibrate(runs), without=calibrate_without_each(runs))
+        validation.save(path)
+    settings = {name: validation.settings[name] for name in ("limits", "interval")}
+    train(
+        patients, FINAL, arguments.folder / "network.npz", start=stored_weights(validation), settings=settings
     )
-    with progress_bar("Training") as progress:
-        build = partial(build_model, licence=LICENCE, progress=progress)
-        if not path.exists():
-            seen = [subject for name, subject in t2.items() if name not in HELD_BACK]
-            description = TRAINING_DATA.format(len(seen), "no")
-            build(ct + seen, VALIDATION, path, start=imagenet_weights(), limits={}, training_data=description)
-        validation = ModelFile.load(path)
-        if not validation.settings["limits"]:
-            limits = calibrate(list(degraded_runs(data, validation)))
-            validation = replace(validation, settings={"limits": limits})
-            validation.save(path)
-        build(
-            [*ct, *t2.values(), *t1.values()],
-            FINAL,
-            arguments.folder / "network.npz",
-            start=stored_weights(validation),
-            limits=validation.settings["limits"],
-            training_data=TRAINING_DATA.format(len(t2), len(t1)),
-        )
 
 
 if __name__ == "__main__":

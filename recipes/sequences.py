@@ -52,7 +52,7 @@ def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
 
 def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     """A palette for one subject, from the median CT value of each of its tissues."""
-    if random.random() < 0.14:
+    if random.random() < 0.2:
         return _paint_without_labels(random)
     s = _tissue_signals(random)
 
@@ -79,8 +79,6 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     table[Tissue.LIVER] = around(
         Tissue.LIVER, [-70, -12, random.uniform(4, 12), random.uniform(25, 55)], liver
     )
-    ascites = random.random() < 0.06
-    table[Tissue.LIVER_RIM] = s.fluid if ascites else table[Tissue.LIVER]
     table[Tissue.SPLEEN] = textured(Tissue.SPLEEN, s.spleen)
     table[Tissue.KIDNEY] = around(Tissue.KIDNEY, [-120, -35, 20], [s.fluid, s.medulla, s.cortex])
     table[Tissue.GALLBLADDER] = s.fluid if random.random() < 0.65 else random.uniform(0.1, 1.1)
@@ -93,7 +91,7 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
 
     table = table * (1 - _FAT_SHARE) + s.fat * _FAT_SHARE
     table[Tissue.AIR] = 0
-    return _palette(table, ascites=ascites)
+    return _palette(table)
 
 
 def _paint_without_labels(random: np.random.Generator) -> Palette:
@@ -101,15 +99,19 @@ def _paint_without_labels(random: np.random.Generator) -> Palette:
     soft = np.sort(random.uniform(0.15, 1, 4))[:: random.choice([1, 1, -1])]
     fat = random.uniform(0.03, 0.2) if random.random() < 0.6 else random.uniform(0.6, 1.2)
     curve = np.interp(HOUNSFIELD, [FAT_HU, 0, 60, 120, 200, 275], [fat, *soft, random.uniform(0, 0.6)])
+    bone = random.uniform(0.2, 1)
+    if random.random() < 0.45:  # a plain window
+        curve, bone = np.interp(HOUNSFIELD, [random.uniform(-180, -30), random.uniform(150, 280)], [0, 1]), 1
     table = np.tile(curve, (len(Tissue), 1))
-    table[Tissue.BONE] *= random.uniform(0.2, 1)
+    table[Tissue.BONE] *= bone
     table[Tissue.AIR] = 0
-    return _palette(table, ascites=False)
+    return _palette(table)
 
 
-def _palette(table: Array, *, ascites: bool) -> Palette:
+def _palette(table: Array) -> Palette:
     """The CT labels take in some of the fat around the liver; the target does not."""
     liver = np.zeros(table.shape, np.float32)
-    liver[Tissue.LIVER] = 1 - _FAT_SHARE
-    liver[Tissue.LIVER_RIM] = (1 - _FAT_SHARE) * (not ascites)
-    return Palette(table.astype(np.float32).ravel(), liver.ravel(), float(table[Tissue.WALL, 0]))
+    fat = float(table[Tissue.WALL, 0])
+    # Opposed fat draws a black line around the liver, which CHAOS's labels take in.
+    liver[Tissue.LIVER] = 1 - _FAT_SHARE ** (3 if fat < -0.4 else 1)
+    return Palette(table.astype(np.float32).ravel(), liver.ravel(), fat)

@@ -12,7 +12,7 @@ def test_shipped_models_state_their_data_and_licence(method):
     provenance = ModelFile.load(shipped_model_path(method)).provenance
     assert "CHAOS" in provenance.training_data
     assert "CC BY-NC-SA 4.0" in provenance.licence
-    assert shipped_model_path(method).stat().st_size < 15e6
+    assert shipped_model_path(method).stat().st_size < 20e6
 
 
 @pytest.mark.parametrize("keep", [0, 3, 5000, -100])
@@ -37,3 +37,27 @@ def test_a_later_format_asks_for_a_later_release(tmp_path):
 def test_a_model_of_the_other_method_is_refused():
     with pytest.raises(liverflow.InputError, match="a waterflow model"):
         liverflow.Segmenter(method="network", model=shipped_model_path("waterflow"))
+
+
+def rewritten(path, change):
+    with np.load(shipped_model_path("waterflow")) as archive:
+        members = dict(archive)
+    header = json.loads(str(members.pop("header")))
+    change(header, members)
+    np.savez(path, header=json.dumps(header), **members)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda _, arrays: arrays[min(arrays)].fill(3), "does not match its version"),
+        (lambda header, _: header["settings"].update(other=1), "does not match its version"),
+        (lambda header, _: header["settings"].pop("limits"), "lacks the limits"),
+        (lambda header, _: header["settings"].update(limits={"roughness": "high"}), "lacks the limits"),
+        (lambda header, _: header.update(settings=None), "not a liverflow model"),
+    ],
+)
+def test_a_changed_model_is_refused(tmp_path, change, cause):
+    with pytest.raises(liverflow.InputError, match=cause):
+        liverflow.Segmenter(model=rewritten(tmp_path / "model.npz", change))

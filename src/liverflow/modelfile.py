@@ -5,19 +5,19 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from liverflow.errors import InputError
 from liverflow.files import write_atomically
 from liverflow.volume import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METHODS = ("network", "waterflow")
 
 
@@ -47,10 +47,12 @@ class ModelFile:
         training_data: str,
         licence: str,
     ) -> ModelFile:
-        checksum = zlib.crc32(json.dumps(settings, sort_keys=True).encode())
-        for name in sorted(arrays):
-            checksum = zlib.crc32(arrays[name].tobytes(), checksum)
-        return cls(Provenance(method, f"{checksum:08x}", training_data, licence), settings, arrays)
+        settings = json.loads(json.dumps(settings))  # as they will be read back
+        return cls(Provenance(method, _checksum(settings, arrays), training_data, licence), settings, arrays)
+
+    def with_settings(self, **changes: Any) -> ModelFile:
+        terms = {"training_data": self.provenance.training_data, "licence": self.provenance.licence}
+        return self.create(self.provenance.method, {**self.settings, **changes}, self.arrays, **terms)
 
     def save(self, path: Path) -> None:
         header = {"format_version": FORMAT_VERSION, **asdict(self.provenance), "settings": self.settings}
@@ -68,11 +70,29 @@ class ModelFile:
                     raise InputError(f"{path}: this model needs a newer release of liverflow")
                 arrays = {name: archive[name] for name in archive.files if name != "header"}
             settings = header.pop("settings")
-            return cls(Provenance(**header), settings, arrays)
+            model = cls(Provenance(**header), {**settings}, arrays)
         except OSError as error:
             raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{path}: not a liverflow model file, or a damaged one") from error
+        if model.provenance.method in METHODS and not _holds_numbers(settings.get("limits")):
+            raise InputError(f"{path}: a damaged model file: it lacks the limits for its checks")
+        # The recipe of format version 1 set a validation model's limits after its version.
+        versions = (_checksum(each, arrays) for each in (settings, {**settings, "limits": {}}))
+        if model.provenance.version not in versions:
+            raise InputError(f"{path}: a damaged model file: its content does not match its version")
+        return model
+
+
+def _holds_numbers(limits: object) -> bool:
+    return isinstance(limits, dict) and all(isinstance(limit, int | float) for limit in limits.values())
+
+
+def _checksum(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
+    checksum = isal_zlib.crc32(json.dumps(settings, sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = isal_zlib.crc32(np.ascontiguousarray(arrays[name]).data, checksum)
+    return f"{checksum:08x}"
 
 
 def shipped_model_path(method: str) -> Path:

@@ -9,6 +9,12 @@ from dataclasses import dataclass, field
 from liverflow.findings import Finding
 from liverflow.volume import Array, Mask
 
+_MESSAGES = {
+    "tissue_left_out": "Solid tissue against the liver is no known organ, and the mask leaves it out.",
+    "part_missing": "The mask lacks a part of a liver's shape, and tissue like liver lies there.",
+    "tissue_taken_in": "The mask takes in a solid part that may not be liver.",
+}
+
 
 @dataclass(frozen=True)
 class Stages:
@@ -29,6 +35,8 @@ class Prediction:
     unsure_mm2: Array | None = None
     stages: Callable[[], Stages] | None = None
     doubts: tuple[Finding, ...] = ()  # any of these makes the result doubtful
+    # For some signs that are over their limit, where they show most, in RAS.
+    places: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
     # The mask's volume times each of these bounds the true volume.
     volume_factors: tuple[float, float] | None = None
     probability: Callable[[], Array] | None = None  # from 0 to 1, on the scan's grid
@@ -40,8 +48,11 @@ def over_limit(evidence: Mapping[str, float], limits: Mapping[str, float]) -> li
     return [name for name, limit in limits.items() if not evidence.get(name, math.inf) <= limit]
 
 
-def failures(evidence: Mapping[str, float], limits: Mapping[str, float]) -> list[Finding]:
+def failures(prediction: Prediction, limits: Mapping[str, float]) -> list[Finding]:
+    general = "The outline's {} is above the limit for a trusted result."
     return [
-        Finding(name, f"The outline's {name.replace('_', ' ')} is above the limit for a trusted result.")
-        for name in over_limit(evidence, limits)
+        Finding(
+            name, _MESSAGES.get(name, general.format(name.replace("_", " "))), prediction.places.get(name)
+        )
+        for name in over_limit(prediction.evidence, limits)
     ]

@@ -168,3 +168,43 @@ def test_absurd_grids_are_no_liver(segmenter, shape, spacing_mm, degrees):
     affine[:3, :3] = Rotation.from_euler("xz", [degrees] * 2, degrees=True).as_matrix() * spacing_mm
     scan = Volume(np.random.default_rng(0).uniform(0, 300, shape), affine)
     assert segmenter.segment(scan).status == "no_liver"
+
+
+def test_the_spleen_has_a_mask_a_status_and_a_volume(segmenter, data):
+    result = segmenter.segment(data / "chaos-t2/images/34.nii.gz", structures=["spleen"])
+    spleen = result.regions["spleen"]
+    assert dice(spleen.mask, read_image(data / "chaos-t2/labels/34.nii.gz").array == 4) > 0.9
+    assert spleen.volume_ml == pytest.approx(spleen.mask.sum() * result.scan.voxel_ml)
+    assert not (spleen.mask & result.mask).any()
+
+
+def test_the_interval_holds_the_volume_and_widens_for_a_harder_scan(segmenter, real):
+    scan, liver = real
+    noise = np.random.default_rng(0).normal(0, np.median(scan.array[liver]) / 6, scan.shape)
+    widths = []
+    for array in (scan.array, np.abs(scan.array + noise)):
+        result = segmenter.segment(scan.with_array(array))
+        low, high = result.volume_interval_ml
+        assert low < result.volume_ml < high
+        widths.append(high / low)
+    assert widths[0] < widths[1]
+
+
+def test_the_probability_bears_out_the_mask(segmenter, phantom):
+    scan, expected = phantom
+    probability = segmenter.segment(scan).probability()
+    assert dice(probability > 0.5, expected) > 0.98
+    assert 0 <= probability.min() < 0.01 < 0.99 < probability.max() <= 1
+
+
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_a_tumour_that_bulges_out_is_inside_the_mask(segmenter, real, gain):
+    scan, liver = real
+    voxels = np.argwhere(liver)
+    lower = voxels[voxels[:, 2] == int(np.quantile(voxels[:, 2], 0.3))]
+    offsets_mm = (np.moveaxis(np.indices(scan.shape), 0, -1) - lower[lower[:, 0].argmin()]) * scan.spacing_mm
+    tumour = np.linalg.norm(offsets_mm, axis=-1) < 45
+    grey = gain * np.median(scan.array[liver]) * np.random.default_rng(0).normal(1, 0.08, scan.shape)
+    result = segmenter.segment(scan.with_array(np.where(tumour, grey, scan.array)))
+    assert result.mask[tumour & ~liver].mean() > 0.85
+    assert result.status == "ok"

@@ -8,8 +8,7 @@ from liverflow.cli import main
 from liverflow.evaluation import dice
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.phantom import synthetic_abdomen
-from liverflow.training.network import fitting
-from liverflow.training.network.samples import draw_batch
+from liverflow.training.network import fitting, samples
 from liverflow.training.network.subjects import subject_from_mri
 
 
@@ -53,8 +52,9 @@ def test_training_never_replaces_another_file(folder, tmp_path, capsys):
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr(samples, "_LAYOUTS", [(1, 2)])
     subjects = [subject_from_mri(*synthetic_abdomen())]
-    schedule = fitting.Schedule(steps=4, learning_rate=1e-3, batch_size=2)
+    schedule = fitting.Schedule(steps=4, learning_rate=1e-3, normalising=0.5)
 
     def run(name, progress):
         return fitting.fit(
@@ -72,16 +72,3 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     resumed = run("broken", lambda done, _: steps.append(done))
     assert steps == [3, 4]
     assert all(torch.equal(straight[name], resumed[name]) for name in straight)
-
-
-def test_samples_keep_the_label_on_the_liver():
-    scan, liver = synthetic_abdomen()
-    stacks, labels, *_ = draw_batch(
-        [subject_from_mri(scan.with_array(liver * 100.0), liver)], 40, seed=0, step=0
-    )
-    agreement = [
-        np.corrcoef(stack[2].ravel(), label.ravel())[0, 1]
-        for stack, label in zip(stacks, labels, strict=True)
-        if label.sum() > 500
-    ]
-    assert np.median(agreement) > 0.9

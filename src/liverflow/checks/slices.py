@@ -43,7 +43,7 @@ def body_in(pixels: Array) -> Mask | None:
 
 
 def judge_slice(scan: Volume, prediction: Prediction, limits: Mapping[str, float], body: Mask) -> Verdict:
-    doubts = [*prediction.doubts, *failures(prediction.evidence, limits)]
+    doubts = [*prediction.doubts, *failures(prediction, limits)]
     share = np.count_nonzero(prediction.mask) / np.count_nonzero(body)
     if share < (_LEAST_DOUBTFUL_SHARE if doubts else _LEAST_SHARE_OF_BODY):
         return NO_LIVER

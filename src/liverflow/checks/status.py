@@ -12,14 +12,17 @@ from liverflow.volume import Volume
 
 _LEAST_ML = 30
 _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
+_PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
 
 
 def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
-    failed = failures(prediction.evidence, limits)
+    failed = failures(prediction, limits)
     volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
     if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
         return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
     coverage = judge_coverage(scan, prediction.mask)
+    if coverage.status == "partial":
+        failed = failures(prediction, {name: _PARTIAL_LEEWAY * limit for name, limit in limits.items()})
     doubts = (
         *prediction.doubts,
         *failed,

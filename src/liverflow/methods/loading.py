@@ -20,7 +20,7 @@ class Method(Protocol):
 def method_for(model: ModelFile, *, threads: int | None) -> Method:
     """The method that runs `model`. Each is imported here, as each has a slow import of its own."""
     if model.provenance.method == "network":
-        from liverflow.methods.network import Network
+        from liverflow.methods.network.method import Network
 
         return Network(model, threads=threads)
     if model.provenance.method == "waterflow":

@@ -111,7 +111,12 @@ def _train_network(
     from liverflow.training.network.architecture import imagenet_weights
     from liverflow.training.network.building import build_model
     from liverflow.training.network.export import stored_weights
-    from liverflow.training.network.fitting import FINE_TUNING_RATE, FULL_TRAINING_RATE, Schedule
+    from liverflow.training.network.fitting import (
+        FINE_TUNING_RATE,
+        FULL_NORMALISING,
+        FULL_TRAINING_RATE,
+        Schedule,
+    )
     from liverflow.training.network.subjects import subject_from_mri
 
     if parent:
@@ -120,14 +125,19 @@ def _train_network(
         training_data = f"{parent.provenance.training_data}; fine-tuned on {_describe(pairs)}"
     else:
         start = imagenet_weights() if plan.start == "imagenet" else {}
-        schedule = Schedule(plan.steps or FULL_TRAINING_STEPS, FULL_TRAINING_RATE, plan.seed)
+        schedule = Schedule(
+            plan.steps or FULL_TRAINING_STEPS, FULL_TRAINING_RATE, plan.seed, FULL_NORMALISING
+        )
         training_data = _describe(pairs)
+    shipped = ModelFile.load(shipped_model_path("network"))
     return build_model(
         [subject_from_mri(pair.scan, pair.mask) for pair in pairs],
         schedule,
         output,
         start=start,
-        limits=(parent or ModelFile.load(shipped_model_path("network"))).settings["limits"],
+        # The shipped calibration is a guess for another model, but an older network's would not fit at all.
+        settings=(parent if parent and "interval" in parent.settings else shipped).settings,
+        structures=parent.settings.get("structures", ["liver"]) if parent else ["liver"],
         training_data=training_data,
         licence=parent.provenance.licence if parent else _OWN_TERMS,
         progress=progress,

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from liverflow.methods.network.left_out import solid_doubts
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.network.runtime import Runtime
-from liverflow.volume import Array
+from liverflow.volume import Array, Volume
 
 UNSURE_LOGIT = 2.0
 _MIRRORED_SLICES = 8
@@ -12,16 +13,31 @@ _NEAREST_GHOST_MM = 24
 _FORWARD_LEFT_LOBE = -0.25  # the correlation of right with anterior, over the liver's voxels
 
 
-def gather_evidence(runtime: Runtime, coarse: Pass, fine: Pass) -> dict[str, float]:
-    low, high = np.percentile(coarse.liver_greys, [16, 84])
-    return {
+def gather_evidence(
+    runtime: Runtime, coarse: Pass, fine: Pass, affine: Array
+) -> tuple[dict[str, float], dict[str, Volume]]:
+    """Each sign's value, and for some a map of where it shows. `affine` is that of the fine lattice."""
+    low, high = np.percentile(coarse.greys[coarse.organ], [16, 84])
+    maps = solid_doubts(fine, affine) if fine.knows_neighbours else {}
+    evidence = {
         "uncertainty": uncertainty(fine.logits),
-        "instability": _instability(coarse, fine),
+        "instability": instability(coarse, fine),
         "roughness": _roughness(fine),
         "unevenness": float((high - low) / max(high + low, 1e-30)),
         "ghosting": _ghosting(coarse),
         "mirror_preference": _mirror_preference(runtime, fine),
+        **{name: float(sign.array.sum() * sign.voxel_ml / fine.volume_ml) for name, sign in maps.items()},
     }
+    if maps:
+        maps["uncertainty"] = maps["part_missing"].with_array(
+            np.sum([sign.array for sign in maps.values()], axis=0)
+        )
+    return evidence, maps
+
+
+def volume_spread(uncertainty: float) -> float:
+    """The error in the log of the volume is proportional to this. The constant is the reference's share."""
+    return uncertainty + 0.15
 
 
 def uncertainty(logits: Array) -> float:
@@ -29,25 +45,25 @@ def uncertainty(logits: Array) -> float:
     return float(np.count_nonzero(np.abs(logits) < UNSURE_LOGIT) / max(int(np.count_nonzero(logits > 0)), 1))
 
 
-def _instability(coarse: Pass, fine: Pass) -> float:
+def instability(coarse: Pass, fine: Pass) -> float:
     """1 - Dice between the passes. The scout saw other pixels and another crop: a perturbation for free."""
     positions_mm = [coarse.lattice.positions_mm(axis) for axis in range(3)]
     slices, rows, columns = (fine.lattice.covers(axis, positions_mm[axis]) for axis in range(3))
     again = (
         (fine.lattice.read(fine.logits, positions_mm) > 0) & slices[:, None, None] & np.outer(rows, columns)
     )
-    return float(np.count_nonzero(again ^ coarse.liver) / (again.sum() + coarse.liver.sum()))
+    return float(np.count_nonzero(again ^ coarse.organ) / (again.sum() + coarse.organ.sum()))
 
 
 def _roughness(fine: Pass) -> float:
     """The volume that differs from both neighbouring slices, over the liver's."""
-    changes = fine.liver[1:] != fine.liver[:-1]
-    return float(np.count_nonzero(changes[1:] & changes[:-1]) / np.count_nonzero(fine.liver))
+    changes = fine.organ[1:] != fine.organ[:-1]
+    return float(np.count_nonzero(changes[1:] & changes[:-1]) / np.count_nonzero(fine.organ))
 
 
 def _ghosting(coarse: Pass) -> float:
     """The strongest correlation of the image's edges with a copy shifted along a row or a column."""
-    planes = coarse.slices.middles()[coarse.liver.any(axis=(1, 2))] / max(coarse.liver_grey, 1e-30)
+    planes = coarse.greys[coarse.organ.any(axis=(1, 2))] / max(coarse.organ_grey, 1e-30)
     edges = np.diff(np.diff(np.minimum(planes, 4), axis=1), axis=2)
     strongest = 0.0
     for axis, others in ((1, (0, 2)), (2, (0, 1))):
@@ -59,12 +75,12 @@ def _ghosting(coarse: Pass) -> float:
 
 def _mirror_preference(runtime: Runtime, fine: Pass) -> float:
     """Above 1 where the left lobe is not clearly in front, and the network prefers the scan back to front."""
-    anterior, right = (index - index.mean() for index in np.nonzero(fine.liver)[1:])
+    anterior, right = (index - index.mean() for index in np.nonzero(fine.organ)[1:])
     if np.mean(anterior * right) < _FORWARD_LEFT_LOBE * anterior.std() * right.std():
         return 0.0
-    with_liver = np.flatnonzero(fine.liver.any(axis=(1, 2)))
+    with_liver = np.flatnonzero(fine.organ.any(axis=(1, 2)))
     indices = with_liver[np.linspace(0, len(with_liver) - 1, _MIRRORED_SLICES + 2)[1:-1].round().astype(int)]
-    mirrored = runtime.logits(fine.slices.back_to_front(indices), fine.liver_grey)
+    mirrored = runtime.logits(fine.slices.back_to_front(indices), fine.organ_grey)["liver"]
     if np.count_nonzero(mirrored > 0) < np.count_nonzero(fine.logits[indices] > 0) / 2:
         return 0.0  # sure only that it sees no liver
     return uncertainty(fine.logits[indices]) / max(uncertainty(mirrored), 1e-6)

@@ -1,6 +1,7 @@
-"""What the network sees, in training and in use.
+"""What the network sees and says, in training and in use.
 
-A stack is five axial slices, indexed [slice, anterior, right], around the slice to label.
+Planes are axial slices about 8 mm apart, indexed [plane, anterior, right]. A column labels every second one,
+each from a stack of three planes, and the network mixes what it finds along the column.
 """
 
 import numpy as np
@@ -8,28 +9,20 @@ import numpy as np
 from liverflow.volume import Array
 
 PIXEL_MM = 2.0
-SLICE_OFFSETS_MM = np.array([-15.0, -6.0, 0.0, 6.0, 15.0])
-MIDDLE = len(SLICE_OFFSETS_MM) // 2
-CHANNELS = len(SLICE_OFFSETS_MM) + 2
+PLANE_STEP_MM = 7.5  # the network takes 5 to 11
+STACK_PLANES = 3
 SIZE_STEP_PIXELS = 16  # the encoder's stride
+OUTLINED = ("liver", "spleen")  # given for each pixel
+NEIGHBOURS = ("kidney", "stomach", "gallbladder", "vena_cava", "aorta", "mass")
+NEIGHBOUR_STEP_PIXELS = 4
 
 
-def network_input(stack: Array, liver_grey: float | None) -> Array:
-    """The stack scaled by its own bright tissue, then how its middle slice compares with `liver_grey`.
-
-    Where only the liver's tip is in view, nothing else tells the network how liver looks in this sequence.
-    """
-    sample = stack[:, ::4, ::4].ravel()
+def bright_grey(planes: Array) -> float:
+    sample = planes[:, ::4, ::4].ravel()
     rank = int(0.98 * sample.size)
-    bright = max(float(np.partition(sample, rank)[rank]), 1e-12)
-    channels = np.empty((CHANNELS, *stack.shape[1:]), np.float32)
-    # The root keeps a dark liver's contrast.
-    channels[:-2] = np.sqrt(np.clip(stack, 0, 20 / 9 * bright) * (9 / bright)) - 1.5
-    if liver_grey:
-        difference = np.tanh(
-            2.5 * np.log(np.clip(stack[MIDDLE], liver_grey / 100, liver_grey * 100) / liver_grey)
-        )
-        channels[-2], channels[-1] = difference, 2 * (1 - difference**2)
-    else:
-        channels[-2], channels[-1] = 0, -1
-    return channels
+    return max(float(np.partition(sample, rank)[rank]), 1e-12)
+
+
+def scaled(planes: Array, bright: float) -> Array:
+    """Grey levels as the network takes them. The root keeps a dark liver's contrast."""
+    return np.asarray(np.sqrt(np.clip(planes, 0, 20 / 9 * bright) * (9 / bright)) - 1.5, np.float32)

@@ -1,13 +1,14 @@
 """The two passes: a coarse one that finds the liver in any field of view, and a fine one that outlines it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from liverflow.grid import bounding_box
-from liverflow.methods.network.components import fill_cavities, heaviest_component
-from liverflow.methods.network.inputs import PIXEL_MM
+from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, PIXEL_MM
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
 from liverflow.volume import Array, Mask
@@ -20,65 +21,101 @@ _LEAST_WHOLE_FIELD_MM = 110  # in a thinner slab, a small liver does not mean a 
 _TYPICAL_WIDTH_MM = 190.0  # of an adult liver: the geometric mean of its two extents in the axial plane
 _SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
+_WIDEST_GAP_MM = 40.0
+_LEAST_PIECE_SHARE = 0.015
+_SURE_PIECE_LOGIT = 1.2  # as the mean over the piece
 
 
 @dataclass(frozen=True)
 class Pass:
+    """The network's answer on one lattice, read for one organ."""
+
     lattice: Lattice
     slices: Slices
-    logits: Array
+    answer: Mapping[str, Array]  # logits by structure
+    name: str = "liver"
 
     @classmethod
     def run(
-        cls, runtime: Runtime, slicer: Slicer, lattice: Lattice, liver_grey: float | None = None
+        cls, runtime: Runtime, slicer: Slicer, lattice: Lattice, name: str, liver_grey: float | None = None
     ) -> "Pass":
-        slices = slicer.slices(lattice)
-        return cls(lattice, slices, runtime.logits(slices, liver_grey))
+        slices = runtime.slices(slicer, lattice)
+        return cls(lattice, slices, runtime.logits(slices, liver_grey), name)
+
+    @property
+    def logits(self) -> Array:
+        return self.answer[self.name]
+
+    @property
+    def knows_neighbours(self) -> bool:
+        return len(self.answer) > 1
 
     @cached_property
     def body(self) -> Mask:
-        """The most confident connected region, with its faint edge."""
-        return heaviest_component(self.logits > _BRIDGE_LOGIT, np.maximum(self.logits, 0))
+        """The surest connected region and any sure piece but a loose mass, with faint edges."""
+        pieces, count = ndimage.label(self.logits > _BRIDGE_LOGIT)
+        inside = self.logits > 0
+        members = pieces[inside]
+        if not members.size:
+            return inside
+        sizes, weights = (np.bincount(members, each, count + 1) for each in (None, self.logits[inside]))
+        first = weights.argmax()
+        body = pieces == first
+        if self.knows_neighbours:  # else it takes one for liver too often
+            sure = (sizes > _LEAST_PIECE_SHARE * sizes[first]) & (weights > _SURE_PIECE_LOGIT * sizes)
+            sure[first] = False
+            reach = 2 * np.ceil(_WIDEST_GAP_MM / self.lattice.step_mm).astype(int) + 1
+            near = ndimage.maximum_filter(body, reach) if sure.any() else body
+            for piece in (pieces == number for number in np.flatnonzero(sure)):
+                slices, rows, columns = np.nonzero(piece)
+                step = NEIGHBOUR_STEP_PIXELS
+                if (
+                    near[piece].any()
+                    and np.median(self.answer["mass"][slices, rows // step, columns // step]) < 0
+                ):
+                    body |= piece
+        return np.asarray(body)
 
     @cached_property
-    def liver(self) -> Mask:
+    def organ(self) -> Mask:
         return self.body & (self.logits > 0)
 
     @property
     def volume_ml(self) -> float:
-        return np.count_nonzero(self.liver) * self.lattice.voxel_ml
+        return np.count_nonzero(self.organ) * self.lattice.voxel_ml
 
     @property
     def bounds_mm(self) -> Array:
-        """The liver's lowest and highest position along each axis."""
-        ends = np.array([(part.start, part.stop - 1) for part in bounding_box(self.liver)]).T
+        """The organ's lowest and highest position along each axis."""
+        ends = np.array([(part.start, part.stop - 1) for part in bounding_box(self.organ)]).T
         return np.asarray(self.lattice.origin_mm + ends * self.lattice.step_mm)
 
     @cached_property
-    def liver_greys(self) -> Array:
-        return np.asarray(self.slices.middles()[self.liver])
+    def greys(self) -> Array:
+        return self.slices.middles()
 
     @cached_property
-    def liver_grey(self) -> float:
-        return float(np.median(self.liver_greys))
+    def organ_grey(self) -> float:
+        return float(np.median(self.greys[self.organ]))
 
     def smoothed(self) -> "Pass":
-        """Thin slices are labelled one by one, and would leave slivers and a rippled outline."""
+        """Thin slices are labelled in several columns, and would leave slivers and a rippled outline."""
         weights = self.lattice.weights(0, self.lattice.positions_mm(0), blur_mm=_SMOOTHING_MM, cubic=False)
-        return replace(self, logits=np.tensordot(weights, self.logits, 1))
+        return replace(self, answer={**self.answer, self.name: np.tensordot(weights, self.logits, 1)})
 
     def cleaned_logits(self) -> Array:
         """The logits without stray regions and cavities."""
         logits = np.where((self.logits > _BRIDGE_LOGIT) & ~self.body, -LOGIT_LIMIT, self.logits)
-        box = bounding_box(self.liver)
-        logits[box][fill_cavities(self.liver[box]) & ~self.liver[box]] = LOGIT_LIMIT / 2
+        box = bounding_box(self.organ)
+        gaps, _ = ndimage.label(np.pad(~self.organ[box], 1, constant_values=True))
+        logits[box][gaps[1:-1, 1:-1, 1:-1] > 1] = LOGIT_LIMIT / 2  # the first gap is the outside
         return logits
 
 
 def scout(runtime: Runtime, slicer: Slicer) -> Pass:
     low_mm = np.array([slicer.extent_mm[0] % SCOUT_STEP_MM[0] / 2, 0, 0])
     lattice = Lattice.around(low_mm, slicer.extent_mm, SCOUT_STEP_MM)
-    return Pass.run(runtime, slicer, lattice)
+    return Pass.run(runtime, slicer, lattice, "liver")
 
 
 def _fine_lattice(slicer: Slicer, bounds_mm: Array, zoom: float) -> Lattice:
@@ -100,7 +137,7 @@ def _fine_lattice(slicer: Slicer, bounds_mm: Array, zoom: float) -> Lattice:
 
 
 def _is_hemmed_in(fine: Pass, slicer: Slicer) -> bool:
-    """Whether the liver reaches a side of the lattice beyond which the scan goes on."""
+    """Whether the organ reaches a side of the lattice beyond which the scan goes on."""
     low_mm, high_mm = fine.bounds_mm + np.outer([-1, 1], fine.lattice.step_mm)
     return any(
         (slicer.voxels.covers(axis, beyond_mm) & ~fine.lattice.covers(axis, beyond_mm)).any()
@@ -108,16 +145,19 @@ def _is_hemmed_in(fine: Pass, slicer: Slicer) -> bool:
     )
 
 
-def outline(runtime: Runtime, slicer: Slicer, coarse: Pass) -> Pass:
-    """Label the region around the scout's liver, with pixels that suit its size."""
-    bounds_mm = coarse.bounds_mm
-    width_mm = float(np.sqrt(np.ptp(bounds_mm, axis=0)[1:].prod()))
+def outline(runtime: Runtime, slicer: Slicer, coarse: Pass, name: str = "liver") -> Pass | None:
+    """Label the region around the scout's organ, with pixels that suit the size of its liver."""
+    scouted = coarse if name == coarse.name else replace(coarse, name=name)
+    if not scouted.volume_ml:
+        return None
+    bounds_mm = scouted.bounds_mm
+    width_mm = float(np.sqrt(np.ptp(coarse.bounds_mm, axis=0)[1:].prod()))
     least_zoom = 0.75 if slicer.extent_mm.min() > _LEAST_WHOLE_FIELD_MM else 1
     zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, least_zoom, 1.35))
     for _ in range(3):
         lattice = _fine_lattice(slicer, bounds_mm, zoom)
-        fine = Pass.run(runtime, slicer, lattice, coarse.liver_grey)
+        fine = Pass.run(runtime, slicer, lattice, name, coarse.organ_grey)
         if not fine.volume_ml or not _is_hemmed_in(fine, slicer):
             break
         bounds_mm = fine.bounds_mm + np.outer([-1, 1], _MARGIN_MM)
-    return fine
+    return fine if fine.volume_ml else None

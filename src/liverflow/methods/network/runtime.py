@@ -1,43 +1,56 @@
-"""Running the network with ONNX Runtime."""
+"""Running the network on the slices of a lattice."""
 
-import os
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
-from liverflow.errors import InputError
-from liverflow.methods.network.inputs import network_input
-from liverflow.methods.network.slicing import Slices
+from liverflow.methods.graphs import load_graph
+from liverflow.methods.network.inputs import PLANE_STEP_MM, bright_grey, scaled
+from liverflow.methods.network.slicing import Lattice, Slicer, Slices
 from liverflow.volume import Array
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
-
-import onnxruntime
-
 LOGIT_LIMIT = 6.0
+_LONGEST_COLUMN = 40  # slices at once, which bounds the memory
+
+_Answer = TypeVar("_Answer")
 
 
 class Runtime:
-    """Each thread takes whole stacks, which keeps them in its cache and the result the same for any count."""
+    """Each thread takes whole columns, which keeps the result the same for any count."""
 
-    def __init__(self, graph: bytes, threads: int) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no narrower root
-            raise InputError("the model file holds a network that cannot be loaded") from error
+    def __init__(self, graph: bytes, threads: int, names: Sequence[str]) -> None:
+        """`names` are the structures in the order of the graph's outputs and their channels."""
+        self._session = load_graph(graph)
         self._threads = threads
+        self._names = names
 
-    def logits(self, slices: Slices, liver_grey: float | None = None) -> Array:
-        """The liver's log odds in the middle slice of each stack."""
+    def slices(self, slicer: Slicer, lattice: Lattice) -> Slices:
+        """Close slices are dealt into several columns, each with the spacing that the network knows."""
+        step_mm = float(lattice.step_mm[0])
+        columns = max(2 * round(PLANE_STEP_MM / step_mm), 1)
+        return slicer.slices(lattice, np.array([-0.5, 0, 0.5]) * columns * step_mm, columns)
 
-        def label(index: int) -> Array:
-            channels = network_input(slices.stack(index), liver_grey)
-            return np.asarray(self._session.run(None, {"stacks": channels[None]})[0][0, 0])
+    def logits(self, slices: Slices, liver_grey: float | None = None) -> Mapping[str, Array]:
+        """Each structure's log odds in the middle slice of each stack. Some have coarser pixels."""
+        bright, count = bright_grey(slices.planes), len(slices.mixing)
+        columns = [np.arange(first, count, slices.columns) for first in range(min(slices.columns, count))]
+        runs = [run for each in columns for run in np.array_split(each, 1 + len(each) // _LONGEST_COLUMN)]
 
+        def label(indices: Array) -> list[Array]:
+            stacks = np.stack([scaled(slices.stack(index), bright) for index in indices])
+            return [np.clip(part, -LOGIT_LIMIT, LOGIT_LIMIT) for part in self._run(stacks)]
+
+        order = np.argsort(np.concatenate(runs))
+        outputs = [np.concatenate(parts)[order] for parts in zip(*self._map(label, runs), strict=True)]
+        outputs[0][..., ~slices.imaged] = -LOGIT_LIMIT
+        channels = (channel for output in outputs for channel in output.swapaxes(0, 1))
+        return dict(zip(self._names, channels, strict=True))
+
+    def _run(self, stacks: Array) -> list[Array]:
+        return list(self._session.run(None, {"stacks": stacks}))
+
+    def _map(self, work: Callable[[Array], _Answer], items: Sequence[Array]) -> list[_Answer]:
         with ThreadPoolExecutor(self._threads) as pool:
-            logits = np.stack(list(pool.map(label, range(len(slices.mixing)))))
-        return np.where(slices.imaged, np.clip(logits, -LOGIT_LIMIT, LOGIT_LIMIT), -LOGIT_LIMIT)
+            return list(pool.map(work, items))

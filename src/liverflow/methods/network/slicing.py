@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Orientation, imaged_box
-from liverflow.methods.network.inputs import MIDDLE, SIZE_STEP_PIXELS, SLICE_OFFSETS_MM
+from liverflow.grid import Box, Orientation, imaged_box, to_ras
+from liverflow.methods.network.inputs import SIZE_STEP_PIXELS
 from liverflow.methods.network.resampling import resampling_matrix
 from liverflow.volume import Array, Mask, Volume
 
@@ -52,6 +52,12 @@ class Lattice:
         indices = (positions_mm - self.origin_mm[axis]) / self.step_mm[axis]
         return np.asarray((indices >= -0.5) & (indices <= self.shape[axis] - 0.5))
 
+    def part(self, box: Box) -> "Lattice":
+        start = np.array([side.start for side in box])
+        return Lattice(
+            self.origin_mm + start * self.step_mm, self.step_mm, tuple(s.stop - s.start for s in box)
+        )
+
     def read(self, values: Array, positions_mm: list[Array]) -> Array:
         """`values`, which lie on this lattice, at other positions along each axis."""
         slices, rows, columns = (self.weights(axis, positions_mm[axis]) for axis in range(3))
@@ -72,17 +78,18 @@ class Slices:
     planes: Array  # the scan's slices, in the lattice's pixels
     mixing: Array  # [stack, slice of the stack, plane]
     imaged: Mask  # the pixels inside the field of view
+    columns: int  # every so many stacks belong to one column
 
     def stack(self, index: int) -> Array:
         used = np.flatnonzero(self.mixing[index].any(axis=0))
         return np.tensordot(self.mixing[index][:, used], self.planes[used], 1)
 
     def middles(self) -> Array:
-        return np.tensordot(self.mixing[:, MIDDLE], self.planes, 1)
+        return np.tensordot(self.mixing[:, self.mixing.shape[1] // 2], self.planes, 1)
 
     def back_to_front(self, indices: Array) -> "Slices":
-        """The chosen stacks, mirrored."""
-        return Slices(self.planes[:, ::-1], self.mixing[indices], self.imaged[::-1])
+        """The chosen stacks, mirrored, as one column."""
+        return Slices(self.planes[:, ::-1], self.mixing[indices], self.imaged[::-1], 1)
 
 
 class Slicer:
@@ -92,6 +99,7 @@ class Slicer:
         self._orientation = Orientation.of(scan.affine)
         self._box = imaged_box(self._orientation.apply(scan.array).T)
         self.image = self.view(scan.array)
+        self._ras_affine = to_ras(scan).affine
         spacing_mm = scan.spacing_mm[list(self._orientation.axes)][::-1]
         self.voxels = Lattice(np.zeros(3), spacing_mm, self.image.shape)
         self.extent_mm = (np.array(self.image.shape) - 1) * spacing_mm
@@ -106,13 +114,20 @@ class Slicer:
         """An array on the scan's grid, indexed like `image`."""
         return self._orientation.apply(array).T[self._box]
 
+    def affine_of(self, lattice: Lattice) -> Array:
+        """From the lattice's indices to the patient's RAS millimetres."""
+        to_voxels = np.diag([*lattice.step_mm / self.voxels.step_mm, 1])
+        to_voxels[:3, 3] = lattice.origin_mm / self.voxels.step_mm + [side.start for side in self._box]
+        return np.asarray(self._ras_affine @ to_voxels[[2, 1, 0, 3]])
+
     def grey_levels(self, box: tuple[slice, ...] = ()) -> Array:
         """Voxels with air at 0, and without hot ones."""
         grey = self.image[box].astype(np.float32, order="C")
         grey -= self._black
         return np.asarray(np.clip(grey, 0, self._white, out=grey))
 
-    def slices(self, lattice: Lattice) -> Slices:
+    def slices(self, lattice: Lattice, offsets_mm: Array, columns: int) -> Slices:
+        """A stack for each slice of the lattice, with planes at `offsets_mm` from it."""
         in_plane = []
         for axis in (1, 2):
             positions_mm = lattice.positions_mm(axis)
@@ -120,8 +135,8 @@ class Slicer:
                 self.voxels.weights(axis, positions_mm, blur_mm=0.8 * lattice.step_mm[axis])
             )
             in_plane.append((weights * self.voxels.covers(axis, positions_mm)[:, None], span))
-        (rows, row_span), (columns, column_span) = in_plane
-        heights_mm = (lattice.positions_mm(0)[:, None] + SLICE_OFFSETS_MM).ravel()
+        (along_rows, row_span), (along_columns, column_span) = in_plane
+        heights_mm = (lattice.positions_mm(0)[:, None] + offsets_mm).ravel()
         mixing, span = _trim(self.voxels.weights(0, heights_mm, blur_mm=_SLICE_BLUR_MM, cubic=False))
 
         planes = np.empty((mixing.shape[1], *lattice.shape[1:]), np.float32)
@@ -129,9 +144,9 @@ class Slicer:
             grey = self.grey_levels(
                 (slice(start, min(start + _CHUNK_SLICES, span.stop)), row_span, column_span)
             )
-            planes[start - span.start :][: len(grey)] = rows @ grey @ columns.T
-        imaged = np.outer(rows.any(axis=1), columns.any(axis=1))
-        return Slices(planes, mixing.reshape(lattice.shape[0], len(SLICE_OFFSETS_MM), -1), imaged)
+            planes[start - span.start :][: len(grey)] = along_rows @ grey @ along_columns.T
+        imaged = np.outer(along_rows.any(axis=1), along_columns.any(axis=1))
+        return Slices(planes, mixing.reshape(lattice.shape[0], len(offsets_mm), -1), imaged, columns)
 
     def paste(self, values: Array, lattice: Lattice, target: Array) -> None:
         """Interpolate `values` into the part of `target` (on the scan's grid) that the lattice covers."""

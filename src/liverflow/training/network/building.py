@@ -3,16 +3,19 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from torch import Tensor
 
+from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
 from liverflow.modelfile import ModelFile
 from liverflow.training.network.export import model_arrays
 from liverflow.training.network.fitting import Schedule, fit
 from liverflow.training.network.samples import draw_batch
 from liverflow.training.network.subjects import Subject
 
-_CALIBRATION_STACKS = 64
+_CALIBRATION_BATCHES = 5
 
 
 def _checkpoint_for(
@@ -31,19 +34,24 @@ def build_model(
     output: Path,
     *,
     start: Mapping[str, Tensor],
-    limits: Mapping[str, float],
+    settings: Mapping[str, Any],
+    structures: Sequence[str] = OUTLINED,
     training_data: str,
     licence: str,
     progress: Callable[[int, int], None],
 ) -> ModelFile:
-    """Train, and save the model as `output`. Until then a checkpoint lies beside it."""
+    """Train, and save the model as `output`. Until then a checkpoint lies beside it.
+
+    `structures` are those that it has learnt, now or before, well enough to offer.
+    """
     checkpoint = _checkpoint_for(output, subjects, schedule, start)
     network = fit(subjects, schedule, start=start, checkpoint=checkpoint, progress=progress)
-    stacks = draw_batch(subjects, _CALIBRATION_STACKS, seed=schedule.seed, step=schedule.steps)[0]
+    batches = (draw_batch(subjects, seed=schedule.seed + 1, step=n) for n in range(_CALIBRATION_BATCHES))
+    columns = (column for batch in batches for column in np.split(batch.stacks, len(batch.known)))
     model = ModelFile.create(
         "network",
-        {"limits": dict(limits)},
-        model_arrays(network, stacks),
+        {**settings, "channels": (*OUTLINED, *NEIGHBOURS), "structures": structures},
+        model_arrays(network, columns),
         training_data=training_data,
         licence=licence,
     )

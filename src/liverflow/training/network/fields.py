@@ -1,6 +1,6 @@
 """Random fields for warps, shading and texture."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,20 +8,20 @@ from liverflow.methods.network.resampling import resampling_matrix
 from liverflow.volume import Array
 
 
-@cache
+@lru_cache(4096)
 def _enlargement(size: int, knots: int) -> Array:
     return resampling_matrix(np.linspace(0, knots - 1, size), knots, cubic=True)
 
 
-def smooth_field(random: np.random.Generator, shape: tuple[int, ...], knots: int) -> Array:
-    """Values of about unit spread that vary over `knots` points along the last two axes."""
-    coarse = random.standard_normal((*shape[:-2], knots, knots), np.float32)
-    return np.asarray(_enlargement(shape[-2], knots) @ coarse @ _enlargement(shape[-1], knots).T)
+def smooth_field(random: np.random.Generator, shape: tuple[int, ...], knots: tuple[int, ...]) -> Array:
+    """Values of about unit spread on three axes, which vary over so many `knots` along each."""
+    planes, rows, columns = (_enlargement(size, count) for size, count in zip(shape, knots, strict=True))
+    return np.asarray(rows @ np.tensordot(planes, random.standard_normal(knots, np.float32), 1) @ columns.T)
 
 
-@cache
+@lru_cache(1)
 def _noise_bank() -> Array:
-    return np.random.default_rng(0).standard_normal(1 << 21, np.float32)
+    return np.random.default_rng(0).standard_normal(1 << 22, np.float32)
 
 
 def white_noise(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -33,3 +33,13 @@ def white_noise(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+def direction(random: np.random.Generator, bias: tuple[float, float, float] = (0, 0, 0)) -> Array:
+    vector = random.normal(bias, 0.7)
+    return np.asarray(vector / np.linalg.norm(vector), np.float32)
+
+
+def ramp(values: Array, width: float | Array) -> Array:
+    """From 0 to 1 as `values` pass 0."""
+    return np.asarray(np.clip(values / width + 0.5, 0, 1))

@@ -15,12 +15,14 @@ from torch.utils.data import DataLoader, Dataset
 from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.files import write_atomically
+from liverflow.methods.network.inputs import OUTLINED
 from liverflow.training.network.architecture import LiverNet
-from liverflow.training.network.samples import draw_batch
+from liverflow.training.network.muon import Muon
+from liverflow.training.network.samples import Batch, draw_batch
 from liverflow.training.network.subjects import Subject
-from liverflow.volume import Array
 
 FULL_TRAINING_RATE = 1.5e-3
+FULL_NORMALISING = 0.35
 FINE_TUNING_RATE = 1e-4
 _CHECKPOINT_STEPS = 100
 
@@ -30,7 +32,8 @@ class Schedule:
     steps: int
     learning_rate: float
     seed: int = 0
-    batch_size: int = 16
+    # The share of the steps that use the batch's own statistics, which are too noisy to end on.
+    normalising: float = 0.0
 
     def rate_at(self, step: int) -> float:
         """A short rise, a plateau, and a straight fall over the last 60 %."""
@@ -38,21 +41,31 @@ class Schedule:
         return self.learning_rate * min(1, rise, (self.steps - step) / (0.6 * self.steps))
 
 
-class _Batches(Dataset[tuple[Array, ...]]):
+class _Batches(Dataset[Batch]):
     def __init__(self, subjects: Sequence[Subject], schedule: Schedule) -> None:
         self.subjects, self.schedule = subjects, schedule
 
-    def __getitem__(self, step: int) -> tuple[Array, ...]:
-        return draw_batch(self.subjects, self.schedule.batch_size, seed=self.schedule.seed, step=step)
+    def __getitem__(self, step: int) -> Batch:
+        return draw_batch(self.subjects, seed=self.schedule.seed, step=step)
 
 
-def _loss(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
-    """Cross-entropy plus the batch's soft Dice, over the organs that are labelled."""
-    logits = logits.float()
-    entropy = (functional.binary_cross_entropy_with_logits(logits, target, reduction="none") * known).mean()
-    found, target, pixels = logits.sigmoid() * known, target * known, (0, 2, 3)
-    dice = (2 * (found * target).sum(pixels) + 10) / ((found**2 + target**2).sum(pixels) + 10)
-    return 2 * entropy + 1 - dice.mean()
+def _losses(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
+    """For each structure, cross-entropy plus the batch's soft Dice, where it is labelled."""
+    logits, pixels = logits.float().contiguous(), (2, 3)
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, reduction="none").mean(pixels)
+    found = logits.sigmoid()
+    shared, total = (found * target).sum(pixels), (found * found).sum(pixels) + (target * target).sum(pixels)
+    dice = (2 * (shared * known).sum(0) + 10) / ((total * known).sum(0) + 10)
+    return 2 * (entropy * known).mean(0) + 1 - dice
+
+
+def _loss(network: LiverNet, batch: Sequence[Tensor], *, bfloat16: bool) -> Tensor:
+    stacks, outlined, neighbours, known = batch
+    with torch.autocast(stacks.device.type, torch.bfloat16, enabled=bfloat16):
+        logits = network(stacks.contiguous(memory_format=torch.channels_last), len(known))
+    known = known.repeat_interleave(len(stacks) // len(known), dim=0)
+    liver, spleen = _losses(logits[0], outlined, known[:, : len(OUTLINED)]).unbind()
+    return liver + 0.3 * spleen + 0.25 * _losses(logits[1], neighbours, known[:, len(OUTLINED) :]).mean()
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
@@ -75,17 +88,17 @@ def fit(
     network = LiverNet()
     network.load_state_dict(start, strict=False)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    decay = 1 - 1 / min(200, 1 + schedule.steps / 20)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 0.02
+    decay = 1 - 1 / min(300, 1 + schedule.steps / 20)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
 
-    # Muon takes matrices, so it gets flat views of the inner kernels.
+    bfloat16 = _has_fast_bfloat16(device)
     kernels = [p for p in network.parameters() if p.ndim == 4 and min(p.shape[:2]) >= 32]
-    matrices = [kernel.detach().permute(0, 2, 3, 1).view(len(kernel), -1) for kernel in kernels]
     others = [p for p in network.parameters() if all(p is not kernel for kernel in kernels)]
     optimisers = [
-        torch.optim.Muon(
-            matrices, weight_decay=0.05, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"
-        ),
+        Muon(kernels, torch.bfloat16 if bfloat16 else torch.float32),
         torch.optim.AdamW(others, weight_decay=0.0, betas=(0.9, 0.99), fused=True),
     ]
     parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
@@ -103,17 +116,10 @@ def fit(
     workers = min(usable_cores(), 16) - 1 if device.type == "cuda" else 0
     batches = DataLoader(_Batches(subjects, schedule), batch_size=None, sampler=steps, num_workers=workers)
     for step, batch in zip(steps, batches, strict=True):
-        stacks, liver, neighbours, known = (part.to(device) for part in batch)
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
-            liver_logits, neighbour_logits = network(stacks.contiguous(memory_format=torch.channels_last))
-        loss = _loss(liver_logits, liver, liver.new_ones(1))
-        loss += 0.25 * _loss(neighbour_logits, neighbours, known[..., None, None])
+        network.train(step < schedule.normalising * schedule.steps)
         network.zero_grad()
-        loss.backward()
+        _loss(network, [part.to(device) for part in batch], bfloat16=bfloat16).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-        for kernel, matrix in zip(kernels, matrices, strict=True):
-            assert kernel.grad is not None
-            matrix.grad = kernel.grad.permute(0, 2, 3, 1).reshape(matrix.shape)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
             optimiser.step()

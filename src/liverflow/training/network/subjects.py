@@ -4,20 +4,24 @@ Each voxel holds a code, 256 x tissue + grey level. A palette gives each code a 
 be painted in any contrast without touching its voxels.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from scipy import ndimage
 
-from liverflow.grid import Box, bounding_box
+from liverflow.grid import bounding_box
+from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
 from liverflow.methods.network.slicing import Slicer
-from liverflow.volume import Array, Volume
+from liverflow.volume import Array, Mask, Volume
 
-NEIGHBOURS = ("spleen", "kidney", "stomach", "gallbladder", "vena_cava", "aorta")
-LIVER = 1
-ORGAN_NUMBERS = {"liver": LIVER} | {name: number for number, name in enumerate(NEIGHBOURS, start=2)}
+ORGAN_NUMBERS = {name: n for n, name in enumerate((*OUTLINED, *NEIGHBOURS), start=1) if name != "mass"}
+LIVER, SPLEEN = ORGAN_NUMBERS["liver"], ORGAN_NUMBERS["spleen"]
 _BRIGHT_LEVEL = 220
+_POINTS = 1500
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,15 @@ class Palette:
 
 
 @dataclass(frozen=True)
+class Landmarks:
+    """Some voxels of each kind, as rows of indices."""
+
+    liver: Array
+    capsule: Array
+    spleen: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Subject:
     """Arrays are indexed [superior, anterior, right]."""
 
@@ -36,37 +49,52 @@ class Subject:
     spacing_mm: Array
     labelled: tuple[str, ...]  # the organs that `organs` is known to mark
     paint: Callable[[np.random.Generator], Palette]
-    liver_box: Box
     weight: float = 1.0  # how often it is drawn
+    swapped: Subject | None = None  # what a swap of water and fat would show, on the same grid
 
     def __post_init__(self) -> None:
         for name in ("codes", "organs"):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name)))
 
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        def some(mask: Mask) -> Array:
+            voxels = np.argwhere(mask)
+            return np.asarray(np.random.default_rng(0).choice(voxels, min(len(voxels), _POINTS)))
+
+        liver = self.organs == LIVER
+        capsule = liver & ~ndimage.binary_erosion(liver, mask=liver)
+        return Landmarks(some(liver), some(capsule), some(self.organs == SPLEEN))
+
 
 def subject_from_mri(scan: Volume, organs: Array, labelled: Sequence[str] = ("liver",)) -> Subject:
     """`organs` lies on the scan's grid and holds `ORGAN_NUMBERS`."""
     slicer = Slicer(scan)
-    organs = slicer.view(organs.astype(np.uint8))
-    grey = slicer.grey_levels()
+    return subject_from_grey(slicer.grey_levels(), slicer.view(organs), slicer.voxels.step_mm, labelled)
+
+
+def subject_from_grey(
+    grey: Array, organs: Array, spacing_mm: Array, labelled: Sequence[str], fat: Mask | None = None
+) -> Subject:
+    organs = organs.astype(np.uint8)
     levels = np.minimum(np.sqrt(grey / np.percentile(grey, 99.5)) * _BRIGHT_LEVEL + 0.5, 255).astype(
         np.uint16
     )
-    box = bounding_box(organs == LIVER)
     medians = np.ones(len(ORGAN_NUMBERS) + 1)
-    for number in np.unique(organs):
-        # Fat has no label, but it is the commonest tissue in the liver's box.
-        near = box if number == 0 else ()
-        found = levels[near][organs[near] == number]
-        medians[number] = max(np.median(found), 1) if found.size else 1
-    return Subject(
-        codes=organs.astype(np.uint16) * 256 + levels,
-        organs=organs,
-        spacing_mm=slicer.voxels.step_mm,
-        labelled=tuple(labelled),
-        paint=partial(_paint_mri, (medians / _BRIGHT_LEVEL) ** 2),
-        liver_box=box,
-    )
+    for number in np.unique(organs[organs > 0]):
+        medians[number] = max(np.median(levels[organs == number]), 1)
+    medians[0] = _commonest_level(levels, organs) if fat is None else max(np.median(levels[fat]), 1)
+    paint = partial(_paint_mri, (medians / _BRIGHT_LEVEL) ** 2)
+    return Subject(organs.astype(np.uint16) * 256 + levels, organs, spacing_mm, tuple(labelled), paint)
+
+
+def _commonest_level(levels: Array, organs: Array) -> int:
+    """Beside the lower half of the liver. It is that of fat, or in a lean patient of muscle."""
+    height, *plane = bounding_box(organs == LIVER)
+    box = (slice(height.start, (height.start + height.stop) // 2), *plane)
+    counts = np.bincount(levels[box][organs[box] == 0], minlength=256).astype(float)
+    counts[:25] = 0  # air
+    return max(int(ndimage.gaussian_filter1d(counts, 5).argmax()), 1)
 
 
 def _paint_mri(medians: Array, random: np.random.Generator) -> Palette:
@@ -74,15 +102,17 @@ def _paint_mri(medians: Array, random: np.random.Generator) -> Palette:
     grey = (np.arange(256) / _BRIGHT_LEVEL) ** 2
     signal = np.tile(grey ** np.exp(random.normal(0, 0.2)), (len(medians), 1))
     style = random.random()
-    if style < 0.3:
+    if style < 0.25:
         knots = medians[LIVER] * np.array([0, 0.08, random.uniform(0.25, 0.5), 1, 2, 4])
         signal[:] = np.interp(grey, knots, [0, 0.02, *random.uniform(0.08, 1, 4)])
-    if style < 0.18:
+    if style < 0.12:
         for organ in range(1, len(medians)):
             texture = random.uniform(-0.6, 0.8) * np.tanh(grey / medians[organ] - 1)
             signal[organ] = random.uniform(0.12, 0.9) * (1 + texture)
-    elif style > 0.8:
-        signal[1:] *= np.exp(random.normal(0, 0.3, (len(medians) - 1, 1)))
+    elif style > 0.7:
+        # A gain on the liver itself draws its label, so that is the rarer.
+        first = LIVER if style > 0.9 else LIVER + 1
+        signal[first:] *= np.exp(random.normal(0, 0.3, (len(medians) - first, 1)))
     liver = (np.arange(len(medians)) == LIVER).repeat(256)
     return Palette(
         signal.astype(np.float32).ravel(),

@@ -22,6 +22,9 @@ ADVICE = {
     "touches_edge": "Look at the last slices on that side: the volume is low by whatever lies beyond.",
     # The network's evidence
     "uncertainty": f"Much of the border is faint. Scroll through it, and {_CORRECT}.",
+    "tissue_left_out": f"Go to that place. If it is a tumour of the liver or a lobe, {_CORRECT}.",
+    "part_missing": f"Go to that place. If no operation explains it, {_CORRECT}.",
+    "tissue_taken_in": f"Go to that place. If it is fat, bowel or fluid, {_CORRECT}.",
     "instability": f"Two passes drew different outlines. Look for a leak or a missing lobe, and {_CORRECT}.",
     "roughness": "The outline jumps between slices, as when the patient breathed. If the coronal plane shows "
     f"steps in the liver itself, use {_OTHER_SERIES}; otherwise {_CORRECT}.",

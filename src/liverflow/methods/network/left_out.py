@@ -1,0 +1,63 @@
+"""Signs of what the mask leaves out or wrongly takes in, each with the place where it is strongest."""
+
+import numpy as np
+from scipy import ndimage
+
+from liverflow.grid import resample
+from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS
+from liverflow.methods.network.passes import Pass
+from liverflow.methods.shapes.missing import find_missing
+from liverflow.volume import Array, Mask, Volume
+
+_STEP_PIXELS = 2
+_SOLID_MM = 12.0  # anything thinner is the blur of an edge
+_NEAR_MM = 32.0
+_LIKE_LIVER = (0.7, 1.4)  # of its grey level
+_FAINT_LOGIT = -2.5  # fainter answers are all over the image
+
+
+def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
+    """For each sign, how far each voxel bears it out, from 0 to 1. `affine` is that of the pass's lattice."""
+    every = (slice(None), *[slice(_STEP_PIXELS // 2, None, _STEP_PIXELS)] * 2)
+    to_lattice = np.diag([1.0, _STEP_PIXELS, _STEP_PIXELS, 1])
+    to_lattice[1:3, 3] = _STEP_PIXELS // 2
+    liver = Volume(fine.organ[every], affine @ to_lattice)
+
+    def probability(*names: str) -> Array:
+        """Of the likeliest of these structures."""
+        coarser = NEIGHBOUR_STEP_PIXELS // _STEP_PIXELS
+        logits = [
+            each[every] if each.shape == fine.logits.shape else each.repeat(coarser, 1).repeat(coarser, 2)
+            for each in (fine.answer[name] for name in names)
+        ]
+        likeliest = np.max(logits, axis=0)
+        return np.where(likeliest > _FAINT_LOGIT, 1 / (1 + np.exp(-likeliest)), 0)
+
+    found = probability("liver")
+    unexplained = ~liver.array * (1 - probability(*(set(fine.answer) - {"liver", "mass"})))
+    # Shape alone cannot tell a lobe that was missed from one that was removed, but what lies there can.
+    missing = resample(find_missing(liver).probability, liver.shape, liver.affine).array
+    grey = fine.greys[every] / max(fine.organ_grey, 1e-30)
+    like_liver = ((grey > _LIKE_LIVER[0]) & (grey < _LIKE_LIVER[1])) | (found > 0)
+    near = ndimage.maximum_filter(liver.array, 2 * np.rint(_NEAR_MM / liver.spacing_mm).astype(int) + 1)
+    signs = {
+        "tissue_left_out": unexplained * near * np.maximum(found, _against(liver.array, probability("mass"))),
+        "part_missing": unexplained * missing * like_liver,
+        "tissue_taken_in": liver.array * (1 - found),
+    }
+    size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int)
+    return {name: liver.with_array(ndimage.grey_opening(sign, size)) for name, sign in signs.items()}
+
+
+def _against(liver: Mask, sign: Array) -> Array:
+    """The parts of a sign that touch the liver."""
+    parts, count = ndimage.label((sign > 0) | liver)
+    return np.asarray(sign * (np.bincount(parts[liver], minlength=count + 1) > 0)[parts])
+
+
+def strongest_mm(sign: Volume) -> tuple[float, float, float]:
+    """In RAS."""
+    size = np.maximum(np.rint(2 * _SOLID_MM / sign.spacing_mm), 1).astype(int)
+    index = np.unravel_index((ndimage.uniform_filter(sign.array, size) * sign.array).argmax(), sign.shape)
+    right, anterior, superior = (sign.affine[:3] @ [*index, 1]).tolist()
+    return right, anterior, superior

@@ -1,0 +1,164 @@
+"""What diffuse disease and surgery do to a column. Each alters it in place."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from liverflow.methods.network.resampling import resampling_matrix
+from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
+from liverflow.training.network.frames import Column, Frame, read_column
+from liverflow.training.network.subjects import SPLEEN
+from liverflow.volume import Array
+
+
+def _beyond_cut_mm(random: np.random.Generator, frame: Frame, shares: tuple[float, float]) -> Array:
+    """The height over a wavy cut, beyond which lies a share of the liver within the given range."""
+    normal = direction(random, (0, 0, random.choice([-1, 1]) * random.uniform(0, 1.5)))
+    cut_mm = float(np.quantile(frame.liver_mm @ normal, 1 - random.uniform(*shares)))
+    height_mm = frame.height_mm(normal) - cut_mm
+    if random.random() < 0.6:
+        height_mm += random.uniform(1, 9) * frame.field(random, 45)
+    return np.asarray(height_mm / (1 + frame.thickness_mm / 3 * abs(float(normal[0]))))
+
+
+def _part(random: np.random.Generator, frame: Frame) -> Array:
+    """0 to 1: a lobe, a wedge or patches."""
+    kind = random.random()
+    if kind < 0.3:
+        patches = frame.field(random, log_uniform(random, 18, 70)) - random.uniform(-0.3, 0.8)
+        return ramp(patches, log_uniform(random, 0.1, 1))
+    height_mm = _beyond_cut_mm(random, frame, (0.1, 0.75))
+    if kind < 0.42:
+        height_mm = np.minimum(height_mm, _beyond_cut_mm(random, frame, (0.4, 0.8)))
+    return ramp(height_mm, log_uniform(random, 1.5, 20))
+
+
+def _blurred(planes: Array, width_pixels: float) -> Array:
+    rows, columns = (resampling_matrix(np.arange(n), n, width=width_pixels) for n in planes.shape[1:])
+    return np.asarray(rows @ planes @ columns.T)
+
+
+def other_signal(random: np.random.Generator, column: Column) -> None:
+    """Uneven fat, perfusion or iron. Some ignore the capsule, so that the change does not draw the label."""
+    share = _part(random, column.frame)
+    if random.random() < 0.8:
+        share *= column.liver if random.random() < 0.7 else _blurred(column.liver, 2)
+    gain = log_uniform(random, *((0.18, 0.8) if random.random() < 0.55 else (1.25, 3)))
+    added = column.liver_signal if gain > 1 and random.random() < 0.3 else column.signal
+    column.signal += share * (gain - 1) * added
+
+
+def swap(random: np.random.Generator, column: Column) -> None:
+    """Water and fat change places in a part of the image."""
+    subject = column.frame.subject.swapped or column.frame.subject
+    share = _part(random, column.frame)
+    if random.random() < 0.35:
+        share *= column.liver
+    kind, usual = random.random(), column.liver_signal
+    body = ramp(_blurred(column.signal, 3) - 0.2 * usual, 0.2 * usual)
+    if kind < 0.2:
+        other = body * np.maximum(random.uniform(1.2, 2.5) * usual - column.signal, 0)
+    elif kind < 0.5:  # bright fat, and the rest near the noise
+        is_fat = np.exp(-((4 * column.signal / (abs(column.palette.fat) + 0.01) - 4) ** 2)) * (
+            1 - column.liver
+        )
+        rest = random.uniform(0.02, 0.2) * body + random.uniform(0, 0.25) * column.liver
+        noise = random.uniform(0.02, 0.12) * white_noise(random, column.frame.shape)
+        other = usual * np.abs(random.uniform(1, 3) * is_fat + rest + noise)
+    else:
+        other = read_column(column.frame, column.sources_mm, subject.paint(random), subject).signal
+    column.signal += share * (random.uniform(0.5, 1.1) * other - column.signal)
+
+
+def iron(random: np.random.Generator, column: Column) -> None:
+    """The liver, and often the spleen, sinks towards the noise."""
+    share = column.liver + (column.organs == SPLEEN) * np.float32(random.random() < 0.5)
+    share = _blurred(np.minimum(share, 1), random.uniform(1, 2))
+    noise = column.liver_signal * random.uniform(0.01, 0.09) * white_noise(random, (2, *share.shape))
+    darkened = column.signal * (1 - share * (1 - log_uniform(random, 0.04, 0.6)))
+    column.signal = np.sqrt((darkened + share * noise[0]) ** 2 + (share * noise[1]) ** 2)
+
+
+def fibrosis(random: np.random.Generator, column: Column) -> None:
+    """Nodules, or a mesh between them."""
+    pattern = column.frame.field(random, random.uniform(5, 14))
+    if random.random() < 0.5:
+        pattern = 2 * np.exp(-6 * pattern**2) * float(random.choice([-1, 1]))
+    column.signal *= np.exp(random.uniform(0.04, 0.22) * pattern * column.liver)
+
+
+def _fluid(random: np.random.Generator, column: Column) -> Array:
+    level = log_uniform(random, *((0.15, 0.62) if random.random() < 0.55 else (1.7, 5)))
+    grain = log_uniform(random, 0.01, 0.1) * white_noise(random, column.frame.shape)
+    return np.asarray(np.abs(level + grain) * column.liver_signal)
+
+
+def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
+    """0 to 1: a layer inside or outside the capsule, mostly on the liver's right and front."""
+    frame = column.frame
+    inside = _blurred(column.liver, random.uniform(10, 42) / frame.pixel_mm)
+    normal = direction(random, (0.3, 0.5, 1.5))
+    side = frame.height_mm(normal) - float(np.quantile(frame.liver_mm @ normal, random.uniform(0, 0.6)))
+    amount = ramp(side + 15 * frame.field(random, 60), 70) if random.random() < 0.75 else np.float32(1)
+    if not inner:
+        share = (1 - column.liver) * ramp(inside - 0.6 + amount * random.uniform(0.4, 0.56), 0.05)
+        return np.asarray(share * (column.organs <= 1))
+    if random.random() < 0.4:
+        inside += random.uniform(0.01, 0.04) * frame.field(random, 10)
+    return np.asarray(_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, 0.05))
+
+
+def _room(random: np.random.Generator, column: Column) -> Array:
+    """The liver and a little more, so that its old edge may leave no trace."""
+    return np.asarray(
+        np.minimum(3 * np.maximum(_blurred(column.liver, random.uniform(1, 4)), column.liver), 1)
+    )
+
+
+def ascites(random: np.random.Generator, column: Column) -> None:
+    column.cover(_rim(random, column, inner=random.random() < 0.6), _fluid(random, column), is_liver=False)
+
+
+def atrophy(random: np.random.Generator, column: Column) -> None:
+    """The liver has shrunk away from the body wall."""
+    column.cover(_rim(random, column, inner=True), _filling(random, column, bowel=0.3), is_liver=False)
+
+
+def _bowel(random: np.random.Generator, column: Column) -> Array:
+    """Fat and bowel from below the liver, with fat in place of any air or liver there."""
+    frame, palette = column.frame, column.palette
+    signal = palette.signal + palette.liver * (palette.fat - palette.signal)
+    signal[np.abs(signal) < 0.02] = palette.fat
+    drop_mm = min(float(frame.liver_mm[:, 0].min()) + random.uniform(-20, 50), 0)
+    shift_mm = np.array([drop_mm, random.normal(0, 15), -random.uniform(20, 130)], np.float32)
+    sources_mm = column.sources_mm + shift_mm[:, None, None, None]
+    if random.random() < 0.5:
+        sources_mm[0] = drop_mm + 0.4 * column.sources_mm[0]  # a short scan has little below the liver
+    bowel = read_column(frame, sources_mm, replace(palette, signal=signal)).signal
+    only_fat = np.clip(3 * frame.field(random, 40) + random.uniform(-7, 3), 0, 0.9)
+    return np.asarray(bowel + only_fat * (abs(palette.fat) - bowel))
+
+
+def _filling(random: np.random.Generator, column: Column, *, bowel: float) -> Array:
+    """What takes the liver's place: `bowel` is the chance of that, else it is fat or, seldom, fluid."""
+    frame, fat = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0, 0.08)))
+    if random.random() < bowel:
+        return _bowel(random, column)
+    if 0.87 < fat / column.liver_signal < 1.15 or random.random() < 0.2:
+        return _fluid(random, column)
+    texture = random.uniform(0, 0.12) * frame.field(random, log_uniform(random, 6, 30))
+    return np.asarray(fat * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape)))
+
+
+def resection(random: np.random.Generator, column: Column) -> None:
+    """Other tissue in a part of the liver's place, or in a gap that leaves it in two pieces.
+
+    Without this the network learns a few dozen shapes by heart, and outlines fat where a liver usually lies.
+    """
+    frame = column.frame
+    if random.random() < 0.22:
+        height_mm = random.uniform(4, 16) - np.abs(_beyond_cut_mm(random, frame, (0.15, 0.6)))
+    else:
+        height_mm = _beyond_cut_mm(random, frame, (0.1, 0.7))
+    share = ramp(height_mm, 3) * _room(random, column)
+    column.cover(share, _filling(random, column, bowel=0.62), is_liver=False)
