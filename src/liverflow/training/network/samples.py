@@ -22,7 +22,7 @@ from liverflow.volume import Array
 
 # Columns, and the slices of each. Short ones give more subjects for the work, and long ones the context.
 _LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (5, 5), (4, 6), (2, 12), (6, 4), (3, 8), (5, 5), (4, 6))
-_SINGLE_SLICE_STEPS = 29  # every so many steps, a batch of pictures with no neighbours
+_SINGLE_SLICE_STEPS = 13  # every so many steps, a batch of pictures with no neighbours
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (112, 128), (96, 128), (112, 112), (128, 144))
 _DIFFUSE = ((diseases.other_signal, 0.13), (diseases.swap, 0.075), (diseases.iron, 0.04))
