@@ -85,7 +85,8 @@ def candidates(data, model, patients):
         plain = network.outline(scan)
         yield Case.of("The network's own", scan, liver, plain.mask, plain.probability())
         yield Case.of("The water flow's own", scan, liver, water_flow.outline(scan).mask, plain.probability())
-        yield spoiled("A lobe cut off", plain, liver, plain.mask & ~lobe_of(plain, random))
+        for _ in range(2):
+            yield spoiled("A lobe cut off", plain, liver, plain.mask & ~lobe_of(plain, random))
 
         organs = random.choice([(2, 3), (2, 4)])  # the right kidney, with the left one or the spleen
         leaked = plain.mask | np.isin(abdomen.labels, organs)

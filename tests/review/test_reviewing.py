@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 
 import liverflow
 from liverflow.cli import main
@@ -89,6 +90,28 @@ def test_a_save_keeps_the_automatic_mask_and_loses_the_verdict(client, folder, o
     assert record(folder)["review"] is None and not client.state["entry"]["unsaved"]
     client.post("step", step="restore")
     assert client.ml() == before
+
+
+def test_a_single_slice_keeps_its_automatic_mask_too(data, tmp_path, serve):
+    plane = nibabel.as_closest_canonical(nibabel.load(data / "chaos-t2/images/02.nii.gz")).get_fdata()[
+        ..., 18
+    ]
+    Image.fromarray(plane.T[::-1, ::-1].astype(np.uint16)).save(tmp_path / "slice.png")
+    assert (
+        main(["segment", str(tmp_path / "slice.png"), "-o", str(tmp_path / "one"), "--pixel-mm", "1.36"]) == 0
+    )
+    automatic, client = (tmp_path / "one/liver.png").read_bytes(), serve(tmp_path / "one")
+    first = client.open("slice.png")["scene"]["patches"]
+    for by in (0, -10):
+        client.erase(by=by)
+        client.post("save")
+        assert (
+            (tmp_path / "one/automatic.png").read_bytes()
+            == automatic
+            != (tmp_path / "one/liver.png").read_bytes()
+        )
+    client.post("step", step="restore")
+    assert client.open("slice.png")["scene"]["patches"] == first
 
 
 def test_accepting_saves_the_edits_and_a_rerun_keeps_them(client, folder, batch):

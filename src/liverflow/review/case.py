@@ -21,7 +21,6 @@ from liverflow.regions import LabelMap, Origin, Region, paint
 from liverflow.review.editor import Editor, Proposal
 from liverflow.review.history import Edit, History, Patch, difference
 from liverflow.review.strokes import Stroke
-from liverflow.store.contents import AUTOMATIC
 from liverflow.store.folder import ResultFolder
 from liverflow.structures import LIVER, finder_of
 from liverflow.volume import Array, Volume
@@ -112,9 +111,16 @@ class Case:
         """Undo every edit. They can be redone while the case stays open."""
         return self._kept([each for _ in list(self.history.done) for each in self.history.undo()])
 
+    @property
+    def automatic_path(self) -> Path | None:
+        name = self.contents.record.get("automatic", {}).get("file")
+        return self.folder.path / name if name in self.contents.names else None
+
     def restore_automatic(self) -> Sequence[Patch]:
+        if not self.automatic_path:
+            raise InputError("This folder keeps no automatic mask.")
         liver = np.zeros(self.scan.shape, bool)
-        for part in read_mask(self.folder.path / AUTOMATIC, self.scan):
+        for part in read_mask(self.automatic_path, self.scan):
             liver[part.voxels.box] |= part.voxels.cropped
         return self.add(self._editor.replaced(self.history, self._orientation.apply(liver)))
 

@@ -15,7 +15,6 @@ from liverflow.operations import OPERATIONS
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
-from liverflow.store.contents import AUTOMATIC
 from liverflow.store.rows import Row
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Array
@@ -69,7 +68,7 @@ def state(case: Case) -> dict[str, Any]:
         "targets": targets,
         "canUndo": bool(history.done),
         "canRedo": bool(history.undone),
-        "canRestore": AUTOMATIC in case.contents.names,
+        "canRestore": case.automatic_path is not None,
         "isEstimate": case.has_estimated_segments,
         "rebased": case.rebased,
         "resect": record["options"].get("resect") or [],

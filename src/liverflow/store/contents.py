@@ -19,6 +19,7 @@ from liverflow.writers.record import FORMAT_VERSION, RESULT_NAME
 THUMBNAIL = "thumbnail.jpg"
 MASK_NAME = FILE_NAMES["nifti"]
 AUTOMATIC = "automatic.nii.gz"  # the model's mask, beside a correction
+AUTOMATIC_SLICE = "automatic.png"  # the same, for a single slice
 SPARE = ".automatic.nii.gz"  # the same, laid by in a batch or node, where masks get edited in place
 EARLIER = "earlier"  # a folder for the user's files that later work of theirs has replaced
 UNSAVED = ".liverflow-unsaved"
@@ -27,7 +28,7 @@ _ADVICE = "move it, or choose another output folder"
 
 
 def is_result_file(name: str) -> bool:
-    return name in (THUMBNAIL, AUTOMATIC, SPARE) or is_output(name)
+    return name in (THUMBNAIL, AUTOMATIC, AUTOMATIC_SLICE, SPARE) or is_output(name)
 
 
 def mask_files() -> dict[str, str]:
@@ -121,7 +122,7 @@ class Contents:
     def is_whole(self) -> bool:
         """Whether it has a result, none of whose files is gone or empty."""
         names = (*self.record["files"], *self.record["measured_files"]) if self.record else [RESULT_NAME]
-        paths = [self.path / name for name in names if name not in (AUTOMATIC, SPARE)]
+        paths = [self.path / name for name in names if name not in (AUTOMATIC, AUTOMATIC_SLICE, SPARE)]
         return bool(self.record) and all(path.is_file() and path.stat().st_size for path in paths)
 
     @cached_property

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 from liverflow.errors import OutputError
 from liverflow.files import writing
 from liverflow.store.choices import stored_options
-from liverflow.store.contents import AUTOMATIC, MASK_NAME, SPARE, THUMBNAIL, Contents
+from liverflow.store.contents import AUTOMATIC, AUTOMATIC_SLICE, MASK_NAME, SPARE, THUMBNAIL, Contents
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of, sequence_of, trails_to
 from liverflow.volume import Volume
 from liverflow.writers.formats import (
     DEFAULT_FORMATS,
     FILE_NAMES,
+    SLICE_MASK,
     check_formats,
     check_scan,
     planned_files,
@@ -95,10 +96,12 @@ def draft_of(
             files[SPARE] = mask
     record = describe(result, identify=identify)
     if result.supplied and (automatic := _automatic(earlier)):
-        masks = (AUTOMATIC, SPARE, *[MASK_NAME] * (not earlier.record["mask_supplied"]))
-        if name := next(filter(earlier.is_ours, masks), None):
-            files[AUTOMATIC] = (earlier.path / name).read_bytes()
-        record["automatic"] = automatic | {"file": name and AUTOMATIC}
+        first = () if earlier.record["mask_supplied"] else (MASK_NAME, SLICE_MASK.file)
+        name = next(filter(earlier.is_ours, (AUTOMATIC, AUTOMATIC_SLICE, SPARE, *first)), None)
+        copy = AUTOMATIC_SLICE if name in (AUTOMATIC_SLICE, SLICE_MASK.file) else AUTOMATIC
+        if name:
+            files[copy] = (earlier.path / name).read_bytes()
+        record["automatic"] = automatic | {"file": name and copy}
     if before := result.unreviewed:
         findings = [asdict(finding) for finding in before.findings]
         record["unreviewed"] = {
