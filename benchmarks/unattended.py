@@ -94,7 +94,11 @@ class Pacs:
     def __init__(self):
         self.received, self.refusals, self.status = [], 0, 0x0000
         self._entity = AE("PACS")
-        for sop_class in (uid.SegmentationStorage, uid.ComprehensiveSRStorage):
+        for sop_class in (
+            uid.SegmentationStorage,
+            uid.ComprehensiveSRStorage,
+            uid.SecondaryCaptureImageStorage,
+        ):
             self._entity.add_supported_context(sop_class)
         handlers = [(evt.EVT_C_STORE, self._on_store)]
         server = self._entity.start_server((LOOPBACK, 0), block=False, evt_handlers=handlers)

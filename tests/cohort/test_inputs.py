@@ -42,6 +42,7 @@ def test_image_files_of_every_kind_are_found_and_clutter_is_not(root, find):
 
 def test_earlier_results_inside_root_are_not_inputs(root, find):
     touch(root, "a.nii", "single/liver.nii.gz", "single/result.json", "own/liver.nii.gz")
+    touch(root, "single/stages/01-scan.png")
     for folder in ("old", "out"):
         find(root / folder)
         touch(root, f"{folder}/a/corrected.nii.gz")

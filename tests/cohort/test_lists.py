@@ -151,6 +151,7 @@ def test_a_listed_scan_that_lies_elsewhere_is_found_again_but_its_folders_are_no
     for place in ("Doe_Jane", "Doe_Jane_moved"):
         moved = moved.rename(root.with_name(place))
         lines = [f"A,1,{moved}/a.nii.gz", f"A,2,../{place}/bad.nii", f"A,3,{moved}/gone.nii"]
+        lines += [rf"A,4,D:\{place}\gone.nii", rf"A,5,..\{place}\gone.nii", f"A,6,~/{place}/gone.nii"]
         (root / "list.csv").write_text("\n".join(["subject,visit,scan", *lines]))
         folder = Collection(out).folder(batch(root=root / "list.csv")["a.nii.gz"])
         assert find_scan(folder).source.path == moved / "a.nii.gz"

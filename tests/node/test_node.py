@@ -26,11 +26,13 @@ NEVER_S = 10**6
 @pytest.fixture
 def listen(tmp_path, settings, pacs, monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda _, function, *arguments: function(*arguments))
-    recipe = Recipe.checked(method=None, model=None, options=pipeline.Options(formats=("nifti", "sr")))
     settings = replace(settings, destination=Destination.parse(pacs.address))
-    return lambda folder="node", **changes: service.listen(
-        tmp_path / folder, replace(settings, **changes), recipe
-    )
+
+    def start(folder="node", formats=("nifti", "sr"), **changes):
+        recipe = Recipe.checked(method=None, model=None, options=pipeline.Options(formats=formats))
+        return service.listen(tmp_path / folder, replace(settings, **changes), recipe)
+
+    return start
 
 
 @pytest.fixture
@@ -81,6 +83,15 @@ def test_a_quiet_study_is_segmented_and_its_seg_and_sr_are_sent(listen, images, 
         ("SEG", study.name),
         ("SR", study.name),
     ]
+
+
+def test_an_overlay_that_was_asked_for_is_sent_too(listen, images, study, pacs):
+    stock(listen, images)
+    with listen(formats=("sr", "overlay", "rtstruct")):
+        delivered(study / "run-1")
+    pictures = [dcmread(path).SOPInstanceUID for path in sorted(study.glob("run-1/overlay/*"))]
+    assert [item.Modality for item in pacs.received[:2]] == ["SEG", "SR"]
+    assert pictures and [item.SOPInstanceUID for item in pacs.received[2:]] == pictures
 
 
 def test_a_late_slice_causes_a_new_run_and_a_repeated_one_does_not(listen, images, study, pacs):

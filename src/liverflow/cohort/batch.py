@@ -17,10 +17,10 @@ from liverflow.files import writing
 from liverflow.jobs.job import Failure, Job, NoScan, Outcome, Recipe, run_job
 from liverflow.pipeline.stored import stack_of
 from liverflow.readers import list_stacks
-from liverflow.store.collection import TABLE_NAME, Collection
+from liverflow.store.collection import Collection
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import trails_to
-from liverflow.store.rows import LEFT_OUT, Row
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.walk import list_folder
@@ -168,7 +168,7 @@ class _Run:
         strays = {
             found.record["scan"]["voxels"]: found.path
             for found in looks
-            if found.record.get("scan") and found.holds_users_work
+            if found.record.get("scan") and found.follows_its_scan
         }
         advance(0, len(pending))
         # Once more and alone, as the cause of a lost worker may have been the memory that the others took.

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from liverflow.cohort.inputs import Input, stamp_of
 from liverflow.errors import InputError
@@ -106,7 +106,9 @@ def _input(folder: Path, headings: Sequence[str], roles: Sequence[str | None], l
             raise InputError(f"line {number} names no {'scan' if found.subject else 'subject'}")
         return _completed(found, given)
     except InputError as error:
-        return replace(found, fault=str(error))
+        typed = PureWindowsPath(found.name.strip("\"'"))  # which takes either kind of slash
+        elsewhere = typed.anchor or ".." in typed.parts or str(typed).startswith("~")
+        return replace(found, name=typed.name if elsewhere else found.name, fault=str(error))
 
 
 def _completed(found: Input, given: Mapping[str, str]) -> Input:

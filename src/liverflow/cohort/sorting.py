@@ -9,9 +9,11 @@ from liverflow.readers import is_image_file, is_picture
 from liverflow.store.contents import EARLIER, is_result_file
 from liverflow.store.workspace import marker_name
 from liverflow.walk import Listing, list_folder, walk
+from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME
 
 DERIVATIVES = "derivatives"
+_RESULT_FOLDERS = (EARLIER, *(name.partition("/")[0] for name in FILE_NAMES.values() if "/" in name))
 
 
 @dataclass
@@ -41,7 +43,7 @@ def loose_files(folder: Path) -> list[os.DirEntry[str]]:
 def _sorted(listing: Listing) -> Sorted:
     found = Sorted(listing.folder, listing.faults)
     if is_result := listing.holds(RESULT_NAME):
-        listing.folders[:] = [entry for entry in listing.folders if entry.name not in (EARLIER, "overlay")]
+        listing.folders[:] = [entry for entry in listing.folders if entry.name not in _RESULT_FOLDERS]
     found.derivatives = [Path(entry) for entry in listing.folders if entry.name.lower() == DERIVATIVES]
     listing.folders[:] = [entry for entry in listing.folders if Path(entry) not in found.derivatives]
     for entry in listing.files:

@@ -119,7 +119,7 @@ def _update(job: Job, threads: int) -> Outcome:
     if sift and holds_labels(scan.array):
         return NoScan("mask")
     identity, same_scan = identity_of(scan), contents.is_of(scan)
-    if identity["voxels"] in job.strays and not (same_scan and contents.holds_users_work):
+    if identity["voxels"] in job.strays and not (same_scan and contents.follows_its_scan):
         return Unchanged(identity, job.strays[identity["voxels"]])
     listed = job.mask and content_of(job.mask)
     mask = job.mask if listed != contents.record.get("listed_mask") or not contents.is_corrected else None

@@ -1,12 +1,12 @@
 """Runs from files to files. What cannot be written is refused before any work is done."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.remaking import recall
+from liverflow.pipeline.remaking import agreeing_files, drawn_masks, recall
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.stored import stack_of
 from liverflow.pipeline.supplied import run_supplied
@@ -16,8 +16,8 @@ from liverflow.readers.stack import Progress
 from liverflow.result import Result
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
-from liverflow.store.saving import check_writable
-from liverflow.volume import Volume
+from liverflow.store.saving import check_writable, save
+from liverflow.volume import Array, Volume
 
 
 def scan_for(directory: Path, scan: Path, series: str | None, progress: Progress | None = None) -> Volume:
@@ -39,7 +39,7 @@ def segment_to_folder(segmenter: Segmenter, scan: object, directory: Path, optio
         structures=options.structures,
         fat_fraction=bool(options.fat_fraction),
     )
-    return _saved(segmenter.run(volume, options), directory, options)
+    return _saved(segmenter.run(volume, options), directory, options, {})
 
 
 def measure_to_folder(
@@ -52,13 +52,16 @@ def measure_to_folder(
         if isinstance(scan, Path)
         else read(scan, series=options.series)
     )
-    if folder.home and (contents := folder.look()).record and contents.is_of(volume):
+    contents = folder.look()
+    if folder.home and contents.is_of(volume):
         earlier = recall(contents, volume)[0]  # or its row would lose what the others have
         options = at_least(options, replace(earlier, labels=None, roles=None))
     check_writable(
         volume, directory, formats=options.formats, supplied=mask, fat_fraction=bool(options.fat_fraction)
     )
-    return _saved(run_supplied(volume, mask, options, threads=threads), directory, options)
+    drawn = drawn_masks(contents, volume) if contents.record else {}
+    result = run_supplied(volume, mask, options, threads=threads, drawn=drawn)
+    return _saved(result, directory, options, drawn)
 
 
 def at_least(options: Options, earlier: Options) -> Options:
@@ -75,7 +78,9 @@ def at_least(options: Options, earlier: Options) -> Options:
     return Options(**merged)
 
 
-def _saved(result: Result, directory: Path, options: Options) -> Result:
-    result = with_standing_verdict(result, ResultFolder(directory).look(), options)
-    result.save(directory, formats=options.formats, identify=options.identify)
+def _saved(result: Result, directory: Path, options: Options, drawn: Mapping[str, Array]) -> Result:
+    contents = ResultFolder(directory).look()
+    result = with_standing_verdict(result, contents, options)
+    kept = agreeing_files(result, contents, drawn)
+    save(result, directory, formats=options.formats, identify=options.identify, kept=kept)
     return result

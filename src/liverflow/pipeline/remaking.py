@@ -16,15 +16,15 @@ from liverflow.modelfile import Provenance
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import completed_again
+from liverflow.pipeline.verdicts import completed_again, findings_in
 from liverflow.readers import Study
 from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
 from liverflow.result import Result
 from liverflow.store.choices import recalled_options
-from liverflow.store.contents import MASK_NAME, SPARE, Contents
+from liverflow.store.contents import MASK_NAME, Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.saving import draft_of
-from liverflow.structures import STRUCTURES, finder_of
+from liverflow.structures import STRUCTURES, finder_of, members
 from liverflow.volume import Array, Volume
 
 
@@ -37,21 +37,39 @@ def recall(contents: Contents, scan: Volume) -> tuple[Options, tuple[Finding, ..
 
 def masks_in(contents: Contents, scan: Volume, options: Options) -> dict[str, Array]:
     from liverflow.pipeline.labels import supplied_regions
-    from liverflow.readers.masks import read_mask
 
     files = contents.masks
     masks = {"liver": np.zeros(scan.shape, np.uint8)}
-    if (liver := files.pop("liver", contents.path / SPARE)).exists():
+    if (liver := files.pop("liver", contents.path / mask_names(scan).spare)).exists():
         masks = _groups(supplied_regions(scan, liver, _reading(contents, options)), scan)
     elif contents.record.get("status") != "no_liver":
         raise InputError(f"{contents.path}: holds no mask; make the result again with the format nifti")
     for group, path in files.items():
         if group in masks and liver.name in contents.edited and path.name not in contents.edited:
             continue  # the edited file holds this group too
-        masks[group] = np.zeros(scan.shape, np.uint8)
-        for part in read_mask(path, scan):
-            masks[group][part.voxels.box][part.voxels.cropped] = min(part.label, 255)
+        masks[group] = _labels_in(path, scan)
     return masks
+
+
+def drawn_masks(contents: Contents, scan: Volume) -> dict[str, Array]:
+    """The groups besides the liver that the user drew or edited by themselves, and not in a liver's file."""
+    regions = contents.record.get("structures", {})
+    edited = {name for name, region in regions.items() if region["origin"]["kind"] == "edited"}
+    groups = {group for group in contents.users_groups if members(group)[0].name in edited}
+    return {
+        group: _labels_in(path, scan)
+        for group, path in contents.masks.items()
+        if group != "liver" and (group in groups or not contents.is_ours(path.name))
+    }
+
+
+def _labels_in(path: Path, scan: Volume) -> Array:
+    from liverflow.readers.masks import read_mask
+
+    labels = np.zeros(scan.shape, np.uint8)
+    for part in read_mask(path, scan):
+        labels[part.voxels.box][part.voxels.cropped] = min(part.label, 255)
+    return labels
 
 
 def _groups(regions: Sequence[Region], scan: Volume) -> dict[str, Array]:
@@ -136,21 +154,24 @@ def restored(name: str, mask: Array, described: Mapping[str, Any], scan: Volume)
         LabelMap(mask != 0, scan.affine),
         described["status"],
         Origin(made["kind"], model and Provenance(**model), labels=labels, note=made.get("note")),
-        findings=tuple(
-            Finding(each["code"], each["message"], (at := each.get("position_mm")) and tuple(at))
-            for each in described["findings"]
-        ),
+        findings=findings_in(described),
         volume_factors=(factors[0], factors[1]) if factors else None,
     )
+
+
+def agreeing_files(result: Result, contents: Contents, stored: Mapping[str, Array]) -> dict[str, Path]:
+    """The user's own files among the `stored` groups that hold just what the result has."""
+    own = {g: path for g, path in contents.masks.items() if g in stored and not contents.is_ours(path.name)}
+    now = _groups(result.found, result.scan) if own else {}
+    return {path.name: path for g, path in own.items() if np.array_equal(stored[g], now.get(g, ()))}
 
 
 def redraft(result: Result, folder: ResultFolder, contents: Contents, options: Options) -> Draft:
     """For a result that has taken the folder's masks into account. A user's file that agrees stays."""
     kept = {}
-    if users := {group: path for group, path in contents.masks.items() if not contents.is_ours(path.name)}:
+    if not all(contents.is_ours(path.name) for path in contents.masks.values()):
         with suppress(InputError):
-            stored, now = masks_in(contents, result.scan, options), _groups(result.found, result.scan)
-            kept = {path.name: path for g, path in users.items() if np.array_equal(stored[g], now.get(g, ()))}
+            kept = agreeing_files(result, contents, masks_in(contents, result.scan, options))
     corrected = any(region.origin.kind != "model" for region in result.found)
     formats = (*options.formats, *["nifti"] * corrected)
     result = replace(result, options=_reading(contents, options))

@@ -18,8 +18,8 @@ from liverflow.pipeline.slices import check_options
 from liverflow.readers import Study, read
 from liverflow.regions import Region
 from liverflow.result import Result, Review
-from liverflow.structures import finder_of
-from liverflow.volume import Volume
+from liverflow.structures import finder_of, members
+from liverflow.volume import Array, Volume
 
 
 def measure(
@@ -50,20 +50,28 @@ def run_supplied(
     study: Path | Study | None = None,
     segmenter: Segmenter | None = None,
     threads: int | None = None,
+    drawn: Mapping[str, Array] | None = None,
 ) -> Result:
     """`measure`, for a scan that `read` has returned. A `segmenter` saves loading the network.
 
     A reviewer's edit is a mapping from the names of structures or groups to their arrays.
+    `drawn` are groups that the user drew earlier, which stand unless the mask gives them.
     """
     from liverflow.pipeline.labels import supplied_regions
 
     check_options(scan, options)
     regions = supplied_regions(scan, mask, options)
+    given = {region.structure.group for region in regions}
+    if others := {group: labels for group, labels in (drawn or {}).items() if group not in given}:
+        liver_mask = regions[0].mask
+        others = {g: a if members(g)[0].role == "organ" else a * liver_mask for g, a in others.items()}
+        regions += supplied_regions(scan, {"liver": liver_mask, **others}, Options())[1:]
     result = Result(scan, {region.name: _covered(scan, region) for region in regions})
 
     @cache
     def automatic() -> Result:
-        return (segmenter or Segmenter(threads=threads)).network.outline(scan, organs)
+        network = (segmenter or Segmenter(threads=threads)).network
+        return network.outline(scan, organs, pixel_mm=options.pixel_mm)
 
     organs = [name for name in options.structures if not finder_of(name) and not has_group(result, name)]
     if organs:
@@ -78,7 +86,8 @@ def run_supplied(
         from liverflow.checks.supplied import outline_doubts
 
         result = result.with_regions(result.liver.doubted(*outline_doubts(result, automatic().liver)))
-    return complete(replace(result, find_probability=lambda: automatic().probability()), options, study)
+    result = replace(result, find_automatic=automatic, find_probability=lambda: automatic().probability())
+    return complete(result, options, study)
 
 
 def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Finding]]) -> Region:

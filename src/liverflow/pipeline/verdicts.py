@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from liverflow.checks.coverage import judge_coverage
 from liverflow.findings import Finding
@@ -25,11 +27,34 @@ def changes_status(verdict: str | None, status: str) -> bool:
 def with_standing_verdict(
     result: Result, contents: Contents, options: Options, study: Path | Study | None = None
 ) -> Result:
-    """With the folder's verdict, if that was given on this very mask."""
+    """With the folder's verdict, if that was given on this very mask, and its doubts of the other organs."""
+    if not options.reviewed_by and (doubted := list(_still_doubted(result, contents))):
+        result = completed_again(replace(result, maps={}).with_regions(*doubted), options, study)
     review = contents.record.get("review")
     if result.review or not review or review["mask_sha256"] != result.liver.checksum:
         return result
     return with_verdict(result, Review(**review), options, study)
+
+
+def _still_doubted(result: Result, contents: Contents) -> Iterator[Region]:
+    """A doubtful spleen that comes back untouched, in a corrected liver's file, is no better for that."""
+    for name, before in contents.record.get("structures", {}).items():
+        now = result.regions.get(name)
+        if (
+            now
+            and (before["role"], before["status"]) == ("organ", "doubtful")
+            and now.status != "doubtful"
+            and now.origin.kind != "model"
+            and now.imaged_volume_ml == before["imaged_volume_ml"]
+        ):
+            yield replace(now, status="doubtful", findings=findings_in(before))
+
+
+def findings_in(described: Mapping[str, Any]) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(each["code"], each["message"], (at := each.get("position_mm")) and tuple(at))
+        for each in described["findings"]
+    )
 
 
 def with_verdict(

@@ -13,12 +13,11 @@ from liverflow.errors import InputError, OutputError
 from liverflow.files import read_json
 from liverflow.store.folder import ResultFolder
 from liverflow.store.identity import follow
-from liverflow.store.rows import LEFT_OUT, Row
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.swap import locked
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.walk import list_folder
 
-TABLE_NAME = "results.csv"
 RUN_NAME = "run.json"  # in a node's run
 _ROWS_NAME = ".liverflow-rows.json"
 _FIELDS = [field.name for field in fields(Row)]

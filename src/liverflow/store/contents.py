@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from liverflow.errors import OutputError
 from liverflow.files import checksum, digest, file_checksum, read_json
@@ -13,22 +13,34 @@ from liverflow.store import version1
 from liverflow.store.identity import identity_of, is_same
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Volume
-from liverflow.writers.formats import FILE_NAMES, is_output
+from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
 from liverflow.writers.record import FORMAT_VERSION, RESULT_NAME
 
 THUMBNAIL = "thumbnail.jpg"
 MASK_NAME = FILE_NAMES["nifti"]
-AUTOMATIC = "automatic.nii.gz"  # the model's mask, beside a correction
-AUTOMATIC_SLICE = "automatic.png"  # the same, for a single slice
-SPARE = ".automatic.nii.gz"  # the same, laid by in a batch or node, where masks get edited in place
 EARLIER = "earlier"  # a folder for the user's files that later work of theirs has replaced
 UNSAVED = ".liverflow-unsaved"
-_LIVER_MASKS = (MASK_NAME, "liver.png", "liver.seg.nrrd", "liver.seg.dcm")  # in order of preference
+_LIVER_MASKS = (MASK_NAME, SLICE_MASK.file, FILE_NAMES["segnrrd"], FILE_NAMES["seg"])  # the best first
 _ADVICE = "move it, or choose another output folder"
 
 
+class MaskNames(NamedTuple):
+    current: str
+    automatic: str  # the model's mask, beside a correction
+    spare: str  # the same, laid by in a batch or node, where masks get edited in place
+
+
+VOLUME_MASKS = MaskNames(MASK_NAME, "automatic.nii.gz", ".automatic.nii.gz")
+SLICE_MASKS = MaskNames(SLICE_MASK.file, "automatic.png", ".automatic.png")
+_COPIES = (*VOLUME_MASKS[1:], *SLICE_MASKS[1:])
+
+
+def mask_names(scan: Volume) -> MaskNames:
+    return SLICE_MASKS if scan.is_slice else VOLUME_MASKS
+
+
 def is_result_file(name: str) -> bool:
-    return name in (THUMBNAIL, AUTOMATIC, AUTOMATIC_SLICE, SPARE) or is_output(name)
+    return name in (THUMBNAIL, *_COPIES) or is_output(name)
 
 
 def mask_files() -> dict[str, str]:
@@ -79,7 +91,7 @@ class Contents:
             return False
         if self.record:
             return name == THUMBNAIL or found == self.record["files"].get(name)
-        spare = found == self.checksum(SPARE)
+        spare = found in (self.checksum(VOLUME_MASKS.spare), self.checksum(SLICE_MASKS.spare))
         return spare or name == THUMBNAIL or version1.is_sealed((self.path / name).read_bytes())
 
     @cached_property
@@ -94,7 +106,8 @@ class Contents:
     def edited(self) -> list[str]:
         """The masks that have not been measured as they are now."""
         if not self.record:  # nothing says what the other files once were
-            return [MASK_NAME] if MASK_NAME in self._mask_names and not self.is_ours(MASK_NAME) else []
+            plain = (VOLUME_MASKS.current, SLICE_MASKS.current)
+            return [name for name in plain if name in self._mask_names and not self.is_ours(name)]
         known = self.record["files"] | self.record["measured_files"]
         return [name for name in self._mask_names if self.checksum(name) != known.get(name)]
 
@@ -122,7 +135,7 @@ class Contents:
     def is_whole(self) -> bool:
         """Whether it has a result, none of whose files is gone or empty."""
         names = (*self.record["files"], *self.record["measured_files"]) if self.record else [RESULT_NAME]
-        paths = [self.path / name for name in names if name not in (AUTOMATIC, AUTOMATIC_SLICE, SPARE)]
+        paths = [self.path / name for name in names if name not in _COPIES]
         return bool(self.record) and all(path.is_file() and path.stat().st_size for path in paths)
 
     @cached_property
@@ -161,6 +174,11 @@ class Contents:
     @property
     def holds_users_work(self) -> bool:
         return self.is_corrected or self.has_unsaved or self.verdict == "accepted"
+
+    @property
+    def follows_its_scan(self) -> bool:
+        """Whether a batch must find it again after a rename. A rejected mask would come back as `ok`."""
+        return self.holds_users_work or self.verdict == "rejected"
 
     def is_of(self, scan: Volume) -> bool:
         if self.record.get("scan"):

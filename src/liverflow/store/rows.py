@@ -10,6 +10,7 @@ from liverflow.files import stamp
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
 
+TABLE_NAME = "results.csv"
 LEFT_OUT = "left_out"  # the status of what is no scan; it has no line in the table
 Measures = dict[str, dict[str, float | None]]  # by structure and measure
 

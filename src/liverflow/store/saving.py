@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 from liverflow.errors import OutputError
 from liverflow.files import writing
 from liverflow.store.choices import stored_options
-from liverflow.store.contents import AUTOMATIC, AUTOMATIC_SLICE, MASK_NAME, SPARE, THUMBNAIL, Contents
+from liverflow.store.contents import THUMBNAIL, Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of, sequence_of, trails_to
 from liverflow.volume import Volume
 from liverflow.writers.formats import (
     DEFAULT_FORMATS,
     FILE_NAMES,
-    SLICE_MASK,
     check_formats,
     check_scan,
     planned_files,
@@ -28,6 +27,8 @@ from liverflow.writers.record import describe
 
 if TYPE_CHECKING:
     from liverflow.result import Result
+
+_OF_A_MASK = ("imaged_volume_ml", "area_pixels", "model")
 
 
 def check_writable(
@@ -43,22 +44,30 @@ def check_writable(
     check_scan(scan, formats)
     contents = _look_for(scan, ResultFolder(directory), supplied=bool(supplied))
     with writing(directory):
-        kept = _kept(contents, supplied)
         planned = planned_files(formats, structures) + [FILE_NAMES["fat_fraction"]] * fat_fraction
-        contents.check(planned, supplied=bool(supplied), kept=kept)
+        planned = [mask_names(scan).current if name == FILE_NAMES["nifti"] else name for name in planned]
+        contents.check(planned, supplied=bool(supplied), kept=_kept(contents, supplied))
 
 
 def save(
-    result: Result, directory: Path, *, formats: str | Iterable[str] = DEFAULT_FORMATS, identify: bool = False
+    result: Result,
+    directory: Path,
+    *,
+    formats: str | Iterable[str] = DEFAULT_FORMATS,
+    identify: bool = False,
+    kept: Mapping[str, Path] | None = None,
 ) -> list[Path]:
-    """Replace the results in `directory`, all or none; return the files written, `result.json` last."""
+    """Replace the results in `directory`, all or none; return the files written, `result.json` last.
+
+    `kept` are the user's files there that the result agrees with.
+    """
     folder = ResultFolder(directory)
     contents = _look_for(result.scan, folder, supplied=result.supplied)
     rejection = contents.record["review"] if contents.verdict == "rejected" else None
     if rejection and not result.review and rejection["mask_sha256"] == result.liver.checksum:
         raise OutputError(f"{directory}: this mask was rejected there, and the verdict is not overwritten")
     identify |= bool(folder.home and contents.record and contents.record["options"].get("identify"))
-    written = folder.commit(draft_of(result, folder, contents, formats=formats, identify=identify))
+    written = folder.commit(draft_of(result, folder, contents, formats=formats, identify=identify, kept=kept))
     publish(folder)
     return written
 
@@ -86,22 +95,18 @@ def draft_of(
     indexed = folder.home and folder.home == folder.path.resolve().parent
     index_href = "../index.html" if indexed else None
     files = render_files(result, formats, identify=identify, kept=kept, index_href=index_href)
+    names = mask_names(result.scan)
     if folder.home:
         from liverflow.writers.report.document import thumbnail
 
         files[THUMBNAIL] = thumbnail(result)
-        if not result.supplied and (
-            mask := files.get(MASK_NAME) or render_files(result, ["nifti"]).get(MASK_NAME)
-        ):
-            files[SPARE] = mask
+        if not result.supplied and (mask := files.get(names.current) or _mask_file(result)):
+            files[names.spare] = mask
     record = describe(result, identify=identify)
     if result.supplied and (automatic := _automatic(earlier)):
-        first = () if earlier.record["mask_supplied"] else (MASK_NAME, SLICE_MASK.file)
-        name = next(filter(earlier.is_ours, (AUTOMATIC, AUTOMATIC_SLICE, SPARE, *first)), None)
-        copy = AUTOMATIC_SLICE if name in (AUTOMATIC_SLICE, SLICE_MASK.file) else AUTOMATIC
-        if name:
-            files[copy] = (earlier.path / name).read_bytes()
-        record["automatic"] = automatic | {"file": name and copy}
+        if mask := _automatic_mask(result, earlier):
+            files[names.automatic] = mask
+        record["automatic"] = automatic | {"file": names.automatic if mask else None}
     if before := result.unreviewed:
         findings = [asdict(finding) for finding in before.findings]
         record["unreviewed"] = {
@@ -128,8 +133,26 @@ def _automatic(earlier: Contents) -> dict[str, Any] | None:
     record = {**earlier.record, **earlier.record.get("unreviewed", {})}
     if not record or record["mask_supplied"]:
         return record.get("automatic")
-    found = {key: record[key] for key in ("status", "imaged_volume_ml", "model")}
+    found = {key: record[key] for key in ("status", *_OF_A_MASK) if key in record}
     return found | {"volume_ml": record["imaged_volume_ml"] if record["status"] == "ok" else None}
+
+
+def _automatic_mask(result: Result, earlier: Contents) -> bytes | None:
+    """From the folder; or, where the only copy was edited, from the network, if that finds it again."""
+    names, record = mask_names(result.scan), earlier.record
+    copies = (names.automatic, names.spare, *[names.current] * (not record["mask_supplied"]))
+    if name := next(filter(earlier.is_ours, copies), None):
+        return (earlier.path / name).read_bytes()
+    if record["mask_supplied"] or not result.find_automatic:
+        return None
+    again = result.find_automatic()
+    found = describe(again, identify=False) | {"area_pixels": again.liver.voxel_count}
+    is_same = all(found[key] == record[key] for key in _OF_A_MASK if key in record)
+    return _mask_file(again) if is_same else None
+
+
+def _mask_file(result: Result) -> bytes | None:
+    return render_files(result, ["nifti"]).get(mask_names(result.scan).current)
 
 
 def _look_for(scan: Volume, folder: ResultFolder, *, supplied: bool) -> Contents:

@@ -10,10 +10,9 @@ from urllib.parse import quote
 
 from liverflow.files import checksum, file_checksum
 from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
-from liverflow.store.collection import TABLE_NAME
 from liverflow.store.contents import THUMBNAIL
 from liverflow.store.derivative import derivative_files
-from liverflow.store.rows import LEFT_OUT, Row
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME

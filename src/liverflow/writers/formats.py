@@ -82,7 +82,7 @@ def check_scan(scan: Volume, formats: str | Iterable[str]) -> None:
                 f"{scan.source.path or 'the scan'}: not DICOM, so it has no images "
                 f"for {' and '.join(dicom_formats)} output to refer to"
             )
-        from liverflow.writers.dicom.derived import check_source
+        from liverflow.writers.references import check_source
 
         check_source(scan)
 

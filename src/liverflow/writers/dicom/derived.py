@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,22 +11,19 @@ from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.tag import Tag
 from pydicom.uid import MRImageStorage, generate_uid
-from pydicom.valuerep import STR_VR, validate_value
+from pydicom.valuerep import validate_value
 
-from liverflow.errors import InputError
 from liverflow.readers.space import LPS_TO_RAS
 from liverflow.regions import Region
 from liverflow.structures import Code
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
+from liverflow.writers.references import text_of
 from liverflow.writers.wording import remarks
 
 if TYPE_CHECKING:
     from liverflow.result import Result
 
-_REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
-_REQUIRED_OF_IMAGE = ("SOPClassUID", "SOPInstanceUID")
-_UID_LETTERS = re.compile(r"[\w.-]+", re.ASCII)  # wider than the standard, as some anonymisers are
 # An archive files an object under these, so they are copied even where they break the standard's rules.
 _IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")
 _TYPE_2 = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName")
@@ -58,34 +53,6 @@ def long_string(text: str) -> str:
 def lps_affine(scan: Volume) -> Array:
     """From (column, row, frame) to DICOM's patient coordinates."""
     return np.asarray(LPS_TO_RAS @ scan.affine)  # it is its own inverse
-
-
-def check_source(scan: Volume) -> None:
-    """Refuse a scan that lacks an identifier without which no valid reference to it can be made."""
-    frames = scan.source.dicom_frames
-    for index, frame in enumerate(frames):
-        for keyword in _REQUIRED_OF_IMAGE + (_REQUIRED_OF_STACK if index == 0 else ()):
-            if not _UID_LETTERS.fullmatch(text_of(frame.header, keyword)):
-                raise InputError(
-                    f"{scan.source.path}: slice {index + 1} has no usable {keyword} {Tag(keyword)}, "
-                    "which DICOM output needs"
-                )
-    if len({(frame.header.SOPInstanceUID, frame.frame_number) for frame in frames}) < len(frames):
-        raise InputError(
-            f"{scan.source.path}: slices share one SOPInstanceUID, so DICOM output cannot refer to them"
-        )
-
-
-def text_of(header: Dataset, keyword: str) -> str:
-    """The attribute as text; empty if it is absent, or too damaged to be text."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # they would print the patient's data
-            element = header[keyword]
-    except Exception:  # pydicom decodes on first use, and fails in many ways on damaged bytes
-        return ""
-    if element.VR not in STR_VR or element.is_empty:
-        return ""
-    return "\\".join(map(str, element.value)) if element.VM > 1 else str(element.value)
 
 
 def _valid_text_of(header: Dataset, keyword: str) -> str:

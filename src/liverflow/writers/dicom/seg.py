@@ -24,9 +24,9 @@ from liverflow.writers.dicom.derived import (
     new_series,
     source_instances,
     stand_in,
-    text_of,
 )
 from liverflow.writers.formats import Request
+from liverflow.writers.references import text_of
 
 if TYPE_CHECKING:
     from liverflow.result import Result
