@@ -16,7 +16,7 @@ from liverflow.pipeline.folders import measure_to_folder
 from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
-from tests.batches import edit_mask, volume_of
+from tests.batches import edit_mask, volume_of, write_map
 
 NIFTI = Options(formats=("nifti",))
 
@@ -116,3 +116,14 @@ def test_a_rejection_follows_a_scan_that_is_renamed(root, out, add_scan, batch):
     path.rename(root / "b.nii.gz")
     (row,) = batch().values()
     assert (row.input, row.verdict, row.volume_ml) == ("b.nii.gz", "rejected", None)
+
+
+def test_a_map_is_found_beside_a_scan_that_has_moved(root, out, tmp_path, add_scan):
+    path = add_scan("a.nii.gz")
+    write_map(root / "pdff.nii.gz", path, 12)
+    liverflow.segment(path, maps={"pdff": root / "pdff.nii.gz"}).save(out, formats="nifti")
+    assert "pdff.nii" not in str(load_result(out)["options"])
+    folder = ResultFolder(out)
+    scan = find_scan(folder, root.rename(tmp_path / "moved"))
+    save_correction(folder, scan, {}, expected=folder.look().mask_checksum)
+    assert load_result(out)["maps"]["pdff"]["liver"]["median"] == 12

@@ -156,12 +156,12 @@ def test_a_lesion_changed_in_the_segmentation_file_counts(folder, batch):
 
 
 def test_unsaved_edits_keep_other_commands_out(folder, batch, runner):
-    folder.keep_unsaved(b"strokes")
+    folder.replace_unsaved(None, b"strokes")
     batch(formats=("stl",))
     with pytest.raises(OutputError, match="unsaved"):
         liverflow.segment(find_scan(folder)).save(folder.path)
     assert folder.load_unsaved() == b"strokes" and runner.drafts == 0
-    folder.drop_unsaved()
+    folder.replace_unsaved(b"strokes", None)
     batch(formats=("stl",))
     assert folder.load_unsaved() is None and runner.drafts == 1
 

@@ -1,4 +1,4 @@
-"""A run's options in `result.json`, so that the result can be made again. Files go by name and content."""
+"""A run's options in `result.json`, so that the result can be made again. Files go by their content."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -25,7 +25,7 @@ def stored_options(options: Any, folder: Path) -> tuple[dict[str, Any], dict[str
             images, value = value, {}
             for key, image in images.items():
                 if isinstance(image, str | PathLike) and (path := Path(image)).exists():
-                    value[key] = {"file": path.name, "digest": (content := content_of(path))}
+                    value[key] = {"digest": (content := content_of(path))}
                     trails[content] = trails_to(path, folder)
                 else:  # a stack's ID; or an image in memory, which cannot be had again
                     value[key] = str(image) if isinstance(image, str | int) else None
@@ -73,6 +73,8 @@ def content_of(path: Path) -> str:
 def _find(image: Any, trails: Mapping[str, list[str]], folder: Path, scan: Path | None) -> object:
     if not isinstance(image, Mapping):
         return image
-    beside = [place / image["file"] for place in (scan.parent, scan)] if scan else []
-    paths = (*follow(trails[image["digest"]], folder), *beside)
+    ways = trails[image["digest"]]
+    places = (scan.parent, scan) if scan else ()
+    beside = (path for place in places for path in follow([Path(ways[-1]).name], place))
+    paths = (*follow(ways, folder), *beside)
     return next((path for path in paths if content_of(path) == image["digest"]), None)

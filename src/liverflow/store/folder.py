@@ -137,28 +137,22 @@ class ResultFolder:
 
     def load_unsaved(self) -> bytes | None:
         try:
-            return (self.path / UNSAVED).read_bytes()
+            return self.unsaved_path.read_bytes()
         except FileNotFoundError:
             return None
 
-    def keep_unsaved(self, content: bytes) -> None:
-        """Until it is dropped, no other command replaces the result."""
-        with locked(self.path):
-            write_atomically(self.path / UNSAVED, content)
-
     def replace_unsaved(self, old: bytes | None, new: bytes | None) -> None:
-        """Keep or drop the unsaved edits, unless someone else has changed them."""
+        """Keep or drop the unsaved edits, unless someone else has changed them.
+
+        While there are any, no other command replaces the result.
+        """
         with locked(self.path):
             if self.load_unsaved() != old:
                 raise ChangedError(f"{self.path}: is being edited elsewhere")
             if new is None:
-                self.drop_unsaved()
+                self.unsaved_path.unlink(missing_ok=True)
             else:
                 write_atomically(self.unsaved_path, new)
-
-    def drop_unsaved(self) -> None:
-        with writing(self.path):
-            (self.path / UNSAVED).unlink(missing_ok=True)
 
 
 def _encoded(record: Mapping[str, Any]) -> bytes:
