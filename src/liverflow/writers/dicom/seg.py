@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import highdicom
@@ -12,7 +13,7 @@ from pydicom.uid import MRImageStorage, generate_uid
 
 from liverflow.regions import Region
 from liverflow.version import __version__
-from liverflow.volume import Volume
+from liverflow.volume import Mask, Volume
 from liverflow.writers.dicom.derived import (
     algorithm_name,
     concept,
@@ -31,32 +32,35 @@ from liverflow.writers.references import text_of
 if TYPE_CHECKING:
     from liverflow.result import Result
 
-_MOST_WHOLE_SEGMENTS = 32
 _ARTIFICIAL_INTELLIGENCE = ("123110", "DCM", "Artificial Intelligence")
 
 
 def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    """A frame for every slice, also the empty ones, so that any reader rebuilds the scan's whole grid."""
+    """The liver has a frame for every slice, so that any reader rebuilds the scan's whole grid."""
     scan, regions, frames = result.scan, result.found, result.scan.source.dicom_frames
-    pixels = np.zeros((len(regions), *scan.shape[::-1]), np.uint8)
-    for plane, region in zip(pixels, regions, strict=True):
-        plane.T[region.box] = region.cropped
+    # highdicom would hold several copies of every region's whole grid, so it lays out frames of one pixel.
+    has_frame = np.zeros((scan.shape[2], 1, 1, len(regions)), np.uint8)
+    masks = [region.cropped for region in regions]
+    for index, (region, mask) in enumerate(zip(regions, masks, strict=True)):
+        has_frame[region.box[2], 0, 0, index] = mask.any(axis=(0, 1))
+    has_frame[..., 0] = 1
     seg = highdicom.seg.Segmentation(
         _slices(scan),
-        np.moveaxis(pixels, 0, -1),
+        has_frame,
         "BINARY",
         [_segment(number, region) for number, region in enumerate(regions, 1)],
         **new_series(9001),
         content_label="LIVER",
-        omit_empty_frames=len(regions) > _MOST_WHOLE_SEGMENTS,
+        omit_empty_frames=True,
     )
-    sources = [
-        f.DerivationImageSequence[0].SourceImageSequence[0] for f in seg.PerFrameFunctionalGroupsSequence
-    ]
-    for source, uid in [
-        (source, source.ReferencedSOPInstanceUID) for source in sources
-    ]:  # segments share them
-        source.update(image_reference(frames[int(uid.removeprefix("1."))]))
+    groups = seg.PerFrameFunctionalGroupsSequence
+    sources = [group.DerivationImageSequence[0].SourceImageSequence[0] for group in groups]
+    slices = [int(source.ReferencedSOPInstanceUID.removeprefix("1.")) for source in sources]
+    for source, k in zip(sources, slices, strict=True):
+        source.update(image_reference(frames[k]))
+    indices = (group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1 for group in groups)
+    planes = (_plane(regions[index], masks[index], k) for index, k in zip(indices, slices, strict=True))
+    seg.Columns, seg.Rows, seg.PixelData = *scan.shape[:2], _packed(planes)
     lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
     series = item(
         SeriesInstanceUID=frames[0].header.SeriesInstanceUID,
@@ -73,6 +77,20 @@ def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
         )
     )
     yield request.output.file, encode(seg, result)
+
+
+def _plane(region: Region, cropped: Mask, k: int) -> Mask:
+    (columns, rows, slices), plane = region.box, np.zeros(region.labels.shape[1::-1], bool)
+    if slices.start <= k < slices.stop:
+        plane[rows, columns] = cropped[..., k - slices.start].T
+    return plane
+
+
+def _packed(planes: Iterator[Mask]) -> bytes:
+    """Frames follow one another bit by bit (PS3.5 8.1.1), so any eight end on a whole byte."""
+    eights = iter(lambda: list(islice(planes, 8)), [])
+    packed = b"".join(np.packbits(eight, bitorder="little").tobytes() for eight in eights)
+    return packed + bytes(len(packed) % 2)
 
 
 def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
@@ -95,7 +113,7 @@ def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
 
 
 def _slices(scan: Volume) -> list[Dataset]:
-    """A clean image for each slice, whose UID is its index.
+    """A clean image of one pixel for each slice, whose UID is its index.
 
     highdicom takes neither some frames of an enhanced file nor a header that an anonymiser has spoiled.
     """
@@ -105,8 +123,8 @@ def _slices(scan: Volume) -> list[Dataset]:
     shared = {
         "SOPClassUID": MRImageStorage,
         "FrameOfReferenceUID": generate_uid(),
-        "Columns": scan.shape[0],
-        "Rows": scan.shape[1],
+        "Columns": 1,
+        "Rows": 1,
         "ImageOrientationPatient": _decimals(orientation),
         "PixelSpacing": _decimals(scan.spacing_mm[1::-1]),
         "SliceThickness": step_mm,
