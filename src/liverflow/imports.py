@@ -1,8 +1,10 @@
-"""Importing two libraries that reach for modules which they should leave alone."""
+"""Importing libraries that reach for modules which they should leave alone."""
 
+import atexit
+import gc
 import sys
 from contextlib import suppress
-from importlib import import_module
+from importlib import import_module, util
 
 _is_command = False
 
@@ -11,6 +13,19 @@ def run_as_command() -> None:
     """Say that no user's program shares this process, so that it may do without what liverflow never uses."""
     global _is_command
     _is_command = True
+    gc.set_threshold(50_000)  # imports make objects by the hundred thousand, and no garbage
+    atexit.register(gc.freeze)  # nor need the exit look for any
+
+
+def defer_unused() -> None:
+    """In a command, these load on first use: scipy and nibabel import them, and we never call on them."""
+    for name in ("numpy.f2py", "numpy.testing", "urllib.request") if _is_command else ():
+        if name not in sys.modules and (spec := util.find_spec(name)) and spec.loader:
+            spec.loader = util.LazyLoader(spec.loader)
+            sys.modules[name] = module = util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            package, _, attribute = name.partition(".")
+            setattr(sys.modules[package], attribute, module)
 
 
 def load_gdcm() -> None:

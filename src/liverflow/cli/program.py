@@ -12,7 +12,7 @@ from typing import NoReturn
 from liverflow.cli.common import positive_integer
 from liverflow.cores import limited_to
 from liverflow.errors import LiverflowError
-from liverflow.imports import run_as_command
+from liverflow.imports import defer_unused, run_as_command
 from liverflow.version import __version__
 
 COMMANDS = {
@@ -65,6 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     text_output = sys.stderr if getattr(arguments, "json", False) else sys.stdout
     try:
         with limited_to(arguments.threads), redirect_stdout(text_output):
+            defer_unused()  # it imports numpy, which must see the limit
             return int(arguments.run(arguments))
     except LiverflowError as error:
         print("liverflow:", *str(error).splitlines(), file=sys.stderr)
