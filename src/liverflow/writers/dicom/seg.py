@@ -58,7 +58,10 @@ def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     slices = [int(source.ReferencedSOPInstanceUID.removeprefix("1.")) for source in sources]
     for source, k in zip(sources, slices, strict=True):
         source.update(image_reference(frames[k]))
-    indices = (group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1 for group in groups)
+    shared = seg.SharedFunctionalGroupsSequence[0].get("SegmentIdentificationSequence")  # of a lone segment
+    indices = (
+        (shared or group.SegmentIdentificationSequence)[0].ReferencedSegmentNumber - 1 for group in groups
+    )
     planes = (_plane(regions[index], masks[index], k) for index, k in zip(indices, slices, strict=True))
     seg.Columns, seg.Rows, seg.PixelData = *scan.shape[:2], _packed(planes)
     lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
