@@ -115,6 +115,17 @@ def test_a_slab_gives_its_figures_and_its_coverage(abdomen, count):
     assert (liver.median, liver.coverage_percent) == (12.5, pytest.approx(100 * share, abs=1.5))
 
 
+@pytest.mark.parametrize("fill", [0, np.finfo("f4").max])
+def test_what_fills_a_slab_up_to_the_scans_grid_is_no_value(abdomen, fill):
+    scan, liver = abdomen
+    k = liver.sum(axis=(0, 1)).argmax()
+    slab, values = np.s_[..., k : k + 3], np.full(scan.shape, fill, "f4")
+    values[slab] = np.where(liver, 12, 95 * scan.array / scan.array.max())[slab]
+    figures = measured(abdomen, pdff=values).maps["pdff"].figures["liver"]
+    assert (figures.median, figures.q1, figures.q3) == (12, 12, 12)
+    assert figures.coverage_percent == pytest.approx(100 * liver[slab].sum() / liver.sum(), abs=2.5)
+
+
 def test_a_map_that_misses_the_liver_says_so(abdomen):
     assert codes(measured(abdomen, m=np.full(abdomen[1].shape, np.nan))) == ["map_outside"]
 

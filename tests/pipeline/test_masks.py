@@ -148,6 +148,12 @@ def test_values_that_are_not_labels_are_refused(nifti, scan, liver, value):
         read_mask(nifti("mask.nii", np.where(liver, value, 0).astype(np.float32)), scan)
 
 
+@pytest.mark.parametrize(("inside", "outside"), [(0.99999994, 0), (1.0002, -1e-7), (1, np.nan)])
+def test_labels_stored_as_floats_are_read(nifti, scan, liver, inside, outside):
+    mask = nifti("mask.nii", np.where(liver, inside, outside).astype(np.float32))
+    assert np.array_equal(read_mask(mask, scan).array, liver)
+
+
 @pytest.mark.parametrize("name", ["mask.nii.gz", "mask.seg.nrrd", "mask.dcm"])
 def test_a_file_of_other_content_gets_one_line(tmp_path, scan, name):
     (tmp_path / name).write_text("a shopping list\n" * 50)

@@ -13,13 +13,15 @@ from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.scans import list_stacks
 from liverflow.readers.sidecar import Sidecar, sidecar_of
 from liverflow.readers.stack import Stack, Study, choose
-from liverflow.volume import UNITS, Quantity, Volume
+from liverflow.volume import UNITS, Array, Quantity, Volume
 
 _SPELLINGS: dict[Quantity, str] = {
     "pdff": r"(pd)?ff|fatfrac(tion)?",
     "r2star": r"r2(\*|s|star)",
     "t2star": r"t2(\*|s|star)",
 }
+_LARGEST_VALUE = 1e30  # ITK gives the largest float for a division by zero
+_ABRUPT_SHARE = 0.25
 
 
 def quantity_named(name: str) -> Quantity | None:
@@ -93,6 +95,24 @@ def _as_map(image: Volume) -> Volume:
     check_affine(name_of(source.path), image.affine)
     if source.missing is not None:
         array = np.where(source.missing, np.nan, array)
+    array = _without_fill(array)
     if (sidecar := sidecar_of(source.path)) != Sidecar():
         source = replace(source, acquisition=sidecar.acquisition, units=sidecar.units)
     return Volume(array, image.affine, source)
+
+
+def _without_fill(array: Array) -> Array:
+    """NaN for what only stands in for a value, such as the zeros that fill a slab up to a scan's grid."""
+    if array.dtype.kind == "f" and (huge := np.abs(array) > np.float64(_LARGEST_VALUE)).any():
+        array = np.where(huge, np.nan, array)
+    filled = None
+    for axis in range(3):
+        planes = np.moveaxis(array, axis, 0)
+        if planes[0].any() and planes[-1].any():
+            continue
+        filled = array != 0 if filled is None else filled
+        counts = np.moveaxis(filled, axis, 0).sum(axis=(1, 2))
+        # A body, or a map of one organ, tapers before its zeros begin. A slab ends at once.
+        if counts.any() and counts[counts > 0].min() > _ABRUPT_SHARE * counts.max():
+            array = np.moveaxis(np.where(counts[:, None, None] > 0, planes, np.nan), 0, axis)
+    return array

@@ -7,10 +7,11 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.grid import bounding_box, crop, placed_in
-from liverflow.volume import Volume
+from liverflow.volume import Array, Volume
 
 LARGEST_LABEL = 65_535
 MOST_LABELS = 255
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Piece:
 
 def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
     """Each label of an image, in the scan's axis order and with an affine to the scan's indices."""
+    if image.array.dtype.kind == "f":
+        image = image.with_array(_whole_numbers(image.array))
     placed = placed_in(scan, image, refusal=another_scan(path, scan))
     placed = crop(placed, bounding_box(placed.array != 0))
     values = np.unique_values(placed.array[placed.array != 0]).astype(float)
@@ -37,6 +40,14 @@ def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
         voxels = crop(voxels, bounding_box(voxels.array))
         pieces.append(Piece(int(value), None, voxels.with_array(voxels.array.copy())))
     return pieces
+
+
+def _whole_numbers(array: Array) -> Array:
+    """Labels that were stored with a slope come back a trifle off, and some programs write NaN for 0."""
+    if array.all():
+        array = np.where(np.isnan(array), 0, array)
+    nearest = np.rint(array)
+    return np.where(np.isclose(array, nearest, rtol=0, atol=_ROUNDING), nearest, array)
 
 
 def another_scan(path: Path | str, scan: Volume) -> str:
