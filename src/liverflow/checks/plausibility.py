@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from liverflow.findings import Finding
-from liverflow.grid import Orientation, bounding_box
+from liverflow.grid import Box, Orientation, bounding_box
 from liverflow.volume import Mask, Volume
 
 # A spacing that is wrong by a factor of 2 takes any adult liver outside these.
@@ -21,6 +21,12 @@ def _bottom_heaviness(mask: Mask) -> float:
     return float(np.mean(up**3 + right * up))
 
 
+def height_to_width(scan: Volume, box: Box) -> float:
+    extents_mm = scan.spacing_mm * [part.stop - part.start for part in box]
+    width_mm, depth_mm, height_mm = extents_mm[list(Orientation.of(scan.affine).axes)]
+    return float(height_mm / np.sqrt(width_mm * depth_mm))
+
+
 def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Finding]:
     """A liver that is not `whole` may be of any shape, and as small as it likes."""
     volume_ml = np.count_nonzero(mask) * scan.voxel_ml
@@ -33,10 +39,8 @@ def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Findi
     if whole and scan.spacing_mm.max() > _MOST_SLICE_MM:
         yield Finding("thick_slices", f"Slices over {_MOST_SLICE_MM} mm apart are too few for a volume.")
     box = bounding_box(mask)
-    extents_mm = scan.spacing_mm * [part.stop - part.start for part in box]
     orientation = Orientation.of(scan.affine)
-    width_mm, depth_mm, height_mm = extents_mm[list(orientation.axes)]
-    if whole and not _HEIGHT_TO_WIDTH[0] <= height_mm / np.sqrt(width_mm * depth_mm) <= _HEIGHT_TO_WIDTH[1]:
+    if whole and not _HEIGHT_TO_WIDTH[0] <= height_to_width(scan, box) <= _HEIGHT_TO_WIDTH[1]:
         yield Finding(
             "implausible_shape",
             "The mask is too flat or too tall for a liver: the outline or the slice spacing may be wrong.",

@@ -10,6 +10,7 @@ from typing import Unpack
 import numpy as np
 
 from liverflow.checks.second_opinion import confirm
+from liverflow.checks.slice_step import step_doubts
 from liverflow.checks.status import judge, judge_organ
 from liverflow.errors import InputError
 from liverflow.findings import Verdict
@@ -96,6 +97,8 @@ class Segmenter:
         else:
             prediction = self._method.predict(scan, self.organs_among(structures))
             verdict = judge(scan, prediction, self._limits)
+            if verdict.status == "ok" and self.model.method == "network":
+                verdict = verdict.doubted(*step_doubts(scan, prediction, self._method.predict))
         if self._second_opinion and verdict.status in ("ok", "partial"):
             other = self._second_opinion.outline(scan, pixel_mm=pixel_mm)
             if scan.is_slice and other.status == "no_liver":  # the flow finds a lake in any slice

@@ -1,0 +1,30 @@
+"""A slice step of half the true one, which can leave a tall liver a plausible size and shape."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from liverflow.checks.plausibility import height_to_width
+from liverflow.findings import Finding
+from liverflow.grid import bounding_box
+from liverflow.prediction import Prediction
+from liverflow.volume import Volume
+
+_FLAT = 0.62
+_SURER = (
+    1.15  # stretching a true scan makes the network up to a tenth surer, and a halved one a fifth or more
+)
+
+
+def step_doubts(
+    scan: Volume, found: Prediction, predict: Callable[[Volume], Prediction]
+) -> Iterator[Finding]:
+    """Only a flat liver pays for a second run of the network."""
+    if height_to_width(scan, bounding_box(found.mask)) >= _FLAT:
+        return
+    taller = predict(Volume(scan.array, np.diag([1, 1, 2, 1]) @ scan.affine))
+    if found.evidence["uncertainty"] > _SURER * taller.evidence.get("uncertainty", np.inf):
+        yield Finding(
+            "header_contradicts_anatomy",
+            "The liver is flat, and the anatomy fits a scan twice as tall: the slice spacing may be wrong.",
+        )
