@@ -87,6 +87,7 @@ class Source:
     description: str | None = None
     acquisition: Acquisition = Acquisition()
     patient: Patient = Patient()
+    patient_name: str = field(default="", repr=False)  # only so that outputs can leave it out
     # One for each index k. The voxel array[i, j, k] is column i and row j of frame k.
     dicom_frames: tuple[DicomFrame, ...] = field(default=(), repr=False)
     # Of a NIfTI scan, as stored: a mask copies its forms and units.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
+from unicodedata import combining, normalize
 
 from liverflow.errors import InputError
 from liverflow.findings import Status
@@ -16,16 +18,18 @@ if TYPE_CHECKING:
     from liverflow.measurements.maps import MeasuredMap
     from liverflow.regions import Region
     from liverflow.result import Result
+    from liverflow.volume import Source
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
 NOTICE = "Research software, not a medical device."
+_SHORTEST_NAME, _SHORTEST_ID = 2, 5  # a shorter one matches by chance
 
 
 def describe(result: Result, *, identify: bool) -> dict[str, Any]:
     """The record of a result, as yet without its files."""
     scan, source = result.scan, result.scan.source
-    liver = _region(result.liver, identify)
+    liver = _region(result.liver, source, identify)
     record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         **{
@@ -33,7 +37,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
             for key in ("status", "volume_ml", "volume_interval_ml", "imaged_volume_ml", "findings")
         },
         **({"area_cm2": None, "area_pixels": None, **result.liver.figures} if scan.is_slice else {}),
-        "input": source.name or shown_path(source.path, identify),
+        "input": shown_scan(source, identify),
         "stack": {
             "id": source.stack_id,
             "series_number": source.series_number,
@@ -48,14 +52,18 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
         "origin": liver["origin"],
         "measurements": liver["measurements"],
         "structures": {
-            name: _region(region, identify) for name, region in result.regions.items() if name != "liver"
+            name: _region(region, source, identify)
+            for name, region in result.regions.items()
+            if name != "liver"
         },
         "operations": [asdict(resection) for resection in result.operations],
         "maps": {
             name: {structure: asdict(figures) for structure, figures in measured.figures.items()}
             for name, measured in result.maps.items()
         },
-        "map_details": {name: _map_details(measured, identify) for name, measured in result.maps.items()},
+        "map_details": {
+            name: _map_details(measured, source, identify) for name, measured in result.maps.items()
+        },
         "review": asdict(result.review) if result.review else None,
         "program": {"name": "liverflow", "version": __version__},
         "model": liver["origin"]["model"],
@@ -66,7 +74,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
     return record
 
 
-def _region(region: Region, identify: bool) -> dict[str, Any]:
+def _region(region: Region, scan: Source, identify: bool) -> dict[str, Any]:
     return {
         "title": region.structure.title,
         "role": region.structure.role,
@@ -78,15 +86,15 @@ def _region(region: Region, identify: bool) -> dict[str, Any]:
         "share_interval_percent": region.share_interval_percent,
         **region.figures,
         "findings": [asdict(finding) for finding in region.findings],
-        "origin": asdict(region.origin) | {"path": shown_path(region.origin.path, identify)},
+        "origin": asdict(region.origin) | {"path": shown_path(region.origin.path, scan, identify)},
         "measurements": asdict(region.measurements) if region.measurements else None,
     }
 
 
-def _map_details(measured: MeasuredMap, identify: bool) -> dict[str, Any]:
+def _map_details(measured: MeasuredMap, scan: Source, identify: bool) -> dict[str, Any]:
     source = measured.image.source
     return {
-        "image": shown_path(source.path, identify),
+        "image": shown_path(source.path, scan, identify),
         "stack_id": source.stack_id,
         "units": source.units,
         "alignment": measured.alignment,
@@ -95,9 +103,29 @@ def _map_details(measured: MeasuredMap, identify: bool) -> dict[str, Any]:
     }
 
 
-def shown_path(path: Path | None, identify: bool) -> str | None:
-    """How an output calls a file. The folders above it often name the patient."""
-    return None if path is None else str(path) if identify else path.name or "."
+def shown_scan(source: Source, identify: bool) -> str | None:
+    return source.name or shown_path(source.path, source, identify)
+
+
+def shown_path(path: Path | None, scan: Source, identify: bool) -> str | None:
+    """How an output calls a file. The folders above it often name the patient, and so may its own name."""
+    if path is None:
+        return None
+    if identify:
+        return str(path)
+    names = [_words(name) for name in scan.patient_name.split("=")[0].split("^")[:2]]
+    identifiers = [name for name in names if len(name) >= _SHORTEST_NAME]
+    if len(patient_id := _words(scan.patient.patient_id or "")) >= _SHORTEST_ID:
+        identifiers.append(patient_id)
+    if any(f" {words} " in f" {_words(path.name)} " for words in identifiers):
+        return "(name withheld)"
+    return path.name or "."
+
+
+def _words(text: str) -> str:
+    """The runs of letters and of digits, without case or accents: "DoeJosé_01" gives "doe jose 01"."""
+    bare = "".join(letter for letter in normalize("NFKD", text) if not combining(letter))
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[^\W\d_a-z]+(?![a-z])|[^\W\d_]+|\d+", bare)).casefold()
 
 
 def load_result(directory: str | PathLike[str]) -> dict[str, Any]:

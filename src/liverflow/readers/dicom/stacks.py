@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 
 from liverflow.errors import InputError
+from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.files import files_in_folder, files_in_zip, is_zip, one_file
 from liverflow.readers.dicom.frames import Frame, Instance, tiling_refusal
 from liverflow.readers.dicom.geometry import Geometry, geometry_of, step_conflict
@@ -244,11 +245,13 @@ def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
         array = read_voxels(geometry.frames, root)
         instances = dict.fromkeys(frame.instance for frame in geometry.frames)
         datasets = {instance: _dataset(instance) for instance in instances}
+        patient_name = Attributes.of(datasets[geometry.typical.instance]).text("PatientName")
     dicom_frames = tuple(
         DicomFrame(datasets[frame.instance], frame.index + 1 if frame.instance.multi_frame else None)
         for frame in geometry.frames
     )
-    return Volume(array, geometry.affine, replace(source, dicom_frames=dicom_frames))
+    source = replace(source, dicom_frames=dicom_frames, patient_name=patient_name)
+    return Volume(array, geometry.affine, source)
 
 
 def _dataset(instance: Instance) -> Dataset:

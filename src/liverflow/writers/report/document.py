@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from liverflow import operations
 from liverflow.writers.formats import Request
-from liverflow.writers.record import shown_path
+from liverflow.writers.record import shown_path, shown_scan
 from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.maps import map_views
@@ -41,8 +41,8 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         "report.html",
         result=result,
         identify=identify,
-        input_name=result.scan.source.name or shown_path(result.scan.source.path, identify),
-        mask_name=shown_path(result.liver.origin.path, identify),
+        input_name=shown_scan(result.scan.source, identify),
+        mask_name=shown_path(result.liver.origin.path, result.scan.source, identify),
         index_href=index_href,
         findings=findings_of(result),
         operations=operations,

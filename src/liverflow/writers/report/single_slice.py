@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from liverflow.grid import Orientation, to_ras
-from liverflow.writers.record import shown_path
+from liverflow.writers.record import shown_scan
 from liverflow.writers.report import figures
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.pages import render_page
@@ -25,7 +25,7 @@ def render_slice_report(result: Result, *, identify: bool, index_href: str | Non
         "slice.html",
         result=result,
         identify=identify,
-        input_name=result.scan.source.name or shown_path(result.scan.source.path, identify),
+        input_name=shown_scan(result.scan.source, identify),
         index_href=index_href,
         findings=findings_of(result),
         plain=data_url(jpeg(slice_picture(result, PIXELS, outline=False))),
