@@ -23,7 +23,7 @@ class Remembering(liverflow.Segmenter):
     def __init__(self, **options):
         super().__init__(**options)
         outline = cache(super().outline)
-        self.outline = lambda scan, structures=(): outline(scan)
+        self.outline = lambda scan, structures=(), pixel_mm=None: outline(scan)
 
 
 def positions_mm(scan):

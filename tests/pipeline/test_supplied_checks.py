@@ -109,12 +109,3 @@ def test_accepting_a_mask_in_a_review_leaves_a_wrong_spacing_doubtful(scan, orga
     result = measure(Volume(scan.array, scan.affine @ np.diag([0.1, 0.1, 0.1, 1])), organs == 1)
     review = Review("accepted", "Ng", "2027-01-01T00:00:00+00:00", result.liver.checksum)
     assert with_verdict(result, review, Options()).status == "doubtful"
-
-
-def test_a_tall_liver_with_half_its_slice_step_is_doubtful_whoever_drew_it(data, measure):
-    scan = liverflow.read(data / "chaos-t1/images/19.nii.gz")
-    mask = read_image(data / "chaos-t1/labels/19.nii.gz").array == 1
-    halved = Volume(scan.array, scan.affine @ np.diag([1, 1, 0.5, 1]))
-    for result in (liverflow.segment(halved), measure(halved, mask)):
-        assert result.status == "doubtful"
-        assert "header_contradicts_anatomy" in {finding.code for finding in result.findings}

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from dataclasses import replace
+from unittest.mock import patch
 
 import highdicom
 import nibabel
@@ -52,7 +53,8 @@ def result(folder):
         return Region(STRUCTURES[name], LabelMap(mask, scan.affine), status, Origin("supplied"))
 
     others = region("spleen", (i > 34) & (j > 22), "partial"), region("lesion", liver & (i < 9) & (j < 9))
-    result = complete(result_of(scan, liver).with_regions(*segments, *others), Options())
+    with patch("liverflow.pipeline.segments.looks_resected", return_value=None):  # the shape is no liver's
+        result = complete(result_of(scan, liver).with_regions(*segments, *others), Options())
     result.save(folder, formats=FORMATS)
     return result
 
