@@ -86,6 +86,11 @@ def test_dcmqi_reads_every_segment_and_volume(result, folder, program, tmp_path)
         assert volumes == pytest.approx([] if region.name == "spleen" else [region.volume_ml])
 
 
+def test_only_the_liver_has_empty_frames_in_the_seg(result, folder):
+    others = sum(region.cropped.any(axis=(0, 1)).sum() for region in result.found[1:])
+    assert pydicom.dcmread(folder / "liver.seg.dcm").NumberOfFrames == result.scan.shape[2] + others
+
+
 def test_plastimatch_reads_every_contour(result, folder, program, tmp_path):
     files = ["--input", folder / "liver.rtstruct.dcm", "--fixed", folder / "liver.nii.gz"]
     run(program("plastimatch"), "convert", *files, "--output-prefix", tmp_path)
