@@ -30,7 +30,7 @@ PATIENTS = (
     "37",
     "38",
 )  # the tools' constants were set on the other eight
-PAINTED = (diseases.large_bulging_mass, diseases.other_lobe, diseases.water_fat_swap)
+PAINTED = (diseases.other_lobe, diseases.water_fat_swap)
 USERS = {
     "Water, clicks alone": (Water, {}),
     "Water, dragged": (Water, {"drags": True, "tides": True}),
@@ -97,10 +97,13 @@ def candidates(data, model, patients):
             painted = altered(patient, abdomen, kind, "corrections")
             result = network.outline(painted.scan)
             arrays = painted.reference, result.mask, result.probability()
-            yield (own := Case.of("The network's own", painted.scan, *arrays))
-            if kind is diseases.large_bulging_mass and not is_wrong(own):
-                mass = ndimage.binary_opening(painted.scan.array != np.rint(scan.array), iterations=1)
-                yield spoiled("A tumour left out", result, painted.reference, result.mask & ~mass)
+            yield Case.of("The network's own", painted.scan, *arrays)
+
+        array, reference, outside_mm = diseases.bulge(abdomen, random.uniform(40, 65), random)
+        result = network.outline(scan.with_array(array))
+        own = Case.of("The network's own", result.scan, reference, result.mask, result.probability())
+        left_out = spoiled("A tumour left out", result, reference, result.mask & (outside_mm > 0))
+        yield own if is_wrong(own) else left_out
     for path in sorted((data / "lits-ct/images").iterdir()):
         result, labels = (
             network.outline(liverflow.read(path)),

@@ -42,7 +42,7 @@ def masses_inside(abdomen, random):
     return mix(abdomen.array, share_inside(distance_mm) * abdomen.liver_share, signal), abdomen.liver
 
 
-def _bulge(abdomen, radius_mm, random):
+def bulge(abdomen, radius_mm, random):
     """A mass on a free part of the capsule, which pushes aside what lies around it but not the wall."""
     to_end_mm = np.minimum(abdomen.axes_mm[2], abdomen.axes_mm[2].max() - abdomen.axes_mm[2])
     room_mm = np.minimum(abdomen.cavity_mm, 0.7 * to_end_mm)
@@ -67,19 +67,19 @@ def _bulge(abdomen, radius_mm, random):
 
 def bulging_mass(abdomen, random):
     """6 to 9 cm across, half outside the liver's outline."""
-    return _bulge(abdomen, random.uniform(30, 45), random)[:2]
+    return bulge(abdomen, random.uniform(30, 45), random)[:2]
 
 
 def large_bulging_mass(abdomen, random):
     """10 to 14 cm across."""
-    return _bulge(abdomen, random.uniform(50, 70), random)[:2]
+    return bulge(abdomen, random.uniform(50, 70), random)[:2]
 
 
 def necrosis(abdomen, random):
     """A mass of 8 to 12 cm with a ragged, liquid centre, inside the liver or bulging out."""
     radius_mm = random.uniform(40, 60)
     if random.random() < 0.5:
-        array, liver, distance_mm = _bulge(abdomen, radius_mm, random)
+        array, liver, distance_mm = bulge(abdomen, radius_mm, random)
     else:
         distance_mm = _mass_mm(abdomen, _deep_point(abdomen, 25, random), radius_mm, random)
         distance_mm = np.maximum(distance_mm, abdomen.outside_mm)
