@@ -51,6 +51,18 @@ def test_the_patient_is_named_only_on_request(root, out, phantoms, batch):
     assert read_rows(out)[0]["patient_id"] == "SECRET"
 
 
+def test_a_study_named_after_its_patient_gets_a_folder_that_is_not(root, out, phantoms, batch, runner):
+    scan = liverflow.read(phantoms[0])
+    write_series(root / "Doe_Jane", scan.array, scan.affine, PatientName="Doe^Jane")
+    folder = out / batch(formats=("nifti", "report"))["Doe_Jane"].folder
+    edit_mask(folder / "liver.nii.gz")
+    for drafts in (1, 0):
+        assert folder.name.startswith("study-")
+        assert not any(b"Doe_Jane" in path.read_bytes() for path in folder.iterdir())
+        row = batch(formats=("nifti", "report"))["Doe_Jane"]
+        assert (row.folder, row.mask, runner.drafts) == (folder.name, "supplied", drafts)
+
+
 def test_a_fat_fraction_is_found_in_each_study_and_gets_a_column(root, out, add_scan, batch):
     scan = liverflow.read(add_scan("alone.nii.gz"))
     write_series(root / "study/w", scan.array, scan.affine, SeriesDescription="dixon_W")

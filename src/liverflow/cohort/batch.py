@@ -24,6 +24,7 @@ from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.walk import list_folder
+from liverflow.writers.record import WITHHELD
 
 # Given the name of a phase, it gives a function of (done, total).
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -214,6 +215,8 @@ class _Run:
             self.rows[number] = replace(source.row(LEFT_OUT, outcome.role), job=self._keys[number])
             return True
         if isinstance(outcome, Draft):
+            if outcome.record["input"] == WITHHELD and not source.from_list and not folder.path.exists():
+                folder = self._folders[number] = ResultFolder(folder.path.with_name(f"study-{source.key}"))
             try:
                 folder.commit(outcome)
             except ChangedError:  # by its user, just now

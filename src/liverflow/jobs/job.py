@@ -25,6 +25,7 @@ from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of
 from liverflow.store.saving import draft_of
 from liverflow.volume import Volume
+from liverflow.writers.record import WITHHELD, shown_path
 
 # What an archive files an object by.
 FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
@@ -143,7 +144,8 @@ def _update(job: Job, threads: int) -> Outcome:
         )
 
     earlier = contents if same_scan or not contents.record else Contents(contents.path, {})
-    named = replace(scan, source=replace(scan.source, name=job.name))
+    withheld = shown_path(Path(job.name), scan.source, options.identify) == WITHHELD
+    named = replace(scan, source=replace(scan.source, name=WITHHELD if withheld else job.name))
     draft = _draft(replace(job, mask=mask), earlier, named, study, replace(options, series=None), threads)
     record = {**draft.record, "context": context, **({"listed_mask": listed} if mask else {})}
     return replace(draft, record=record, basis=contents.state)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
 NOTICE = "Research software, not a medical device."
+WITHHELD = "(name withheld)"
 _SHORTEST_NAME, _SHORTEST_ID = 2, 5  # a shorter one matches by chance
 
 
@@ -118,7 +119,7 @@ def shown_path(path: Path | None, scan: Source, identify: bool) -> str | None:
     if len(patient_id := _words(scan.patient.patient_id or "")) >= _SHORTEST_ID:
         identifiers.append(patient_id)
     if any(f" {words} " in f" {_words(path.name)} " for words in identifiers):
-        return "(name withheld)"
+        return WITHHELD
     return path.name or "."
 
 
