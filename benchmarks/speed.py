@@ -117,10 +117,12 @@ def rows_for(dicom, folder, repeats):
         return cold([COMMAND, *words], repeats)
 
     def segment(scan, formats, *options):
-        return command("segment", scan, "-o", folder / "out", "--format", formats, *options)
+        return command("segment", scan, "-o", tempfile.mkdtemp(dir=folder), "--format", formats, *options)
 
     for formats in ("nifti", "nifti,report", "stl"):
         yield f"`segment` NIfTI to {formats}", segment(nifti, formats)
+    every_structure = segment(nifti, "nifti,report", "--structures", "spleen,segments")
+    yield "`segment --structures spleen,segments` NIfTI to nifti,report", every_structure
     for formats in ("nifti", "nifti,report,seg", "rtstruct", "sr"):
         yield f"`segment` DICOM to {formats}", segment(dicom, formats)
     yield "`segment --method waterflow` NIfTI to nifti", segment(nifti, "nifti", "--method", "waterflow")
