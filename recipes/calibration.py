@@ -17,7 +17,7 @@ from liverflow.methods.network.method import Network
 
 # These tell a fair mask from a good one. Each limit passes this share of the right masks of diseased livers.
 _PASSING_SHARES = {
-    "uncertainty": 0.9,
+    "uncertainty": 0.88,
     "tissue_left_out": 0.96,
     "tissue_taken_in": 0.96,
     "part_missing": 0.97,
