@@ -127,14 +127,16 @@ def _paint_trunk(canvas: _Canvas) -> tuple[Array, Array]:
 
 def _paint_neighbours(canvas: _Canvas, abdomen: Array, random: np.random.Generator) -> None:
     gut = _both(abdomen - 6, canvas.ellipsoid((-25, 42, -90), (115, 52, 85)))
-    loops = canvas.smooth_noise(15)
-    canvas.paint(_both(gut, 8 * (loops - 0.2)), _BOWEL + 0.35 * canvas.smooth_noise(12))
+    loops = canvas.smooth_noise(22)
+    tubes = 4 - 9 * np.hypot(loops, canvas.smooth_noise(22))
+    canvas.paint(_both(gut, tubes + 3), _MUSCLE)
+    canvas.paint(_both(gut, tubes + 1), _BOWEL + 0.35 * canvas.smooth_noise(8))
     canvas.paint(_both(gut, 8 * (-loops - 1.3)), _LUNG)
     canvas.paint(canvas.ellipsoid((-28, 8, -22), (52, 12, 16)), 1.15)  # pancreas
     fundus, body = canvas.ellipsoid((-62, 4, 34), (30, 32, 40)), canvas.ellipsoid((-54, 40, 2), (24, 30, 44))
     stomach = _both(abdomen - 3, -_both(-fundus, -body, 14))
-    canvas.paint(stomach, 0.9)
-    canvas.paint(stomach - 4, 1.9 + 0.4 * canvas.smooth_noise(14))
+    canvas.paint(stomach, 0.7)
+    canvas.paint(stomach - 7 + 3 * canvas.smooth_noise(7), _FLUID)  # inside folds
     canvas.paint(_both(stomach - 4, canvas.y - 40, 2), _LUNG)  # gas
     spleen = _both(canvas.ellipsoid((-104, -46, 18), (46, 52, 54)), abdomen - 1)
     canvas.paint(_both(spleen, -canvas.ellipsoid((-58, -8, 0), (44, 48, 70))), _SPLEEN)
