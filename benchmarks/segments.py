@@ -52,12 +52,12 @@ def in_thick_slices(labels, thickness_mm):
 
 
 def held_out_scores(maps, file):
-    """For the first map of each patient of a fold that one of the networks has not seen."""
+    """For the first map of each patient."""
     random = np.random.default_rng(1)
     models = [
         ShapeModel(replace(file, arrays={"graph": graph})) for graph in ShapeModel(file).arrays("graph")
     ]
-    for item in (item for item in maps if item.name == item.patient and item.fold < len(models)):
+    for item in (item for item in maps if item.name == item.patient):
         true_percent = shares_percent(item.labels.array)
         for name, labels in (
             ("published", item.labels),

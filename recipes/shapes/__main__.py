@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.segments import errors_by_source, held_out_scores, print_scores
 from liverflow.modelfile import ModelFile
 from recipes.shapes import missing, segments
 from recipes.shapes.export import graph_of
@@ -21,7 +22,7 @@ from recipes.shapes.network import ShapeNet, fit
 from recipes.shapes.samples import Liver
 
 MISSING_STEPS = 4000
-SEGMENT_STEPS = 2500
+SEGMENT_STEPS = 1800
 LICENCE = "CC BY-SA 4.0, as third parties give it for the scans behind the maps; not confirmed at the source"
 TRAINING_DATA = (
     "CT label maps of {} patients by Zhang et al. 2023 and Tian et al. 2019 "
@@ -46,9 +47,10 @@ def missing_model(data, maps, folder):
     chosen = [n for n, item in enumerate(maps) if item.fold != 0 and item.patient not in scanned]
     liver_of = cache(partial(prepared, maps, missing.GRID["spacing_mm"]))
     torch.manual_seed(0)
-    network = ShapeNet(missing.GRID["shape"], 1, dropout=0)
+    network = ShapeNet(missing.GRID["shape"], 1, coarse=64, dropout=0)
     batch = drawn_from(maps, chosen, liver_of, missing.batch)
-    fit(network, batch, missing.loss, MISSING_STEPS, folder / "missing.checkpoint", seed=0, decay=0.1)
+    checkpoint = folder / "missing.checkpoint"
+    fit(network, batch, missing.loss, MISSING_STEPS, checkpoint, seed=0, rate=4e-3, decay=0.1)
     return ModelFile.create(
         "missing",
         {"grid": missing.GRID},
@@ -60,24 +62,16 @@ def missing_model(data, maps, folder):
 
 def segments_model(data, maps, folder):
     """A network for each fold, which has not seen that fold. Their errors on it give the intervals."""
-    from benchmarks.segments import errors_by_source, held_out_scores, print_scores
-
     liver_of = cache(partial(prepared, maps, segments.GRID["spacing_mm"]))
     arrays = {}
     for fold in range(FOLDS):
         torch.manual_seed(fold + 2)
-        network = ShapeNet(segments.GRID["shape"], 8)
-        batch = drawn_from(
-            maps, [n for n, item in enumerate(maps) if item.fold != fold], liver_of, segments.batch
-        )
-        fit(
-            network,
-            batch,
-            segments.loss,
-            SEGMENT_STEPS,
-            folder / f"segments_{fold}.checkpoint",
-            seed=fold + 2,
-        )
+        # Small and held back hard: a network twice as wide learns its 90 livers by heart, and does worse.
+        network = ShapeNet(segments.GRID["shape"], 8, coarse=32, dropout=0.25)
+        chosen = [n for n, item in enumerate(maps) if item.fold != fold]
+        batch = drawn_from(maps, chosen, liver_of, segments.batch)
+        checkpoint = folder / f"segments_{fold}.checkpoint"
+        fit(network, batch, segments.loss, SEGMENT_STEPS, checkpoint, seed=fold + 2, rate=6e-3, decay=1.0)
         arrays[f"graph_{fold}"] = graph_of(network, segments.GRID["shape"])
     training_data = TRAINING_DATA.format(len({item.patient for item in maps}))
     create = partial(

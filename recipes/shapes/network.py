@@ -46,7 +46,7 @@ def blocks(x):
 
 
 class ShapeNet(nn.Module):
-    def __init__(self, shape, outputs, fine=32, coarse=64, dropout=0.1):
+    def __init__(self, shape, outputs, *, coarse, dropout, fine=32):
         super().__init__()
         self.stem = Stem(16)
         self.down = Convolution(16, fine, 3, 2)
@@ -98,7 +98,7 @@ def doubled(x):
     return x.permute(0, 4, 1, 2, 3)
 
 
-def fit(network, batch, loss_of, steps, checkpoint, *, seed, rate=4e-3, decay=0.2):
+def fit(network, batch, loss_of, steps, checkpoint, *, seed, rate, decay):
     """`batch(random)` gives occupancy and targets. Goes on from `checkpoint`, where there is one."""
     matrices = [value for name, value in network.named_parameters() if name.endswith("matrix")]
     others = [value for name, value in network.named_parameters() if not name.endswith("matrix")]

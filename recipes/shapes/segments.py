@@ -19,7 +19,7 @@ def batch(livers, weights, random):
         volume_ml, centre_mm = size_and_centre(occupancy)
         scale = (volume_ml / GRID["volume_ml"]) ** (1 / 3) * np.exp(random.normal(0, 0.03))
         middle_mm = centre_mm + scale * random.normal(GRID["offset_mm"], 3)
-        warp = Warp(shape, GRID["spacing_mm"] * scale, middle_mm, random, bend_mm=3, tilt=0.03, stretch=0.07)
+        warp = Warp(shape, GRID["spacing_mm"] * scale, middle_mm, random, bend_mm=5, tilt=0.03, stretch=0.07)
         warped = warp(occupancy)
         voxels = np.unravel_index(random.choice(np.flatnonzero(warped > 0.1), 2 * POINTS), shape)
         labels = warp.labels_at(livers[index].labels, *voxels).astype(int)

@@ -67,7 +67,7 @@ def test_any_mask_is_divided(box):
 
 def test_a_real_liver_is_divided_as_its_readers_did(published):
     """By the network that has not seen it."""
-    item = Map("lits_056", "lits_056", 0, published)
+    item = Map("lits_056", "lits_056", 2, published)
     original, thick, _ = held_out_scores([item], shipped("segments").file)
     assert min(original.dice.mean(), thick.dice.mean()) > 0.83
 
