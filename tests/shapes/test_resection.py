@@ -178,6 +178,14 @@ def test_the_command_gives_the_remnant_in_every_output(scan_file, tmp_path, caps
     assert "10.1002/jso.25430" in section
 
 
+def test_a_remnant_that_is_read_back_stays_an_estimate_and_yields_to_another(measure, estimated, tmp_path):
+    estimated.save(tmp_path, formats="segnrrd")
+    again = measure(tmp_path / "liver.seg.nrrd").regions["remnant"]
+    assert again.share_interval_percent == pytest.approx(estimated.regions["remnant"].share_interval_percent)
+    other = measure(tmp_path / "liver.seg.nrrd", resect="left-lateral")
+    assert np.array_equal(other.regions["graft"].mask, estimated.regions["left_lateral"].mask)
+
+
 def test_a_moved_boundary_moves_the_remnant_each_time(phantom, estimated, tmp_path):
     estimated.save(tmp_path, formats="nifti")
     folder = ResultFolder(tmp_path)
