@@ -66,7 +66,7 @@ def segments_model(data, maps, folder):
     arrays = {}
     for fold in range(FOLDS):
         torch.manual_seed(fold + 2)
-        # Small and held back hard: a network twice as wide learns its 90 livers by heart, and does worse.
+        # Small and held back hard, or it learns its 90 livers by heart. A larger one is no more accurate.
         network = ShapeNet(segments.GRID["shape"], 8, coarse=32, dropout=0.25)
         chosen = [n for n, item in enumerate(maps) if item.fold != fold]
         batch = drawn_from(maps, chosen, liver_of, segments.batch)
