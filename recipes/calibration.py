@@ -26,7 +26,7 @@ _CLEAN_MARGIN = 1.25  # and is at least this multiple of the worst healthy scan'
 _LEAST_LIMIT = 0.03  # a smaller share of the volume makes no result wrong
 # These catch gross faults. Each limit is this multiple of the worst value among right masks.
 _MARGINS = {"instability": 1.3, "roughness": 1.5, "ghosting": 1.4}
-_MIRROR_PREFERENCE = 1.3
+_MIRROR_PREFERENCE = 1.55
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,9 @@ class Runtime:
         runs = [run for each in columns for run in np.array_split(each, 1 + len(each) // _LONGEST_COLUMN)]
 
         def label(indices: Array) -> list[Array]:
-            stacks = np.stack([scaled(slices.stack(index), bright) for index in indices])
-            return [np.clip(part, -LOGIT_LIMIT, LOGIT_LIMIT) for part in self._run(stacks)]
+            copies = 3 if count == 1 else 1  # a lone slice is labelled better between copies of itself
+            stacks = np.stack([scaled(slices.stack(index), bright) for index in indices.repeat(copies)])
+            return [part[copies // 2 :: copies].clip(-LOGIT_LIMIT, LOGIT_LIMIT) for part in self._run(stacks)]
 
         order = np.argsort(np.concatenate(runs))
         outputs = [np.concatenate(parts)[order] for parts in zip(*self._map(label, runs), strict=True)]
