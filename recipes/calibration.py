@@ -14,6 +14,7 @@ from benchmarks.held_back import HELD_BACK, is_wrong
 from liverflow.evaluation import dice
 from liverflow.methods.network.evidence import volume_spread
 from liverflow.methods.network.method import Network
+from liverflow.prediction import over_limit
 
 # These tell a fair mask from a good one. Each limit passes this share of the right masks of diseased livers.
 _PASSING_SHARES = {
@@ -24,8 +25,8 @@ _PASSING_SHARES = {
 }
 _CLEAN_MARGIN = 1.25  # and is at least this multiple of the worst healthy scan's value
 _LEAST_LIMIT = 0.03  # a smaller share of the volume makes no result wrong
-# These catch gross faults. Each limit is this multiple of the worst value among right masks.
-_MARGINS = {"instability": 1.3, "roughness": 1.5, "ghosting": 1.4}
+# These catch gross faults. Each limit is this multiple of the worst value among the runs that pass those.
+_MARGINS = {"instability": 1.3, "roughness": 1.8, "ghosting": 1.2}
 _MIRROR_PREFERENCE = 1.55
 
 
@@ -54,9 +55,13 @@ def calibration_runs(data, model):
         yield run(case.patient, "diseased", case.scan, case.reference)
 
 
+def _trusted(runs, limits):
+    return [run for run in runs if not over_limit(run.evidence, limits)]
+
+
 def _limits(runs):
-    def values(name, *groups):
-        return [r.evidence[name] for r in runs if r.group in groups and not is_wrong(r.dice, r.volume_error)]
+    def values(name, group):
+        return [r.evidence[name] for r in runs if r.group == group and not is_wrong(r.dice, r.volume_error)]
 
     limits = {
         name: max(
@@ -66,7 +71,8 @@ def _limits(runs):
         )
         for name, share in _PASSING_SHARES.items()
     }
-    limits |= {name: by * max(values(name, "clean", "degraded", "diseased")) for name, by in _MARGINS.items()}
+    trusted = _trusted(runs, limits)
+    limits |= {name: by * max(run.evidence[name] for run in trusted) for name, by in _MARGINS.items()}
     return {name: round(float(limit), 4) for name, limit in limits.items()} | {
         "mirror_preference": _MIRROR_PREFERENCE
     }
@@ -74,7 +80,7 @@ def _limits(runs):
 
 def _interval(runs, limits):
     """One patient's runs share a reference and its error, so Student's t counts the patients."""
-    trusted = [run for run in runs if all(run.evidence[name] <= limit for name, limit in limits.items())]
+    trusted = _trusted(runs, limits)
     errors = [np.log1p(run.volume_error) / volume_spread(run.evidence["uncertainty"]) for run in trusted]
     patients = len({run.patient for run in trusted})
     return round(float(stats.t.ppf(0.95, patients) * np.sqrt(np.mean(np.square(errors)))), 4)
