@@ -58,13 +58,15 @@ class Subject:
 
     @cached_property
     def landmarks(self) -> Landmarks:
+        box = bounding_box((self.organs == LIVER) | (self.organs == SPLEEN), 1)
+
         def some(mask: Mask) -> Array:
-            voxels = np.argwhere(mask)
+            voxels = np.argwhere(mask) + [side.start for side in box]
             return np.asarray(np.random.default_rng(0).choice(voxels, min(len(voxels), _POINTS)))
 
-        liver = self.organs == LIVER
-        capsule = liver & ~ndimage.binary_erosion(liver, mask=liver)
-        return Landmarks(some(liver), some(capsule), some(self.organs == SPLEEN))
+        liver = self.organs[box] == LIVER
+        capsule = liver & ~ndimage.binary_erosion(liver)
+        return Landmarks(some(liver), some(capsule), some(self.organs[box] == SPLEEN))
 
 
 def subject_from_mri(scan: Volume, organs: Array, labelled: Sequence[str] = ("liver",)) -> Subject:
