@@ -17,6 +17,7 @@ from liverflow.cli import main
 from liverflow.cohort import cluster
 from liverflow.cohort.runners import LocalRunner
 from liverflow.jobs.job import Failure
+from liverflow.store.folder import ResultFolder
 
 QUICK = ("--format", "nifti")
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -56,6 +57,18 @@ def test_ctrl_c_leaves_no_worker_and_a_killed_worker_loses_nothing(cohort, out):
         wait_until(process.children)[0].kill()
         assert process.communicate()[0].startswith("6 ok (")
         assert process.returncode == 0
+
+
+def test_ctrl_c_just_after_a_result_is_stored_leaves_it_in_the_table(cohort, out, monkeypatch):
+    commit = ResultFolder.commit
+
+    def interrupted(*arguments, **keywords):
+        commit(*arguments, **keywords)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(ResultFolder, "commit", interrupted)
+    assert main(["batch", str(cohort), "-o", str(out), "--jobs", "1", *QUICK]) == 130
+    assert [row["status"] for row in read_rows(out)].count("ok") == len(results(out)) == 1
 
 
 def test_kills_at_random_moments_lose_nothing(cohort, tmp_path):

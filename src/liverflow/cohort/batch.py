@@ -10,6 +10,7 @@ from pathlib import Path
 
 from liverflow.cohort.bids import is_bids, read_bids
 from liverflow.cohort.inputs import Input, find_inputs, with_maps
+from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
@@ -185,8 +186,9 @@ class _Run:
         tasks = ((number, partial(run_job, self._job(number, strays))) for number in numbers)
         with closing(self._runner.run(tasks, count=len(numbers))) as outcomes:
             for done, (number, outcome) in enumerate(outcomes, 1):
-                if not self._record(number, outcome):
-                    again.append(number)
+                with uninterrupted():  # or the table could miss a result that was just stored
+                    if not self._record(number, outcome):
+                        again.append(number)
                 advance(done, len(numbers))
                 if time.monotonic() > due:
                     due = self._publish_now()
