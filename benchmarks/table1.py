@@ -17,13 +17,14 @@ from benchmarks import rivals
 from benchmarks.folds import folds
 from liverflow.evaluation import dice
 from liverflow.grid import to_ras
-from liverflow.methods.waterflow import PAPER, SHIPPED, Model, trace_liver
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import Classifier
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import largest_component, paint, select_liver
-from liverflow.methods.waterflow.model import Contrast
+from liverflow.methods.waterflow.model import Contrast, Model
 from liverflow.methods.waterflow.resampling import to_scan_grid
+from liverflow.methods.waterflow.settings import PAPER, SHIPPED
+from liverflow.methods.waterflow.summary import trace_liver
 from liverflow.training.pairs import Pair, read_pairs
 from liverflow.training.waterflow import fit_classifier, fit_contrast
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on

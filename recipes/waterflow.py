@@ -6,7 +6,8 @@ python -m recipes.waterflow DATA
 import sys
 from pathlib import Path
 
-from liverflow.methods.waterflow import PAPER, SHIPPED, Model
+from liverflow.methods.waterflow.model import Model
+from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import shipped_model_path
 from liverflow.training.pairs import read_pairs
 from liverflow.training.waterflow import fit_contrast

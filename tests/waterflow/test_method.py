@@ -10,8 +10,8 @@ from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.grid import crop, resample
-from liverflow.methods.waterflow import PAPER, SHIPPED, WaterFlow
-from liverflow.methods.waterflow.settings import changed
+from liverflow.methods.waterflow import WaterFlow
+from liverflow.methods.waterflow.settings import PAPER, SHIPPED, changed
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.phantom import synthetic_abdomen
 from liverflow.readers import read

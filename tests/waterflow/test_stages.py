@@ -6,15 +6,16 @@ from scipy.spatial.transform import Rotation
 from skimage.feature import graycomatrix, graycoprops
 
 from liverflow.errors import InputError
-from liverflow.methods.waterflow import PAPER, SHIPPED, Model
 from liverflow.methods.waterflow.alignment import matching_affine, moments
 from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM, points_at
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.candidates import candidate_segments, flooded, number_regions
 from liverflow.methods.waterflow.features import FEATURES, segment_features
 from liverflow.methods.waterflow.linking import select_liver
+from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.rainfall import stopping_of_rainfall
 from liverflow.methods.waterflow.resampling import to_scan_grid, to_working_grid
+from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.methods.waterflow.shading import refit_level
 from liverflow.methods.waterflow.transfer import transfer
 from liverflow.methods.waterflow.vessels import remove_vessels

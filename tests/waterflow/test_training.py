@@ -9,9 +9,10 @@ from benchmarks.table1 import body_slices, scores
 from liverflow.errors import InputError
 from liverflow.evaluation import dice, score
 from liverflow.grid import to_ras
-from liverflow.methods.waterflow import PAPER, SHIPPED, WaterFlow
+from liverflow.methods.waterflow import WaterFlow
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import paint
+from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.phantom import synthetic_abdomen
 from liverflow.training.pairs import Pair, read_pairs

@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.methods.waterflow import SHIPPED, Model, Settings, trace_liver
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import HIDDEN_UNITS, Classifier, network_inputs
 from liverflow.methods.waterflow.features import FEATURES, segment_means
 from liverflow.methods.waterflow.linking import select_liver
-from liverflow.methods.waterflow.model import Contrast
+from liverflow.methods.waterflow.model import Contrast, Model
+from liverflow.methods.waterflow.settings import SHIPPED, Settings
+from liverflow.methods.waterflow.summary import trace_liver
 from liverflow.modelfile import ModelFile
 from liverflow.training.pairs import Pair
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
