@@ -13,6 +13,8 @@ import pytest
 from liverflow.cli import main
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import compare_folders
+from liverflow.phantom import synthetic_abdomen
+from liverflow.pipeline import Options, measure_to_folder
 from liverflow.store.saving import save
 from tests.writers.shapes import AXIAL, OBLIQUE, contents, lopsided, placed, plain_scan, segmented
 
@@ -224,3 +226,20 @@ def test_its_own_outputs_are_replaced_and_edited_ones_are_not(tmp_path, folders,
     before = contents(out)
     assert name in refusal(*folders, "-o", out)
     assert contents(out) == before
+
+
+def test_a_users_label_that_is_no_liver_is_not_scored(tmp_path, evaluate):
+    scan, liver = synthetic_abdomen(spacing_mm=(4, 4, 9))
+    labels = liver.astype(np.uint8)
+    labels[:5, :5, :5] = 4
+    mask = write(tmp_path / "out/liver.nii.gz", labels, scan.affine)
+    options = Options(formats=("nifti",), roles={4: "spleen"}, reviewed_by="a reader")
+    measure_to_folder(scan, mask, mask.parent, options)
+    assert evaluate(mask.parent, write(tmp_path / "true.nii", liver, scan.affine))["dice"] == 1
+
+
+def test_a_correction_in_another_format_is_what_is_scored(tmp_path, evaluate):
+    for name, mask in (("out", MASK), ("corrected", trimmed(2))):
+        save(segmented(plain_scan(), mask), tmp_path / name, formats=["nifti", "segnrrd"])
+    (tmp_path / "corrected/liver.seg.nrrd").replace(tmp_path / "out/liver.seg.nrrd")
+    assert evaluate(tmp_path / "out", tmp_path / "corrected")["dice"] == 1

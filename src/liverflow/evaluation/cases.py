@@ -80,9 +80,13 @@ def _read_result(folder: Path) -> tuple[Volume | None, str]:
     if status == "no_liver":
         return None, status
     name = SLICE_MASK.file if "area_pixels" in contents.record else MASK_NAME
-    image, chosen = read_image(folder / name), contents.record["options"].get("labels")
-    own = chosen and name in contents.record["measured_files"]
-    return image.with_array(np.isin(image.array, chosen) if own else image.array != 0), status
+    image = read_image(folder / name)
+    if contents.is_ours(name) and not contents.edited:
+        return image.with_array(image.array != 0), status
+    from liverflow.pipeline.stored import read_masks
+
+    # The user's file may hold other organs, or be another than this one.
+    return image.with_array(read_masks(ResultFolder(folder), image)["liver"] != 0), status
 
 
 def _read_labels(path: Path) -> tuple[Volume, Array]:

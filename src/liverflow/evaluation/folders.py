@@ -20,7 +20,6 @@ from liverflow.readers.images.formats import without_screenshots
 from liverflow.store.collection import Collection
 from liverflow.store.workspace import marker_name
 from liverflow.walk import walk
-from liverflow.writers import load_result
 from liverflow.writers.record import RESULT_NAME
 
 METRICS = tuple(metric.name for metric in fields(Scores))
@@ -133,15 +132,16 @@ def compare_folders(
 def _find(root: Path, *, skip: Path) -> Names:
     """Mask files and result folders at any depth."""
     found: Names = {}
+    skipped = skip.resolve()
     for listing in walk(root):
-        folder, skipped = listing.folder, skip.resolve()
+        folder = listing.folder
         for path, fault in listing.faults.items():
             if path == folder or is_image_file(path):
                 raise InputError(f"{path}: {fault}")
         if listing.holds(marker_name("batch")):  # not the leftovers of scans that are gone or have changed
             scans = {folder / row.folder: row.input for row in Collection(folder).rows() if row.folder}
         elif listing.holds(RESULT_NAME):
-            scans = {folder: load_result(folder).get("input") or ""}
+            scans = {folder: Collection(folder).check()["input"] or ""}
         else:
             listing.folders[:] = [entry for entry in listing.folders if Path(entry).resolve() != skipped]
             masks = (Path(entry) for entry in listing.files if not entry.name.startswith("."))
