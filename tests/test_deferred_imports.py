@@ -1,21 +1,50 @@
-"""What a command defers stays unloaded by scipy and nibabel, and still works for whoever needs it."""
+"""What a command defers stays unloaded by the libraries, and still works for whoever needs it."""
 
 import subprocess
 import sys
 
-PROGRAM = """
+import pytest
+
+from liverflow.cores import meanwhile
+from liverflow.errors import InputError
+
+COMMAND = """
 import sys
 from liverflow import imports
 imports.run_as_command()
 imports.defer_unused()
 imports.load_nibabel()
+imports.load_pydicom()
 import numpy, scipy.ndimage
-assert not {"numpy.f2py.crackfortran", "numpy.testing._private", "ssl"} & set(sys.modules)
-numpy.testing.assert_equal(1, 1)
+assert not {"numpy.f2py", "numpy.testing", "scipy.special", "ssl", "requests"} & set(sys.modules)
+numpy.testing.assert_equal(scipy.ndimage.rotate(numpy.eye(2), 90, order=0), [[0, 1], [1, 0]])
 from urllib.request import pathname2url
 assert pathname2url("a b") == "a%20b"
+"""
+LIBRARY = """
+import gc, os, sys
+settings = lambda: (gc.get_threshold(), sys.getswitchinterval(), os.environ.get("OPENBLAS_THREAD_TIMEOUT"))
+before = settings()
+import liverflow.readers.dicom.stacks, liverflow.writers.nifti
+import nibabel, pydicom
+assert pydicom.examples.get_path and nibabel.nifti1.have_dicom and settings() == before
 """
 
 
 def test_deferred_modules_load_only_on_first_use():
-    subprocess.run([sys.executable, "-c", PROGRAM], check=True)
+    subprocess.run([sys.executable, "-c", COMMAND], check=True)
+
+
+def test_a_users_program_gets_the_libraries_whole():
+    subprocess.run([sys.executable, "-c", LIBRARY], check=True)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_work_done_meanwhile_gives_its_value_or_its_error(threads):
+    def refuse():
+        raise InputError("bad")
+
+    assert meanwhile(lambda: 3, threads)() == 3
+    wait = meanwhile(refuse, threads)
+    with pytest.raises(InputError, match="bad"):
+        wait()

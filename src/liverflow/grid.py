@@ -105,13 +105,13 @@ def on_grid_of(grid: Volume, labels: Volume, *, refusal: str) -> Array:
 
 def bounding_box(mask: Mask, margin: int = 0) -> Box:
     """The smallest box around the set voxels plus `margin`, inside the array; empty for an empty mask."""
-    box = []
-    for axis, size in enumerate(mask.shape):
+    box = [slice(None)] * mask.ndim
+    for axis in np.argsort(np.abs(mask.strides))[::-1]:  # only the first pass reads it all, in memory order
         others = tuple(other for other in range(mask.ndim) if other != axis)
-        used = np.flatnonzero(mask.any(axis=others))
+        used = np.flatnonzero(mask[*box].any(axis=others))
         if not used.size:
             return (slice(0, 0),) * mask.ndim
-        box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, size)))
+        box[axis] = slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis]))
     return tuple(box)
 
 

@@ -97,13 +97,21 @@ def _with_black_padding(voxels: Array) -> tuple[Array, float]:
 
 def _cell_means(voxels: Array, steps: Array) -> Array:
     """The mean of up to three voxels along each side of each cell."""
-    samples = 1
-    for axis in np.argsort(np.abs(voxels.strides))[::-1]:
-        planes, step = np.moveaxis(voxels, axis, 0), steps[axis]
-        parts = [planes[first::step][: len(planes) // step] for first in range(0, step, -(-step // 3))]
-        voxels = np.moveaxis(reduce(np.add, parts[1:], parts[0].astype(np.float32)), 0, axis)
-        samples *= len(parts)
-    return np.ascontiguousarray(voxels / samples)
+    # A layer of cells at a time, and forwards through memory, is several times quicker and copies nothing.
+    order, backwards = np.argsort(np.abs(voxels.strides))[::-1], np.less(voxels.strides, 0)
+    cells, flipped = voxels.shape // steps, tuple(np.flatnonzero(backwards).tolist())
+    stored = np.flip(voxels[*map(slice, cells * steps)], flipped).transpose(order)
+    planes, rows, columns = (
+        range(step)[:: -(-step // 3) * (-1 if flip else 1)]
+        for step, flip in zip(steps[order], backwards[order], strict=True)
+    )
+    _, row_step, column_step = steps[order]
+    sums = np.empty(cells[order], np.float32)
+    for index, layer in enumerate(np.split(stored, len(sums))):
+        lines = sum(layer[plane, row::row_step].astype(np.float32) for plane, row in product(planes, rows))
+        sums[index] = sum(np.asarray(lines)[:, column::column_step] for column in columns)
+    sums /= len(planes) * len(rows) * len(columns)
+    return np.ascontiguousarray(np.flip(sums.transpose(np.argsort(order)), flipped))
 
 
 def _noise_in_corners(voxels: Array, black: float, signal: Array, steps: Array) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from liverflow.cli.common import positive_integer, progress_bar
 from liverflow.cli.outcome import announce
-from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from, scan_from
+from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from
 from liverflow.errors import InputError
 
 
@@ -43,14 +43,19 @@ def _role(text: str) -> tuple[int, str]:
 def run(arguments: Namespace) -> int:
     from liverflow.pipeline.folders import measure_to_folder, scan_for
     from liverflow.pipeline.supplied import run_supplied
+    from liverflow.readers import read
 
     if len(roles := dict(arguments.roles)) < len(set(arguments.roles)):
         raise InputError("--role gives one label two roles")
     labels = arguments.labels and tuple(arguments.labels)
     options = replace(options_from(arguments), labels=labels, roles=roles, reviewed_by=arguments.reviewed_by)
-    if mask_alone(arguments):
-        return announce_mask(run_supplied(scan_from(arguments), arguments.mask, options), arguments)
+    alone = mask_alone(arguments)
     with progress_bar("Reading headers") as progress:
-        scan = scan_for(arguments.output, arguments.scan, arguments.series, progress)
+        if alone:
+            scan = read(arguments.scan, series=arguments.series, progress=progress)
+        else:
+            scan = scan_for(arguments.output, arguments.scan, arguments.series, progress)
+    if alone:
+        return announce_mask(run_supplied(scan, arguments.mask, options), arguments)
     result = measure_to_folder(scan, arguments.mask, arguments.output, options)
     return announce(result, arguments)

@@ -23,7 +23,6 @@ from liverflow.writers.formats import DEFAULT_FORMATS
 if TYPE_CHECKING:
     from liverflow.pipeline import Options
     from liverflow.result import Result
-    from liverflow.volume import Volume
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
 
@@ -36,12 +35,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from liverflow.pipeline import Segmenter, segment_to_folder
+    from liverflow.readers import start_reading
 
     options = options_from(arguments)
-    segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
-    if mask_alone(arguments):
-        return announce_mask(segmenter.run(scan_from(arguments), options), arguments)
-    return announce(segment_to_folder(segmenter, scan_from(arguments), arguments.output, options), arguments)
+    with progress_bar("Reading headers") as progress:
+        read = start_reading(arguments.scan, series=arguments.series, progress=progress)
+        segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
+        alone, scan = mask_alone(arguments), read()
+    if alone:
+        return announce_mask(segmenter.run(scan, options), arguments)
+    return announce(segment_to_folder(segmenter, scan, arguments.output, options), arguments)
 
 
 def mask_alone(arguments: Namespace) -> bool:
@@ -86,13 +89,6 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     for role in PAIR_IMAGES:
         name = role.replace("_", "-")
         fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
-
-
-def scan_from(arguments: Namespace) -> Volume:
-    from liverflow.readers import read
-
-    with progress_bar("Reading headers") as progress:
-        return read(arguments.scan, series=arguments.series, progress=progress)
 
 
 def options_from(arguments: Namespace) -> Options:

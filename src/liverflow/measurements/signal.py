@@ -21,8 +21,11 @@ class Signal:
 
 
 def signal_statistics(values: Array, missing: Mask | None = None) -> Signal:
-    known = (values if missing is None else values[~missing]).astype(np.float64)
+    known = np.sort(values if missing is None else values[~missing], axis=None)
     if not known.size:
         return Signal()
-    figures = (known.mean(), known.std(), *np.percentile(known, [50, 5, 95]))
+    # As np.percentile gives them, which takes five times as long as the sort.
+    share, rank = np.modf((known.size - 1) * np.array([0.5, 0.05, 0.95]))
+    below, above = (known.take(rank.astype(int) + step, mode="clip").astype(float) for step in (0, 1))
+    figures = (known.mean(dtype=float), known.std(dtype=float), *(below + share * (above - below)))
     return Signal(*map(float, (*figures, 100 * (values.size - known.size) / values.size)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -16,11 +17,12 @@ from liverflow.errors import InputError
 from liverflow.findings import Verdict
 from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
+from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.prediction import Prediction
-from liverflow.readers import Study, read
+from liverflow.readers import Study, read, start_reading
 from liverflow.regions import LabelMap, Origin, Region
 from liverflow.result import Result
 from liverflow.structures import STRUCTURES, finder_of
@@ -73,7 +75,9 @@ class Segmenter:
         """`segment`, for a scan that `read` has returned."""
         check_options(scan, options)
         self.check_formats(options.formats)
-        return complete(self.outline(scan, options.structures, pixel_mm=options.pixel_mm), options, study)
+        with working_ahead(scan, options) if self.model.method == "network" else nullcontext():
+            outlined = self.outline(scan, options.structures, pixel_mm=options.pixel_mm)
+        return complete(outlined, options, study)
 
     def check_formats(self, formats: Collection[str]) -> None:
         if "stages" in formats and self.model.method != "waterflow":
@@ -139,4 +143,6 @@ def segment(
     **choices: Unpack[Choices],
 ) -> Result:
     """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
-    return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)
+    options = Options.of(choices)
+    volume = start_reading(scan, series=options.series, threads=threads)
+    return Segmenter(method=method, model=model, threads=threads, settings=settings).run(volume(), options)

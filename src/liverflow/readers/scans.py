@@ -5,9 +5,14 @@ Each format's module is imported when it is first needed: a NIfTI scan does not 
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 
+from liverflow.cores import meanwhile
 from liverflow.errors import InputError
 from liverflow.readers.images.formats import is_image_file, open_image
 from liverflow.readers.refusals import check_exists
@@ -26,6 +31,16 @@ def read(scan: object, *, series: str | None = None, progress: Progress | None =
             raise InputError(f"series {series!r} was asked for, but the scan is a single volume")
         return as_mri(scan)
     return choose(list_stacks(scan, progress=progress), series).load()
+
+
+def start_reading(
+    scan: object, *, series: str | None = None, progress: Progress | None = None, threads: int | None = None
+) -> Callable[[], Volume]:
+    """`read`, to be called later. Until then, another core unpacks an image file's voxels."""
+    if isinstance(scan, str | PathLike) and is_image_file(scan) and os.path.isfile(scan):  # noqa: PTH113 - never raises
+        with suppress(InputError):  # `read` raises it again when its turn comes
+            return meanwhile(choose(list_stacks(scan), series).load, threads)
+    return partial(read, scan, series=series, progress=progress)
 
 
 def list_stacks(scan: object, *, progress: Progress | None = None) -> list[Stack]:

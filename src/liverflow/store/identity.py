@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from isal import isal_zlib
@@ -17,13 +18,18 @@ from liverflow.volume import Volume
 
 _SAME_PLACE_MM = 0.01
 _HINT_DIGITS = 3  # enough to pick among a folder's entries, and too few to give a name back
+_digests: WeakKeyDictionary[Volume, str] = WeakKeyDictionary()
 
 
 def identity_of(scan: Volume) -> dict[str, Any]:
     """The same whatever the file's name, time, format, number type or axis order. Stored: never change it."""
     ras = to_ras(scan)
-    slices = (np.ascontiguousarray(plane, "<f4") for plane in ras.array.T)
-    voxels = digest([ras.shape, [isal_zlib.crc32(plane.data) for plane in slices]])
+    if not (voxels := _digests.get(scan)):
+        # In two steps, as numpy is slow to convert what runs backwards in memory.
+        slices = (np.ascontiguousarray(plane).astype("<f4", copy=False) for plane in ras.array.T)
+        voxels = digest([ras.shape, [isal_zlib.crc32(plane.data) for plane in slices]])
+        if scan.source.path:  # a user's own array may change
+            _digests[scan] = voxels
     return {"voxels": voxels, "affine": ras.affine[:3].round(4).tolist()}
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
 _MAX_QFORM_SHEAR = 0.01
+_FIRST_VERSION, _SECOND_VERSION = header_classes()
 
 
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -59,8 +60,7 @@ def render_nifti(image: Volume, description: str = "", box: Box | None = None) -
 
 def _header(image: Volume, dtype: np.dtype[Any], description: str) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
-    first_version, second_version = header_classes()
-    header = (second_version if isinstance(stored, second_version) else first_version)(endianness="<")
+    header = (_SECOND_VERSION if isinstance(stored, _SECOND_VERSION) else _FIRST_VERSION)(endianness="<")
     header.set_data_shape(image.shape)
     header.set_data_dtype(dtype)
     header.set_data_offset(header.single_vox_offset)
