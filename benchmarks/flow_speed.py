@@ -1,14 +1,11 @@
 """The shipped flow against the compiled drop-by-drop simulation, on the terrains of real scans.
 
-python -m benchmarks.flow_speed DATA [SCANS]
+python -m benchmarks.flow_speed DATA
 """
-
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import data_parser, print_head, timed
 from benchmarks.drop_by_drop import drop_by_drop
 from liverflow.methods.waterflow import WaterFlow
 from liverflow.methods.waterflow.flow import water_amount
@@ -16,16 +13,11 @@ from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.readers import read
 
 
-def timed(function, *arguments, **options):
-    start = time.perf_counter(), time.process_time()
-    function(*arguments, **options)
-    return time.perf_counter() - start[0], time.process_time() - start[1]
-
-
-def main(data, count=None):
+def main():
+    data = data_parser(__doc__).parse_args().data
     method = WaterFlow(ModelFile.load(shipped_model_path("waterflow")))
     seconds, moved = [], []
-    for path in sorted(Path(data, "chaos-t2", "images").iterdir())[: count and int(count)]:
+    for path in sorted((data / "chaos-t2/images").iterdir()):
         scan = read(path)
         trace = method.trace(scan)
         terrain, rain = trace.terrain, trace.rain
@@ -38,12 +30,12 @@ def main(data, count=None):
                 "whole method, all cores": timed(method.predict, scan),
             }
         )
-    print(f"Mean of {len(seconds)} volumes; {np.mean(moved):.1%} of the water lies on another pixel.\n")
-    print("| Run | Wall s | Slowest wall s | CPU s |\n|---|---|---|---|")
+    print(f"Mean of {len(seconds)} volumes; {np.mean(moved):.1%} of the water lies on another pixel.")
+    print_head("Run", "Wall s", "Slowest wall s", "CPU s")
     for name in seconds[0]:
         wall, cpu = np.transpose([row[name] for row in seconds])
         print(f"| {name} | {wall.mean():.3f} | {wall.max():.3f} | {cpu.mean():.3f} |")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,11 +1,10 @@
 """A network on single slices of the patients that it did not train on, as 8-bit pictures of no known size.
 
-python -m benchmarks.pictures DATA MODEL
+python -m benchmarks.pictures DATA [MODEL]
 """
 
 import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,9 @@ import numpy as np
 from PIL import Image
 
 import liverflow
+from benchmarks.common import timed
 from benchmarks.disease import abdomens
+from benchmarks.held_back import argument_parser
 from liverflow.evaluation import dice
 from liverflow.grid import to_ras
 
@@ -31,10 +32,11 @@ def largest_slice(scan, mask):
     return as_picture(array[..., index]), liver[::-1, ::-1, index].T
 
 
-def main(data, model):
-    segmenter = liverflow.Segmenter(model=model)
+def main():
+    arguments = argument_parser(__doc__).parse_args()
+    segmenter = liverflow.Segmenter(model=arguments.model)
     overlaps, statuses, without = [], Counter(), Counter()
-    for _, abdomen in abdomens(data):
+    for _, abdomen in abdomens(arguments.data):
         picture, reference = largest_slice(abdomen.scan, abdomen.liver)
         result = segmenter.segment(picture)
         overlaps.append(dice(result.mask, reference))
@@ -49,14 +51,10 @@ def main(data, model):
     print(f"Over 15 mm from the liver: {dict(without)}")
     with TemporaryDirectory() as folder:
         Image.fromarray(picture).save(path := Path(folder, "slice.png"))
-        seconds = []
-        for run in range(3):
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "liverflow", "segment", path, "-o", Path(folder, str(run))]
-            subprocess.run([*command, "--model", model], check=False, capture_output=True)
-            seconds.append(time.perf_counter() - start)
-    print(f"The cold command, with the report: {min(seconds):.2f} s")
+        command = [sys.executable, "-m", "liverflow", "segment", path, "--model", arguments.model, "-o"]
+        runs = [timed(subprocess.run, [*command, Path(folder, name)], capture_output=True) for name in "abc"]
+    print(f"The cold command, with the report: {min(runs)[0]:.2f} s")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -6,12 +6,12 @@ The coefficient is 1.96 times the root mean square of the differences, each in p
 Only pairs of `ok` results count, as only those get a change. `liverflow.store.changes` holds the figure.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 
 import liverflow
+from benchmarks.common import data_parser, print_head
 from benchmarks.held_back import HELD_BACK
 from liverflow.readers import image_stem, read_image
 
@@ -32,8 +32,7 @@ def reference_ml(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
+    parser = data_parser(__doc__)
     parser.add_argument("model", type=Path, metavar="MODEL", nargs="?", help="default: the shipped network")
     arguments = parser.parse_args()
     segmenter, automatic, references = liverflow.Segmenter(model=arguments.model), {}, {}
@@ -46,8 +45,7 @@ def main():
             references[name] = [
                 reference_ml(arguments.data / folder / "labels" / name) for folder in SEQUENCES
             ]
-    print("| Masks | Patients | Mean T2 less T1, % | Repeatability, % | Largest, % | Without that, % |")
-    print("|---|---|---|---|---|---|")
+    print_head("Masks", "Patients", "Mean T2 less T1, %", "Repeatability, %", "Largest, %", "Without that, %")
     print(f"| Model {segmenter.model.version} | {summary(automatic.values())} |")
     if arguments.model:
         print(f"| Its held-back patients | {summary(automatic[p] for p in HELD_BACK if p in automatic)} |")

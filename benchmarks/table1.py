@@ -5,16 +5,14 @@ python -m benchmarks.table1 DATA [--readings]
 `--readings` instead changes one shipped setting at a time towards the paper's text, and scores whole volumes.
 """
 
-import argparse
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import rivals
-from benchmarks.folds import folds
+from benchmarks.common import data_parser, folds, print_head
 from liverflow.evaluation import dice
 from liverflow.grid import to_ras
 from liverflow.methods.waterflow.boundary import smooth_boundary
@@ -60,11 +58,6 @@ READINGS = [
     {"vessels": "min"},
     {"vessels": "none"},
 ]
-HEADER = (
-    "| Method | Dice | Precision | Accuracy | MLP accuracy | By patient: Dice | Precision | Accuracy |\n"
-    + "|---" * 8
-    + "|"
-)
 
 
 @dataclass(frozen=True)
@@ -182,19 +175,20 @@ def volume_dice(pairs, settings):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("--readings", action="store_true")
     arguments = parser.parse_args()
     pairs = read_pairs(arguments.data / "chaos-t2", label=1)
     if arguments.readings:
-        print("| Setting | Mean | Worst |\n|---|---|---|")
+        print_head("Setting", "Mean", "Worst")
         for change in READINGS:
             overlaps = list(volume_dice(pairs, replace(SHIPPED, **change)))
             name = "".join(f"`{name}={value}`".lower() for name, value in change.items()) or "As shipped"
             print(f"| {name} | {np.mean(overlaps):.3f} | {min(overlaps):.3f} |", flush=True)
         return
-    print(f"{sum(len(body_slices(pair)) for pair in pairs)} slices\n\n{HEADER}")
+    print(f"{sum(len(body_slices(pair)) for pair in pairs)} slices")
+    figures = ("Precision", "Accuracy")
+    print_head("Method", "Dice", *figures, "MLP accuracy", "By patient: Dice", *figures)
     for settings, rows in TABLE.items():
         print(*table_rows(pairs, settings, rows), sep="\n", flush=True)
 

@@ -15,7 +15,8 @@ from time import process_time
 import numpy as np
 
 import liverflow
-from benchmarks.folds import folds
+from benchmarks.common import data_parser, folds, print_head
+from benchmarks.held_back import is_wrong
 from benchmarks.pictures import largest_slice
 from liverflow.evaluation import dice
 from recipes.waterflow import chaos_pairs, fit_model
@@ -32,7 +33,8 @@ def cross_validated(pairs):
                 yield from ((name, pair, segmenter) for pair in held_back)
 
 
-def main(data):
+def main():
+    data = data_parser(__doc__).parse_args().data
     rows, seconds = defaultdict(list), []
     for name, pair, segmenter in cross_validated(chaos_pairs(data)):
         start = process_time()
@@ -41,13 +43,14 @@ def main(data):
         overlap, error = dice(result.mask, pair.mask), abs(result.mask.sum() / pair.mask.sum() - 1)
         picture, reference = largest_slice(pair.scan, pair.mask)
         on_slice = dice(segmenter.segment(picture).mask, reference)
-        rows[name].append((overlap, error, on_slice, overlap >= 0.85 and error <= 0.1, result.status == "ok"))
+        rows[name].append((overlap, error, on_slice, not is_wrong(overlap, error), result.status == "ok"))
         print(
             f"{name} {pair.name}: {overlap:.3f}, {error:.0%}, {result.status}; {on_slice:.3f}",
             file=sys.stderr,
         )
-    print("| Sequence | Dice | Worst | Volume error, % | Right and `ok` | Wrong, yet `ok` | Picture's Dice |")
-    print("|---" * 7 + "|")
+    print_head(
+        "Sequence", "Dice", "Worst", "Volume error, %", "Right and `ok`", "Wrong, yet `ok`", "Picture's Dice"
+    )
     for name, values in rows.items():
         overlap, error, on_slice, right, ok = np.transpose(values)
         print(
@@ -59,4 +62,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

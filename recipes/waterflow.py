@@ -3,9 +3,7 @@
 python -m recipes.waterflow DATA
 """
 
-import sys
-from pathlib import Path
-
+from benchmarks.common import data_parser
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import shipped_model_path
@@ -17,7 +15,7 @@ FOLDERS = {"fat-suppressed T2": "chaos-t2", "T1 in-phase": "chaos-t1", "T1 oppos
 
 def chaos_pairs(data):
     """By contrast, the same patients in the same order."""
-    return {name: read_pairs(Path(data) / folder, label=1) for name, folder in FOLDERS.items()}
+    return {name: read_pairs(data / folder, label=1) for name, folder in FOLDERS.items()}
 
 
 def fit_model(pairs_by_contrast, settings=SHIPPED):
@@ -26,8 +24,8 @@ def fit_model(pairs_by_contrast, settings=SHIPPED):
     )
 
 
-def main(data):
-    pairs = chaos_pairs(data)
+def main():
+    pairs = chaos_pairs(data_parser(__doc__).parse_args().data)
     for name, settings in (("waterflow", SHIPPED), ("waterflow-paper", PAPER)):
         model = fit_model(pairs, settings).to_file(
             training_data="CHAOS T2-SPIR, T1 in-phase and opposed-phase, 16 patients "
@@ -39,4 +37,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

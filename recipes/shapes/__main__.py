@@ -5,7 +5,6 @@
 FOLDER receives `missing.npz` and `segments.npz`. Training uses bfloat16, and is slow on a processor without.
 """
 
-import argparse
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.common import data_parser
 from benchmarks.segments import errors_by_source, held_out_scores, print_scores
 from liverflow.modelfile import ModelFile
 from recipes.shapes import missing, segments
@@ -84,8 +84,7 @@ def segments_model(data, maps, folder):
 
 def main():
     builders = {"missing": missing_model, "segments": segments_model}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", choices=builders)
     arguments = parser.parse_args()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import rivals
-from benchmarks.folds import folds
+from benchmarks.common import folds
 from benchmarks.table1 import body_slices, scores
 from liverflow.errors import InputError
 from liverflow.evaluation import dice, score
