@@ -11,7 +11,7 @@ from liverflow.errors import InputError
 COMMAND = """
 import sys
 from liverflow import imports
-imports.run_as_command()
+imports.run_as_command(brief=True)
 imports.defer_unused()
 imports.load_nibabel()
 imports.load_pydicom()

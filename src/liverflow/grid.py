@@ -116,9 +116,10 @@ def bounding_box(mask: Mask, margin: int = 0) -> Box:
 
 
 def crop(volume: Volume, box: Box) -> Volume:
-    """The part of a volume inside `box`, in place in patient space."""
-    affine = volume.affine.copy()
-    affine[:3, 3] += affine[:3, :3] @ [part.start for part in box]
+    """The part of a volume inside `box`, in place in patient space. The box may skip voxels."""
+    starts, _, steps = zip(*map(slice.indices, box, volume.shape), strict=True)
+    affine = volume.affine * [*steps, 1]
+    affine[:3, 3] = volume.position_mm(starts)
     return Volume(volume.array[box], affine)
 
 

@@ -23,11 +23,14 @@ _SELDOM_USED = (
 _is_command = False
 
 
-def run_as_command() -> None:
-    """Say that no user's program shares this process, so that it may do without what liverflow never uses."""
+def run_as_command(*, brief: bool) -> None:
+    """Say that no user's program shares this process, so that it may do without what liverflow never uses.
+
+    A `brief` one ends before its garbage matters.
+    """
     global _is_command
     _is_command = True
-    gc.set_threshold(50_000)  # imports make objects by the hundred thousand, and no garbage
+    gc.set_threshold(1_000_000 if brief else 50_000)  # imports make that many objects, and no garbage
     atexit.register(gc.freeze)  # nor need the exit look for any
     sys.setswitchinterval(0.0002)  # a thread that is back from numpy need not wait long for one that imports
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on a core for 0.1 s

@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, reduce
 from operator import ior
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -91,6 +92,13 @@ class Region:
     volume_factors: tuple[float, float] | None = None  # from the volume to its interval
     figures: Mapping[str, Any] = field(default_factory=dict)  # further JSON values, such as a graft's ratio
     measurements: Measurements | None = None  # of an organ
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "figures", MappingProxyType(dict(self.figures)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return type(self), tuple((values | {"figures": dict(self.figures)}).values())
 
     @property
     def name(self) -> str:

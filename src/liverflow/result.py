@@ -63,6 +63,8 @@ class Result:
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+        if self.unsure_mm2 is not None:
+            self.unsure_mm2.flags.writeable = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """So that a result can come back from another process, though without its probability."""

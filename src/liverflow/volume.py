@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -139,6 +140,11 @@ class Volume:
     @property
     def is_slice(self) -> bool:
         return min(self.shape) == 1
+
+    def position_mm(self, index: Iterable[float]) -> tuple[float, float, float]:
+        """In RAS, of a voxel or of a place between voxels."""
+        right, anterior, superior = (self.affine[:3] @ [*index, 1]).tolist()
+        return right, anterior, superior
 
     def rows_and_columns(self, array: Array) -> Array:
         """An array on a single slice's grid, laid out as a picture of that slice is."""

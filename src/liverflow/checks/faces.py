@@ -77,8 +77,8 @@ def find_faces(scan: Volume, mask: Mask) -> Iterator[Face]:
                 * lines.crosses
             )
             deeper = reaching[_sums(face, 2 * _NEIGHBOURHOOD_MM / pitch_mm) > 0].sum()
-            x, y, z = map(float, ras.affine[:3] @ [*_middle(lines, face, direction)[np.argsort(order)], 1])
-            yield Face(side, face.sum() * line_mm2, deeper * line_mm2, gap_mm, lines.spacing_mm[2], (x, y, z))
+            middle_mm = ras.position_mm(_middle(lines, face, direction)[np.argsort(order)])
+            yield Face(side, face.sum() * line_mm2, deeper * line_mm2, gap_mm, lines.spacing_mm[2], middle_mm)
 
 
 def _lines(
@@ -95,7 +95,7 @@ def _lines(
     start, stop = box[order[2]].start * steps[2], min((box[order[2]].stop + 1) * steps[2], size)
     if direction < 0:
         start, stop = size - stop, size - start
-    inside = organ[rows, columns, start:stop]
+    inside = np.ascontiguousarray(organ[rows, columns, start:stop])
     crosses, first, last = (
         np.asarray(inside.any(axis=2)),
         start + inside.argmax(2),

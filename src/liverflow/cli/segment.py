@@ -34,12 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.pipeline import Segmenter, segment_to_folder
     from liverflow.readers import start_reading
 
-    options = options_from(arguments)
     with progress_bar("Reading headers") as progress:
         read = start_reading(arguments.scan, series=arguments.series, progress=progress)
+        from liverflow.pipeline import Segmenter, segment_to_folder
+
+        options = options_from(arguments)
         segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
         alone, scan = mask_alone(arguments), read()
     if alone:

@@ -1,4 +1,4 @@
-"""The figures of an organ. These run on every scan, so they import nothing heavier than numpy."""
+"""The figures of an organ."""
 
 from __future__ import annotations
 

@@ -12,14 +12,11 @@ DIRECTIONS = 48
 def craniocaudal_span_mm(mask: Mask, affine: Array) -> float:
     """From the lowest to the highest voxel along the patient's long axis, both ends included."""
     rise_mm = affine[2, :3]
-    steepest = int(np.abs(rise_mm).argmax())
-    columns = np.moveaxis(mask, steepest, -1)
-    used = columns.any(axis=-1)
-    foot_mm = np.argwhere(used) @ np.delete(rise_mm, steepest)
-    first = columns.argmax(axis=-1)[used]
-    last = columns.shape[-1] - 1 - columns[..., ::-1].argmax(axis=-1)[used]
-    heights_mm = foot_mm + np.stack([first, last]) * rise_mm[steepest]
-    return float(np.ptp(heights_mm) + abs(rise_mm[steepest]))
+    used = mask.any(axis=-1)  # along any line, the height is least and greatest at the ends
+    lines = mask[used]
+    ends = np.stack([lines.argmax(axis=-1), lines.shape[-1] - 1 - lines[:, ::-1].argmax(axis=-1)])
+    heights_mm = np.argwhere(used) @ rise_mm[:2] + ends * rise_mm[2]
+    return float(np.ptp(heights_mm) + np.abs(rise_mm).max())
 
 
 def surface_area_cm2(mask: Mask, affine: Array) -> float:
@@ -33,11 +30,18 @@ def surface_area_cm2(mask: Mask, affine: Array) -> float:
     steps_mm, weights = _lattice_steps(to_ras(Volume(mask, affine)).affine[:3, :3])
     steps = np.rint(np.linalg.solve(to_mm, steps_mm.T).T).astype(int)
     padded = np.ascontiguousarray(np.pad(mask, [(0, reach) for reach in np.abs(steps).max(axis=0)]))
-    flat = padded.ravel()
-    kept = [np.count_nonzero(flat[shift:] & flat[:-shift]) for shift in np.abs(steps @ padded.strides)]
-    uncovered_mm3 = (np.count_nonzero(flat) - np.array(kept)) * abs(np.linalg.det(to_mm))
+    uncovered_mm3 = _uncovered(padded.ravel(), np.abs(steps @ padded.strides)) * abs(np.linalg.det(to_mm))
     shadows_mm2 = uncovered_mm3 / np.linalg.norm(steps_mm, axis=1)
     return float(4 * shadows_mm2 @ weights / 100)
+
+
+def _uncovered(line: Mask, shifts: Array) -> Array:
+    """For each shift, how many set elements have none that far after them. It compares 64 at a time."""
+    words = line.size // 64 + 1
+    line = np.concatenate([line, np.zeros(shifts.max() + 72, bool)])
+    packed = [np.packbits(line[bit:]) for bit in range(8)]
+    own, *others = (packed[shift % 8][shift // 8 :][: 8 * words].view(np.uint64) for shift in (0, *shifts))
+    return np.array([np.bitwise_count(own & ~other).sum() for other in others])
 
 
 def _lattice_steps(to_mm: Array) -> tuple[Array, Array]:

@@ -59,7 +59,7 @@ def read_voxels(frames: list[Frame], root: Path) -> Array:
 def pixel_digest(instance: Instance, root: Path) -> Hashable:
     """Equal for files that store the same pixel bytes."""
     try:
-        stored = _stored(instance, root)
+        stored = _stored(instance, _name(instance, root))
     except InputError:
         return instance
     return blake2b(stored[: min(instance.place.length, instance.layout.byte_count)]).digest()
@@ -69,7 +69,7 @@ def _planes(frames: list[Frame], root: Path) -> Iterator[tuple[int, Array]]:
     compressed: dict[int, Job] = {}
     for instance, indices in grouped(range(len(frames)), lambda k: frames[k].instance).items():
         name, syntax = _name(instance, root), UID(instance.place.syntax)
-        stored = _stored(instance, root)
+        stored = _stored(instance, name)
         options: dict[str, Any] = instance.layout._asdict()
         options |= {"samples_per_pixel": 1, "photometric_interpretation": "MONOCHROME2"}
         with refusing(name, "DICOM"):
@@ -101,8 +101,8 @@ def _holds_more_picture(stored: memoryview, instance: Instance) -> bool:
     return bool(rest.any() and (rest.size > _MAX_JUNK_SHARE * picture.size or rest.max() <= picture.max()))
 
 
-def _stored(instance: Instance, root: Path) -> memoryview:
-    with refusing(_name(instance, root), "DICOM"):
+def _stored(instance: Instance, name: str) -> memoryview:
+    with refusing(name, "DICOM"):
         # Noise can grow a little when it is compressed.
         return read_pixel_bytes(instance.file, instance.place, 2 * instance.layout.byte_count)
 
