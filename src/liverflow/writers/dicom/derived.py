@@ -18,6 +18,7 @@ from liverflow.regions import Region
 from liverflow.structures import Code
 from liverflow.version import __version__
 from liverflow.volume import Array, DicomFrame, Volume
+from liverflow.writers.dicom.standard import spare_highdicom
 from liverflow.writers.references import text_of
 from liverflow.writers.wording import remarks
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 _IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")
 _TYPE_2 = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName")
 _TYPE_3 = ("IssuerOfPatientID", "StudyDescription", "PatientAge")
+
+spare_highdicom()
 
 
 def item(**attributes: Any) -> Dataset:
