@@ -12,7 +12,9 @@ def parse(content):
     return list(csv.reader(io.StringIO(content.decode(), newline="")))
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-A1", "@SUM(A1)", "\t=1", "\r=1", "  =1", Path("=x")])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+1", "-A1", "-1+1", "-1\n=1", "@SUM(A1)", "\t=1", "\r=1", "  =1", Path("=x")]
+)
 def test_text_that_would_run_as_a_formula_gets_an_apostrophe(text):
     assert parse(csv_bytes(["a"], [[text]])) == [["a"], [f"'{text}"]]
 
@@ -20,6 +22,11 @@ def test_text_that_would_run_as_a_formula_gets_an_apostrophe(text):
 def test_numbers_and_other_text_stay_as_they_are():
     row = [-1.5, np.float32(-2), np.int64(-3), None, 'a,"b"\nc', "<script>肝"]
     assert parse(csv_bytes("abcdef", [row]))[1] == ["-1.5", "-2.0", "-3", "", 'a,"b"\nc', "<script>肝"]
+
+
+def test_a_negative_number_that_was_read_as_text_stays_a_number():
+    row = ["-14", "-0.5", "-1,5", "-2e-3"]
+    assert parse(csv_bytes("abcd", [row]))[1] == row
 
 
 def test_rows_may_be_given_by_column_name():

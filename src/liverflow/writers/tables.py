@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object] | Sequence[object]]) -> bytes:
@@ -21,5 +23,6 @@ def _as_text(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if value is None or isinstance(value, Real):
         return value
-    text = str(value)
+    if _NEGATIVE_NUMBER.fullmatch(text := str(value)):
+        return text
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r")) else text
