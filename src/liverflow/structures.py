@@ -31,6 +31,11 @@ class Structure:
         return tuple(bytes.fromhex(self.colour[1:]))
 
     @property
+    def is_union(self) -> bool:
+        """A lobe or section, which its segments already show."""
+        return self.role == "part" and self.group is not None
+
+    @property
     def category(self) -> Code:
         if self.role == "lesion":
             return ("49755003", "SCT", "Morphologically Abnormal Structure")

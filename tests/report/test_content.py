@@ -89,7 +89,8 @@ def test_thinning_keeps_positions_and_slice_numbers(segmented):
     thin = view.thinned(100_000)
     assert thin.image.array.size <= 100_000
     assert list(thin.numbers[1][:2]) == [120, 117]
-    centre = thin.image.affine @ [*np.argwhere(thin.layers["liver"]).mean(axis=0), 1]
+    liver = thin.layers["liver"]
+    centre = thin.image.affine @ [*np.argwhere(liver.labels).mean(axis=0) + liver.start, 1]
     assert centre[:3] == pytest.approx([70, 40, 30], abs=0.5)
 
 

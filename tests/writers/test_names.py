@@ -11,8 +11,9 @@ from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
 
 
-def saved(tmp_path, name, **options):
+def saved(tmp_path, name, description="vibe", **options):
     patient = {"PatientName": "Müller^Jane", "PatientID": "0047110815", "SpecificCharacterSet": "ISO_IR 192"}
+    patient["SeriesDescription"] = description
     scan = liverflow.read(write_series(tmp_path / name, lopsided() * 100, OBLIQUE, **patient))
     result_of(scan, lopsided()).save(tmp_path / "result", **options)
     return load_result(tmp_path / "result")["input"]
@@ -23,6 +24,12 @@ def test_the_name_is_withheld_and_the_scan_is_still_found(tmp_path, name):
     assert saved(tmp_path, name) == "(name withheld)"
     assert not any(name.encode() in path.read_bytes() for path in (tmp_path / "result").iterdir())
     assert find_scan(ResultFolder(tmp_path / "result")).source.path.name == name
+
+
+def test_a_series_description_with_the_name_is_withheld(tmp_path):
+    saved(tmp_path, "scan", "vibe for Jane")
+    assert load_result(tmp_path / "result")["stack"]["description"] == "(name withheld)"
+    assert b"Jane" not in (tmp_path / "result/report.html").read_bytes()[:20_000]
 
 
 def test_another_name_stays(tmp_path):

@@ -45,9 +45,8 @@ class Case:
         self._draft: bytes | None = None
         self.revision = self._basis = ""
         with self.current():
-            self.view = View.whole(self.scan, self.history.layers, ())
-        levels = (slice(start, start + 8) for start in range(0, self.view.image.shape[2], 8))
-        self.greys = b"".join(greys(self.view, part).tobytes() for part in levels)
+            self.view = View.whole(self.scan, self.history.cropped, ())
+        self.greys = greys(self.view, slice(None)).tobytes()
 
     def prepare(self) -> None:
         """The slow part of the first pour."""

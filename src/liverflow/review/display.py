@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from liverflow.findings import Finding
-from liverflow.grid import bounding_box
+from liverflow.measurements.resection import Context, Piece
 from liverflow.operations import OPERATIONS
+from liverflow.pipeline.verdicts import findings_in
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
@@ -19,7 +20,8 @@ from liverflow.store.rows import Row
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Array
 from liverflow.writers.report import meshes, viewer
-from liverflow.writers.report.outlines import REMOVED, Outline, in_drawing_order, is_union
+from liverflow.writers.report.layers import Layer
+from liverflow.writers.report.outlines import REMOVED, Outline, in_drawing_order
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.view import View
 
@@ -47,24 +49,25 @@ def scene(case: Case) -> dict[str, Any]:
 
 
 def surfaces(case: Case, removes: Sequence[int]) -> list[dict[str, Any]]:
-    view = _view(case)
-    if removes and "segments" in view.layers:
-        removed = np.isin(view.layers["segments"], removes).view(np.uint8)
+    with case.current():
+        view = _view(case)
+    if removes and (segments := view.layers.get("segments")):
+        removed = Layer.of(np.isin(segments.labels, removes, kind="sort"), segments.start)
         view = replace(view, layers={**view.layers, REMOVED.name: removed})
-    return meshes.surfaces(view.thinned(viewer.MOST_VOXELS))
+    return meshes.surfaces(view)
 
 
 def state(case: Case) -> dict[str, Any]:
     """All that an edit, a save or a verdict may change, but the labels themselves."""
-    history, record = case.history, case.contents.record
-    layers = {name: labels for name, labels in history.layers.items() if name == "liver" or labels.any()}
+    history, record, view = case.history, case.contents.record, _view(case)
+    layers = {name: layer for name, layer in view.layers.items() if name == "liver" or layer.labels.size}
     targets = {n: row.title for n, row in TARGETS.items() if n in layers or row.role == "lesion"}
     volumes = _volumes(layers, case.scan.voxel_ml, record["options"].get("resect"))
     if case.scan.is_slice:  # it has only a liver, and that has no volume
         targets, volumes["volumes"][0]["ml"] = {"liver": targets["liver"]}, None
     return {
         "revision": case.revision,
-        "regions": [asdict(outline) for outline in _view(case).outlines],
+        "regions": [asdict(outline) for outline in view.outlines],
         "targets": targets,
         "canUndo": bool(history.done),
         "canRedo": bool(history.undone),
@@ -81,15 +84,15 @@ def state(case: Case) -> dict[str, Any]:
 def liver_ml_after(case: Case, patches: Sequence[Patch]) -> float | None:
     if case.scan.is_slice:
         return None
-    liver = case.history.layers["liver"]
+    liver = case.history.cropped["liver"].labels
     changes = [unpacked(each)[1] for each in patches if each["layer"] == "liver"]
     gained = sum(np.count_nonzero(values == 2) - np.count_nonzero(values == 1) for values in changes)
     return float((np.count_nonzero(liver) + gained) * case.scan.voxel_ml)
 
 
 def _view(case: Case) -> View:
-    layers = dict(case.history.layers)
-    drawn = (row for row in STRUCTURES.values() if row.group in layers and not is_union(row))
+    layers = case.history.cropped
+    drawn = (row for row in STRUCTURES.values() if row.group in layers and not row.is_union)
     return replace(case.view, layers=layers, outlines=in_drawing_order(map(Outline.of, drawn)))
 
 
@@ -98,19 +101,17 @@ def _findings(case: Case) -> list[tuple[str | None, Finding]]:
     regions = {None: record, **record.get("structures", {})} if not case.contents.edited else {}
     titles: dict[Finding, str | None] = {}
     for name, region in regions.items():
-        for each in region["findings"]:
-            finding = Finding(each["code"], each["message"], (at := each.get("position_mm")) and tuple(at))
+        for finding in findings_in(region):
             titles.setdefault(finding, STRUCTURES[name].title if name in STRUCTURES else name)
     return [(title, finding) for finding, title in titles.items()]
 
 
-def _volumes(layers: Mapping[str, Array], voxel_ml: float, resect: Sequence[int] | None) -> dict[str, Any]:
+def _volumes(layers: Mapping[str, Layer], voxel_ml: float, resect: Sequence[int] | None) -> dict[str, Any]:
     def by_label(labels: Array) -> Array:
         return np.bincount(labels.T[labels.T != 0], minlength=256) * voxel_ml  # in the order of memory
 
-    boxes = {name: bounding_box(labels != 0) for name, labels in layers.items()}
-    volumes_ml = {name: by_label(layers[name][box]) for name, box in boxes.items()}
-    rows = (row for row in STRUCTURES.values() if row.group in layers and not is_union(row))
+    volumes_ml = {name: by_label(layer.labels) for name, layer in layers.items()}
+    rows = (row for row in STRUCTURES.values() if row.group in layers and not row.is_union)
     volumes = [
         {
             "title": row.title,
@@ -123,8 +124,8 @@ def _volumes(layers: Mapping[str, Array], voxel_ml: float, resect: Sequence[int]
     if "segments" not in layers:
         return {"volumes": volumes, "operations": []}
     lesion_ml = np.zeros(256)
-    if box := boxes.get("lesion"):
-        lesion_ml = by_label(layers["segments"][box] * layers["lesion"][box])
+    if lesions := layers.get("lesion"):
+        lesion_ml = by_label(layers["segments"].within(lesions.box) * lesions.labels)
     return {"volumes": volumes, "operations": list(_operations(volumes_ml["segments"], lesion_ml, resect))}
 
 
@@ -134,8 +135,13 @@ def _operations(
     titles = {removes: name.replace("-", " ").capitalize() for name, removes in OPERATIONS.items()}
     if resect:
         titles.setdefault(tuple(resect), f"Segments {', '.join(map(str, resect))}")
-    working_ml = segment_ml - lesion_ml
+    context = Context(Piece(segment_ml.sum(), lesion_ml.sum()))
     for removes, title in titles.items():
-        remnant_ml, remnant_working_ml = (np.delete(each, removes).sum() for each in (segment_ml, working_ml))
-        percent = 100 * remnant_working_ml / (working_ml.sum() or 1)
-        yield {"title": title, "removes": removes, "remnantMl": remnant_ml, "remnantPercent": percent}
+        remnant = Piece(np.delete(segment_ml, removes).sum(), np.delete(lesion_ml, removes).sum())
+        share = context.resection(None, removes, remnant, None).remnant_percent
+        yield {
+            "title": title,
+            "removes": removes,
+            "remnantMl": remnant.volume_ml,
+            "remnantPercent": share.value,
+        }

@@ -17,6 +17,7 @@ from liverflow.review.tools.boundaries import Pin
 from liverflow.review.tools.coarse import within
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Array
+from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import patch
 
 DRAFT_VERSION = 1
@@ -48,6 +49,7 @@ class History:
 
     def __init__(self, layers: Mapping[str, Array]) -> None:
         self.layers = {name: np.array(labels, np.uint8, order="F") for name, labels in layers.items()}
+        self._cropped: dict[str, Layer] = {}
         self.done: list[Edit] = []
         self.undone: list[Edit] = []
         self._ways_back: list[list[Patch]] = []
@@ -56,6 +58,13 @@ class History:
         if name not in self.layers:
             self.layers[name] = np.zeros(self.layers["liver"].shape, np.uint8, order="F")
         return self.layers[name]
+
+    @property
+    def cropped(self) -> dict[str, Layer]:
+        """Copies of the layers, each kept until an edit changes it."""
+        for name in self.layers.keys() - self._cropped.keys():
+            self._cropped[name] = Layer.of(self.layers[name])
+        return {name: self._cropped[name] for name in self.layers}
 
     def add(self, edit: Edit) -> Sequence[Patch]:
         """This, `undo` and `redo` return what they have changed."""
@@ -84,6 +93,7 @@ class History:
             new = np.where(values, values - np.uint8(1), labels)
             way_back = difference(each["layer"], box, new, labels) + way_back
             labels[...] = new
+            self._cropped.pop(each["layer"], None)
         return way_back
 
     def draft(self, basis: str) -> bytes | None:

@@ -43,7 +43,7 @@ def describe(result: Result, *, identify: bool) -> dict[str, Any]:
             "id": source.stack_id,
             "series_number": source.series_number,
             "series_uid": source.series_uid,
-            "description": source.description,
+            "description": shown_description(source, identify),
             "shape": list(scan.shape),
             "spacing_mm": None if source.is_picture else scan.spacing_mm.round(6).tolist(),
         },
@@ -112,15 +112,20 @@ def shown_path(path: Path | None, scan: Source, identify: bool) -> str | None:
     """How an output calls a file. The folders above it often name the patient, and so may its own name."""
     if path is None:
         return None
-    if identify:
-        return str(path)
+    return str(path) if identify else _without_patient(path.name or ".", scan)
+
+
+def shown_description(scan: Source, identify: bool) -> str | None:
+    """People type the patient's name into a series description, too."""
+    return scan.description if identify or not scan.description else _without_patient(scan.description, scan)
+
+
+def _without_patient(text: str, scan: Source) -> str:
     names = [_words(name) for name in scan.patient_name.split("=")[0].split("^")[:2]]
     identifiers = [name for name in names if len(name) >= _SHORTEST_NAME]
     if len(patient_id := _words(scan.patient.patient_id or "")) >= _SHORTEST_ID:
         identifiers.append(patient_id)
-    if any(f" {words} " in f" {_words(path.name)} " for words in identifiers):
-        return WITHHELD
-    return path.name or "."
+    return WITHHELD if any(f" {words} " in f" {_words(text)} " for words in identifiers) else text
 
 
 def _words(text: str) -> str:

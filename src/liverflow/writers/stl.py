@@ -16,6 +16,7 @@ from liverflow.writers.formats import Request, file_name
 if TYPE_CHECKING:
     from liverflow.result import Result
 
+_HEADER_CHARACTERS = 69  # of 80 bytes, before the colour
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])
 
 
@@ -37,5 +38,7 @@ def _header(region: Region) -> bytes:
     """STL has no field for a name or a colour. The colour follows Materialise, as MeshLab reads it."""
     value, scheme, _ = region.structure.code
     code = f" SCT:{value}" if scheme == "SCT" else ""
-    text = f"{region.name} status={region.status} SPACE=LPS{code} {region.origin.short_note or 'mm'}"
-    return b"%-69.69s COLOR=%s\xff" % (text.encode("ascii", "replace"), bytes(region.structure.rgb))
+    said = f"{region.name} status={region.status} SPACE=LPS {region.origin.short_note or 'mm'}"
+    text = said + code if len(said + code) <= _HEADER_CHARACTERS else said  # the name implies the code
+    padded = text.encode("ascii", "replace").ljust(_HEADER_CHARACTERS)[:_HEADER_CHARACTERS]
+    return padded + b" COLOR=%s\xff" % bytes(region.structure.rgb)

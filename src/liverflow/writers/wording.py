@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from liverflow.operations import numerals
 from liverflow.structures import STRUCTURES
+from liverflow.writers.record import shown_description
 
 if TYPE_CHECKING:
     from liverflow.measurements.resection import Resection
@@ -28,7 +29,8 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
     yield f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""), result.liver
     yield from ((f"  {remark}", None) for remark in remarks(result.liver))
     if source.stack_id:
-        yield f"stack: {source.stack_id}" + (f" {source.description!r}" if source.description else ""), None
+        description = shown_description(source, identify=False)
+        yield f"stack: {source.stack_id}" + (f" {description!r}" if description else ""), None
     others = list(result.regions.values())[1:]
     # What several regions have in common is said once, after the last of them.
     last = {remark: region for region in others for remark in remarks(region)}

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from liverflow import operations
 from liverflow.writers.formats import Request
-from liverflow.writers.record import shown_path, shown_scan
+from liverflow.writers.record import shown_description, shown_path, shown_scan
 from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.maps import map_views
-from liverflow.writers.report.pages import render_page
+from liverflow.writers.report.pages import compile_templates, render_page
 from liverflow.writers.report.single_slice import render_slice_report, slice_picture
 from liverflow.writers.report.view import View
 
@@ -23,6 +23,12 @@ STILL_PIXELS = 400
 THUMBNAIL_PIXELS = 200
 
 
+def prepare() -> None:
+    """Compile what every report of a volume uses."""
+    compile_templates("report.html", "base.html", "viewer.css", "report.css", "report_measurements.html")
+    compile_templates("report_macros.html", "report_header.html", "viewer_macros.html")
+
+
 def write_report(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     yield request.output.file, render_report(result, identify=request.identify, index_href=request.index_href)
 
@@ -32,7 +38,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     if result.scan.is_slice:
         return render_slice_report(result, identify=identify, index_href=index_href)
     view = View.of(result)
-    still = pictures.data_url(pictures.still(view, view.focus(), STILL_PIXELS))
+    still = pictures.data_url(pictures.still(view, view.focus, STILL_PIXELS))
     stages = figures.stage_figures(result.stages()) if result.stages else []
     maps = map_views(result)
     room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(each.picture or "") for each in stages)
@@ -42,6 +48,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         result=result,
         identify=identify,
         input_name=shown_scan(result.scan.source, identify),
+        description=shown_description(result.scan.source, identify),
         mask_name=shown_path(result.liver.origin.path, result.scan.source, identify),
         index_href=index_href,
         findings=findings_of(result),
@@ -65,5 +72,5 @@ def thumbnail(result: Result) -> bytes:
         return pictures.still(view, view.voxel_at(places[0]), THUMBNAIL_PIXELS, marked=True)
     unsure = viewer.unsure_slices(view, result.unsure_mm2) if result.status == "doubtful" else []
     return pictures.still(
-        view, view.voxel_at(unsure[0].position_mm) if unsure else view.focus(), THUMBNAIL_PIXELS
+        view, view.voxel_at(unsure[0].position_mm) if unsure else view.focus, THUMBNAIL_PIXELS
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.grid import bounding_box, crop
+from liverflow.grid import crop
 from liverflow.measurements.surface import surface_mesh
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Array, Mask
@@ -16,6 +16,7 @@ from liverflow.writers.report.outlines import REMOVED, packed
 from liverflow.writers.report.view import View
 
 STEP_MM = 3.0
+VOXEL_MM = 2.0  # of finer ones, every second or third says as much at that step
 MOST_STEPS = 100  # along the longest side
 MOST_VERTICES = 2**16
 LIVER_COLOUR = "#c9765f"
@@ -34,8 +35,10 @@ class _Piece:
 
 def surfaces(view: View) -> list[dict[str, Any]]:
     """In tenths of a millimetre around their middle. The part that an operation removes is set off."""
-    box = bounding_box(view.marked)
-    image, layers = crop(view.image, box), {name: labels[box] for name, labels in view.layers.items()}
+    steps = np.maximum(VOXEL_MM // view.image.spacing_mm, 1).astype(int)
+    view = view.sliced(tuple(slice(None, None, step) for step in steps))
+    box = view.organs_box
+    image, layers = crop(view.image, box), {name: layer.within(box) for name, layer in view.layers.items()}
     if not image.array.size:
         return []
     pieces = [piece for piece in _pieces(view, layers) if piece.voxels.any()]

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import zlib
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from isal import isal_zlib
 
-from liverflow.grid import Box, bounding_box
+from liverflow.grid import Box, Orientation
 from liverflow.regions import Region, paint
 from liverflow.structures import STRUCTURES, Structure
-from liverflow.volume import Array
+from liverflow.volume import Array, Volume
+from liverflow.writers.report.layers import Layer, enclosing
 
 REMOVED = STRUCTURES["graft"]
 OWN_LABELS = "labels"  # the layer of the parts that only their user has names for
@@ -44,37 +45,39 @@ class Outline:
         return _LAYER_TITLES.get(self.layer, self.title)
 
 
-def is_union(structure: Structure) -> bool:
-    """A lobe or section, which its segments already show."""
-    return structure.role == "part" and structure.group is not None
-
-
 def in_drawing_order(outlines: Iterable[Outline]) -> list[Outline]:
     """An organ's own line lies on top of its parts'."""
     return sorted(outlines, key=lambda outline: ("filled", "removed", "line").index(outline.style))
 
 
-def layered(regions: list[Region], shape: tuple[int, ...]) -> tuple[list[Outline], dict[str, Array]]:
-    """The outlines of these regions, and their layers on the scan's grid. The liver's is always there."""
+def layered(regions: list[Region], scan: Volume) -> tuple[list[Outline], dict[str, Layer]]:
+    """The outlines of these regions, and their layers with axes in RAS order. The liver's is always there."""
     resected = any(region.structure is REMOVED for region in regions)
     outlines, numbered = [], {"liver": list[tuple[int, Region]]()}
     for region in regions:
-        if is_union(region.structure) or (resected and region.structure.role == "remnant"):
+        if region.structure.is_union or (resected and region.structure.role == "remnant"):
             continue
         outline = Outline.of(region.structure)
         if outline.layer == OWN_LABELS:
             outline = Outline.of(region.structure, len(numbered.get(OWN_LABELS, ())) % MOST_LABELS + 1)
         outlines.append(outline)
         numbered.setdefault(outline.layer, []).append((outline.values[0], region))
-    layers = {
-        name: paint(sorted(parts, key=lambda part: -part[1].voxel_count), shape)
-        for name, parts in numbered.items()
-    }
-    return in_drawing_order(outlines), layers
+    return in_drawing_order(outlines), {name: _painted(parts, scan) for name, parts in numbered.items()}
+
+
+def _painted(numbered: list[tuple[int, Region]], scan: Volume) -> Layer:
+    """The smallest regions come out on top."""
+    box, orientation = enclosing(region.box for _, region in numbered), Orientation.of(scan.affine)
+    labels = paint(sorted(numbered, key=lambda part: -part[1].voxel_count), scan.shape)[box]
+    start = [
+        scan.shape[axis] - box[axis].stop if place in orientation.flipped else box[axis].start
+        for place, axis in enumerate(orientation.axes)
+    ]
+    return Layer.of(orientation.apply(labels), start)
 
 
 def packed(array: Array) -> str:
-    return b64encode(zlib.compress(array.tobytes(), 1)).decode()
+    return b64encode(isal_zlib.compress(array.tobytes(), 1)).decode()
 
 
 def patch(layer: str, box: Box, values: Array) -> dict[str, Any]:
@@ -83,7 +86,6 @@ def patch(layer: str, box: Box, values: Array) -> dict[str, Any]:
     return {"layer": layer, "start": start, "shape": values.shape, "values": packed(values.T)}
 
 
-def whole_patches(layers: Iterable[tuple[str, Array]]) -> list[dict[str, Any]]:
+def whole_patches(layers: Mapping[str, Layer]) -> list[dict[str, Any]]:
     """What turns empty layers into these."""
-    boxed = ((name, labels, bounding_box(labels != 0)) for name, labels in layers)
-    return [patch(name, box, labels[box] + np.uint8(1)) for name, labels, box in boxed]
+    return [patch(name, layer.box, layer.labels + np.uint8(1)) for name, layer in layers.items()]

@@ -27,5 +27,11 @@ def render_page(template_name: str, /, *folders: Path, **values: object) -> byte
 
     `folders` hold further templates.
     """
-    page = _environment(*folders).get_template(template_name).render(values)
-    return page.encode(errors="replace")  # a file name may hold bytes that are not text
+    parts = _environment(*folders).get_template(template_name).generate(values)
+    return b"".join(part.encode(errors="replace") for part in parts)  # a file name may not be text
+
+
+def compile_templates(*names: str) -> None:
+    """Ahead of the page that needs them."""
+    for name in names:
+        _environment().get_template(name)

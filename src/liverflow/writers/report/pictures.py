@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageChops, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 
 from liverflow.structures import LIVER
 from liverflow.volume import Array, Mask
@@ -50,9 +50,7 @@ def outlined(grey: Array, mask: Mask, spacing_mm: Array, longest_pixels: int) ->
     """As `fitted`, with a line around the mask."""
     picture = fitted(grey, spacing_mm, longest_pixels).convert("RGB")
     inside = fitted(mask, spacing_mm, longest_pixels).point([0] * 128 + [255] * 128)
-    edge = ImageChops.subtract(
-        inside.filter(ImageFilter.MaxFilter(3)), inside.filter(ImageFilter.MinFilter(3))
-    )
+    edge = inside.filter(ImageFilter.BoxBlur(1)).point([0] + [255] * 254 + [0])  # neighbours of both kinds
     picture.paste(LIVER.colour, mask=edge)
     return picture
 
@@ -62,9 +60,12 @@ def still(view: View, voxel: Sequence[int], longest_pixels: int, *, marked: bool
 
     The silhouette shows a leak, a missing lobe or a cut on whichever slice it lies.
     """
-    liver, spacing_mm = view.layers["liver"] != 0, view.image.spacing_mm
+    liver, spacing_mm, (width, height, depth) = view.layers["liver"], view.image.spacing_mm, view.image.shape
+    axial = liver.within((slice(0, width), slice(0, height), slice(voxel[2], voxel[2] + 1)))[..., 0] != 0
+    front = np.zeros((width, depth), bool)
+    front[liver.box[::2]] = liver.labels.max(axis=1, initial=0)
     sheet = Image.new("RGB", (2 * longest_pixels, longest_pixels))
-    for place, (through, mask) in enumerate(((2, liver[:, :, voxel[2]]), (1, liver.any(axis=1)))):
+    for place, (through, mask) in enumerate(((2, axial), (1, front))):
         plane = np.moveaxis(view.image.array, through, 0)[voxel[through]]
         grey = scaled(plane, view.signal_range[0], view.white)
         picture = outlined(grey, mask, np.delete(spacing_mm, through), longest_pixels)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from liverflow.grid import Orientation, to_ras
-from liverflow.writers.record import shown_scan
+from liverflow.writers.record import shown_description, shown_scan
 from liverflow.writers.report import figures
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.pages import render_page
@@ -26,6 +26,7 @@ def render_slice_report(result: Result, *, identify: bool, index_href: str | Non
         result=result,
         identify=identify,
         input_name=shown_scan(result.scan.source, identify),
+        description=shown_description(result.scan.source, identify),
         index_href=index_href,
         findings=findings_of(result),
         plain=data_url(jpeg(slice_picture(result, PIXELS, outline=False))),

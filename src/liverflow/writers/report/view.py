@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from liverflow.grid import Box, Orientation, bounding_box, to_ras
-from liverflow.volume import Array, Mask, Volume
+from liverflow.volume import Array, Volume
 from liverflow.writers.report.advice import findings_of
+from liverflow.writers.report.layers import Layer, enclosing
 from liverflow.writers.report.outlines import Outline, layered
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ class View:
     """A scan and its labels with axes towards right, anterior and superior. Nothing is resampled."""
 
     image: Volume
-    layers: Mapping[str, Array]
+    layers: Mapping[str, Layer]
     outlines: Sequence[Outline]
     indices: tuple[range, ...]  # for each axis, the slices of `to_ras(scan)` that are shown
     numbers: tuple[range, ...]  # the same slices, counted from 1 in the scan's own order
@@ -39,17 +41,15 @@ class View:
     @classmethod
     def of(cls, result: Result) -> View:
         """The body around the result's regions and findings."""
-        outlines, layers = layered(result.found, result.scan.shape)
-        orientation = Orientation.of(result.scan.affine)
-        view = cls.whole(result.scan, {name: orientation.apply(a) for name, a in layers.items()}, outlines)
-        marked = view.marked
-        for _, finding in findings_of(result):
-            if finding.position_mm:
-                marked[tuple(view.voxel_at(finding.position_mm))] = True
+        outlines, layers = layered(result.found, result.scan)
+        view = cls.whole(result.scan, layers, outlines)
+        places = (finding.position_mm for _, finding in findings_of(result) if finding.position_mm)
+        points = (tuple(slice(at, at + 1) for at in view.voxel_at(place)) for place in places)
+        marked = enclosing([view.organs_box, *points])
         return view.sliced(_frame(view.image, marked, trusted=result.status in ("ok", "partial")))
 
     @classmethod
-    def whole(cls, scan: Volume, layers: Mapping[str, Array], outlines: Sequence[Outline]) -> View:
+    def whole(cls, scan: Volume, layers: Mapping[str, Layer], outlines: Sequence[Outline]) -> View:
         """`layers` already have the axes of `to_ras(scan)`."""
         image, orientation = to_ras(scan), Orientation.of(scan.affine)
         numbers = tuple(
@@ -83,7 +83,7 @@ class View:
         return replace(
             self,
             image=Volume(self.image.array[box], self.image.affine @ to_old),
-            layers={name: labels[box] for name, labels in self.layers.items()},
+            layers={name: layer.sliced(kept) for name, layer in self.layers.items()},
             indices=tuple(old[side] for old, side in zip(self.indices, box, strict=True)),
             numbers=tuple(old[side] for old, side in zip(self.numbers, box, strict=True)),
         )
@@ -95,18 +95,16 @@ class View:
             steps[((steps + 1) * self.image.spacing_mm).argmin()] += 1
         return self.sliced(tuple(slice(None, None, step) for step in steps))
 
+    @cached_property
     def focus(self) -> list[int]:
         """A point whose three planes cross much of the liver; without one, the middle."""
-        box = bounding_box(self.layers["liver"] != 0)
-        liver = self.layers["liver"][box] != 0
-        if not liver.size:
+        liver = self.layers["liver"]
+        if not liver.labels.size:
             return [size // 2 for size in self.image.shape]
-        point = []
-        for side, others in zip(box, ((1, 2), (0, 2), (0, 1)), strict=True):
-            areas = liver.sum(axis=others)
-            large = np.flatnonzero(areas >= 0.9 * areas.max())
-            point.append(side.start + int(large[len(large) // 2]))
-        return point
+        front = liver.labels.sum(axis=1, dtype=np.int32)
+        profiles = front.sum(axis=1), liver.labels.sum(axis=2, dtype=np.int32).sum(axis=0), front.sum(axis=0)
+        large = (np.flatnonzero(areas >= 0.9 * areas.max()) for areas in profiles)
+        return [at + int(indices[len(indices) // 2]) for at, indices in zip(liver.start, large, strict=True)]
 
     def voxel_at(self, position_mm: Sequence[float]) -> list[int]:
         """The nearest one."""
@@ -114,12 +112,9 @@ class View:
         return [min(max(round(at), 0), size - 1) for at, size in zip(voxel, self.image.shape, strict=True)]
 
     @property
-    def marked(self) -> Mask:
-        """The voxels of any organ."""
-        marked: Mask = self.layers["liver"] != 0
-        for name in {outline.layer for outline in self.outlines if outline.style == "line"} - {"liver"}:
-            marked |= self.layers[name] != 0
-        return marked
+    def organs_box(self) -> Box:
+        names = {"liver", *(outline.layer for outline in self.outlines if outline.style == "line")}
+        return enclosing(self.layers[name].box for name in names)
 
     @property
     def tilt_degrees(self) -> float:
@@ -130,39 +125,45 @@ class View:
 
 def _sample(array: Array) -> tuple[Array, Array]:
     steps = np.maximum(np.array(array.shape) // SAMPLES_AN_AXIS, 1)
-    return array[:: steps[0], :: steps[1], :: steps[2]], steps
+    return array[:: steps[0], :: steps[1], :: steps[2]].copy(order="F"), steps
 
 
-def _frame(scan: Volume, marked: Mask, *, trusted: bool) -> Box:
+def _percentiles(values: Array, percents: Sequence[float]) -> list[float]:
+    """The nearest ranks. numpy sorts several times as fast as it finds percentiles."""
+    ordered = np.sort(values.ravel("K").astype(np.float32))
+    return [float(ordered[round(percent / 100 * (ordered.size - 1))]) for percent in percents]
+
+
+def _frame(scan: Volume, marked: Box, *, trusted: bool) -> Box:
     """The body without the air around it. What is marked is always inside."""
-    liver = bounding_box(marked)
-    has_liver = liver[0].stop > 0
     levels = slice(0, scan.shape[2])
     if trusted:
         beyond = round(BEYOND_LIVER_MM / scan.spacing_mm[2])
-        levels = slice(max(liver[2].start - beyond, 0), liver[2].stop + beyond)
+        levels = slice(max(marked[2].start - beyond, 0), marked[2].stop + beyond)
     sample, steps = _sample(scan.array[:, :, levels])
-    dark, bright = np.percentile(sample.astype(float), [1, 99])
+    dark, bright = _percentiles(sample, [1, 99])
     body = bounding_box((sample > dark + 0.1 * (bright - dark)).mean(axis=2) > 0.15)
     box = []
     for axis, side in enumerate(body):
         start, stop = (
             (side.start * steps[axis], side.stop * steps[axis]) if side.stop else (0, scan.shape[axis])
         )
-        if has_liver:
-            start, stop = min(start, liver[axis].start), max(stop, liver[axis].stop)
+        if marked[axis].stop:
+            start, stop = min(start, marked[axis].start), max(stop, marked[axis].stop)
         margin = round(AROUND_BODY_MM / scan.spacing_mm[axis])
         box.append(slice(max(int(start) - margin, 0), int(stop) + margin))
     return (*box, levels)
 
 
-def _grey_scale(image: Array, labels: Array) -> tuple[tuple[float, float], float]:
+def _grey_scale(image: Array, liver: Layer) -> tuple[tuple[float, float], float]:
     """The first window puts the liver between dark and light grey, whatever the sequence."""
-    sample, liver = _sample(image)[0], _sample(labels)[0] != 0
-    low, white, high = np.percentile(sample.astype(float), [0.5, 99.5, 99.95]).tolist()
+    sample, steps = _sample(image)
+    liver = liver.sliced([range(0, size, step) for size, step in zip(image.shape, steps, strict=True)])
+    inside = sample[liver.box][liver.labels != 0]
+    low, white, high = _percentiles(sample, [0.5, 99.5, 99.95])
     if high <= low:
         return (low, low + 1), low + 1
     white = max(white, low + 0.05 * (high - low))
-    if liver.any() and (level := float(np.median(sample[liver])) - low) > 0:
+    if inside.size and (level := _percentiles(inside, [50])[0] - low) > 0:
         white = low + float(np.clip(white - low, 1.6 * level, 4.5 * level))
     return (low, high), white

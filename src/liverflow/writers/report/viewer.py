@@ -15,6 +15,8 @@ from liverflow.writers.report.pictures import data_url, jpeg, scaled
 from liverflow.writers.report.view import View
 
 MOST_VOXELS = 18_000_000
+QUALITIES = (86, 78)  # of JPEG; the second loses less than thinning the scan would
+PROBED_SLICES = 6
 SHEET_PIXELS = 1_000_000  # well inside what a phone's canvas holds
 SHEET_ROWS = 4096
 UNSURE_SLICES = 3
@@ -40,10 +42,10 @@ def scene(view: View) -> dict[str, Any]:
             {"first": n.start, "step": n.step, "count": count, "word": word} for n, count, word in numbers
         ],
         "mainAxis": view.main_axis,
-        "focus": view.focus(),
+        "focus": view.focus,
         "white": (view.white - low) / (high - low),
         "regions": [asdict(outline) for outline in view.outlines],
-        "patches": whole_patches(view.layers.items()),
+        "patches": whole_patches(view.layers),
     }
 
 
@@ -52,21 +54,29 @@ def greys(view: View, levels: slice) -> Array:
 
     The root keeps enough grey levels in a dark liver for the reader to narrow the window on it.
     """
-    roots = np.sqrt(scaled(view.image.array[:, :, levels], *view.signal_range))
-    return np.asarray((255 * roots + 0.5).astype(np.uint8).T)
+    slices = view.image.array[:, :, levels].T
+    roots = np.empty(slices.shape, np.uint8)
+    for root, plane in zip(roots, slices, strict=True):  # one at a time, which stays in the cache
+        root[...] = 255 * np.sqrt(scaled(plane, *view.signal_range)) + 0.5
+    return roots
 
 
 def viewer_data(view: View, most_characters: int) -> dict[str, Any]:
     """The scene with its voxels and surfaces. A scan too large or noisy for the limit is shown coarser."""
-    meshes = surfaces(view.thinned(MOST_VOXELS))
+    meshes = surfaces(view)
     room = most_characters - sum(len(mesh["vertices"] + mesh["faces"]) for mesh in meshes)
     most_voxels = MOST_VOXELS
     while True:
         shown = view.thinned(most_voxels)
-        data = {**scene(shown), "sheets": _sheets(shown), "surfaces": meshes}
-        size = sum(map(len, data["sheets"])) + sum(len(patch["values"]) for patch in data["patches"])
-        if size <= room:
-            return data
+        data = {**scene(shown), "surfaces": meshes}
+        labels_size = sum(len(patch["values"]) for patch in data["patches"])
+        for quality in QUALITIES:
+            size = labels_size + _foreseen_size(shown, quality)
+            if size <= room:
+                data["sheets"] = _sheets(shown, quality)
+                size = labels_size + sum(map(len, data["sheets"]))
+            if size <= room:
+                return data
         most_voxels = int(0.9 * shown.image.array.size * room / size)
 
 
@@ -77,7 +87,7 @@ def unsure_slices(view: View, unsure_mm2: Array | None) -> list[UnsureSlice]:
     areas_mm2 = np.asarray(unsure_mm2, float)[view.indices[2]]
     apart = int(UNSURE_APART_MM / view.image.spacing_mm[2])
     found: list[UnsureSlice] = []
-    focus = view.focus()
+    focus = view.focus
     while len(found) < UNSURE_SLICES and areas_mm2.max() > 0:
         worst = int(areas_mm2.argmax())
         position_mm = view.image.affine[:3] @ [*focus[:2], worst, 1]
@@ -86,9 +96,20 @@ def unsure_slices(view: View, unsure_mm2: Array | None) -> list[UnsureSlice]:
     return found
 
 
-def _sheets(view: View) -> list[str]:
+def _foreseen_size(view: View, quality: int) -> int:
+    """From a few slices, so that the whole scan is seldom encoded twice."""
+    depth = view.image.shape[2]
+    step = max(depth // PROBED_SLICES, 1)
+    probe = greys(view, slice(step // 2, None, step))
+    return len(_sheet(probe, quality)) * depth // len(probe)
+
+
+def _sheet(slices: Array, quality: int) -> str:
+    return data_url(jpeg(Image.fromarray(slices.reshape(-1, slices.shape[2])), quality))
+
+
+def _sheets(view: View, quality: int) -> list[str]:
     """The axial slices one below the other, as JPEGs."""
     width, height, depth = view.image.shape
     slices = max(min(SHEET_PIXELS // (width * height), SHEET_ROWS // height), 1)
-    sheets = (greys(view, slice(start, start + slices)) for start in range(0, depth, slices))
-    return [data_url(jpeg(Image.fromarray(sheet.reshape(-1, width)), 86)) for sheet in sheets]
+    return [_sheet(greys(view, slice(start, start + slices)), quality) for start in range(0, depth, slices)]
