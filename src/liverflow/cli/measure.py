@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from liverflow.cli.common import positive_integer, progress_bar
 from liverflow.cli.outcome import announce
-from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from
+from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from, volume_of
 from liverflow.errors import InputError
 
 
@@ -41,21 +42,21 @@ def _role(text: str) -> tuple[int, str]:
 
 
 def run(arguments: Namespace) -> int:
+    from liverflow.readers import read_ahead
+
+    scan = read_ahead(arguments.scan)
     from liverflow.pipeline.folders import measure_to_folder, scan_for
     from liverflow.pipeline.supplied import run_supplied
-    from liverflow.readers import read
 
     if len(roles := dict(arguments.roles)) < len(set(arguments.roles)):
         raise InputError("--role gives one label two roles")
     labels = arguments.labels and tuple(arguments.labels)
     options = replace(options_from(arguments), labels=labels, roles=roles, reviewed_by=arguments.reviewed_by)
-    alone = mask_alone(arguments)
+    if not arguments.reviewed_by:
+        import_module("liverflow.methods.network.method")  # now, while the scan is being unpacked
+    if mask_alone(arguments):
+        return announce_mask(run_supplied(volume_of(scan, arguments), arguments.mask, options), arguments)
     with progress_bar("Reading headers") as progress:
-        if alone:
-            scan = read(arguments.scan, series=arguments.series, progress=progress)
-        else:
-            scan = scan_for(arguments.output, arguments.scan, arguments.series, progress)
-    if alone:
-        return announce_mask(run_supplied(scan, arguments.mask, options), arguments)
+        scan = scan_for(arguments.output, scan, arguments.series, progress)
     result = measure_to_folder(scan, arguments.mask, arguments.output, options)
     return announce(result, arguments)

@@ -23,6 +23,7 @@ from liverflow.writers.formats import DEFAULT_FORMATS
 if TYPE_CHECKING:
     from liverflow.pipeline import Options
     from liverflow.result import Result
+    from liverflow.volume import Volume
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
 
@@ -34,18 +35,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.readers import start_reading
+    from liverflow.readers import read_ahead
 
-    with progress_bar("Reading headers") as progress:
-        read = start_reading(arguments.scan, series=arguments.series, progress=progress)
-        from liverflow.pipeline import Segmenter, segment_to_folder
+    scan = read_ahead(arguments.scan)
+    from liverflow.pipeline import Segmenter, segment_to_folder
 
-        options = options_from(arguments)
-        segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
-        alone, scan = mask_alone(arguments), read()
-    if alone:
-        return announce_mask(segmenter.run(scan, options), arguments)
-    return announce(segment_to_folder(segmenter, scan, arguments.output, options), arguments)
+    options = options_from(arguments)
+    segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
+    if mask_alone(arguments):
+        return announce_mask(segmenter.run(volume_of(scan, arguments), options), arguments)
+    result = segment_to_folder(segmenter, volume_of(scan, arguments), arguments.output, options)
+    return announce(result, arguments)
 
 
 def mask_alone(arguments: Namespace) -> bool:
@@ -90,6 +90,13 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     for role in PAIR_IMAGES:
         name = role.replace("_", "-")
         fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
+
+
+def volume_of(scan: object, arguments: Namespace) -> Volume:
+    from liverflow.readers import read
+
+    with progress_bar("Reading headers") as progress:
+        return read(scan, series=arguments.series, progress=progress)
 
 
 def options_from(arguments: Namespace) -> Options:

@@ -20,7 +20,7 @@ from liverflow.store.saving import check_writable, save
 from liverflow.volume import Array, Volume
 
 
-def scan_for(directory: Path, scan: Path, series: str | None, progress: Progress | None = None) -> Volume:
+def scan_for(directory: Path, scan: object, series: str | None, progress: Progress | None = None) -> Volume:
     """Of a study, the stack that the folder's result was made from, unless `series` names one."""
     return choose_for(ResultFolder(directory).look(), list_stacks(scan, progress=progress), series)
 

@@ -22,7 +22,7 @@ from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.prediction import Prediction
-from liverflow.readers import Study, read, start_reading
+from liverflow.readers import Study, read, read_ahead
 from liverflow.regions import LabelMap, Origin, Region
 from liverflow.result import Result
 from liverflow.structures import STRUCTURES, finder_of
@@ -143,6 +143,5 @@ def segment(
     **choices: Unpack[Choices],
 ) -> Result:
     """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
-    options = Options.of(choices)
-    volume = start_reading(scan, series=options.series, threads=threads)
-    return Segmenter(method=method, model=model, threads=threads, settings=settings).run(volume(), options)
+    scan = read_ahead(scan, threads)
+    return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)

@@ -1,7 +1,7 @@
 """From files, folders, zips and other libraries' images to a `Volume`."""
 
 from liverflow.readers.images.formats import image_stem, is_image_file, is_picture
-from liverflow.readers.scans import find_studies, list_stacks, read, read_image, start_reading
+from liverflow.readers.scans import find_studies, list_stacks, read, read_ahead, read_image
 from liverflow.readers.stack import Stack, Study, choose
 
 __all__ = [
@@ -14,6 +14,6 @@ __all__ = [
     "is_picture",
     "list_stacks",
     "read",
+    "read_ahead",
     "read_image",
-    "start_reading",
 ]

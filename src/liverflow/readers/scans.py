@@ -5,10 +5,8 @@ Each format's module is imported when it is first needed: a NIfTI scan does not 
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -33,18 +31,20 @@ def read(scan: object, *, series: str | None = None, progress: Progress | None =
     return choose(list_stacks(scan, progress=progress), series).load()
 
 
-def start_reading(
-    scan: object, *, series: str | None = None, progress: Progress | None = None, threads: int | None = None
-) -> Callable[[], Volume]:
-    """`read`, to be called later. Until then, another core unpacks an image file's voxels."""
-    if isinstance(scan, str | PathLike) and is_image_file(scan) and os.path.isfile(scan):  # noqa: PTH113 - never raises
-        with suppress(InputError):  # `read` raises it again when its turn comes
-            return meanwhile(choose(list_stacks(scan), series).load, threads)
-    return partial(read, scan, series=series, progress=progress)
+def read_ahead(scan: object, threads: int | None = None) -> object:
+    """What to `read` later in place of `scan`. Until then, another core unpacks an image file's voxels."""
+    if isinstance(scan, str | PathLike) and is_image_file(scan):
+        with suppress(InputError, OSError):  # `read` raises it again when its turn comes
+            if Path(scan).is_file() and (image := open_image(Path(scan))).volume_count == 1:
+                (stack,) = image.stacks()
+                return replace(stack, read_voxels=meanwhile(stack.read_voxels, threads))
+    return scan
 
 
 def list_stacks(scan: object, *, progress: Progress | None = None) -> list[Stack]:
     """Every stack in a scan, the best for the liver first. `progress` is told (files done, files in all)."""
+    if isinstance(scan, Stack):
+        return [scan]
     if isinstance(scan, str | PathLike):
         scan = Path(fspath(scan))
         check_exists(scan)
