@@ -69,19 +69,23 @@ def chaos_subjects(data: Path, patient: str) -> Iterator[Subject]:
     box, is_fat = bounding_box(organs == LIVER), np.zeros(organs.shape, bool)
     is_fat[box] = fat[box] > 3 * water[box]
 
-    def subject(weight: float, grey: Array, swapped: Subject | None = None) -> Subject:
-        plain = subject_from_grey(grey, organs, spacing_mm, _CHAOS_LABELLED, is_fat)
+    def subject(weight: float, grey: Array, swapped: Subject | None = None, opposed: bool = False) -> Subject:
+        plain = subject_from_grey(grey, organs, spacing_mm, _CHAOS_LABELLED, is_fat, opposed=opposed)
         return replace(plain, weight=weight, swapped=swapped)
 
     lesser, fat_image = subject(0, np.minimum(water, fat)), subject(0.03, fat)
     yield fat_image
     yield subject(0.65, in_phase, lesser)
-    yield subject(0.9, opposed, lesser)
+    yield subject(0.65, opposed, lesser, opposed=True)
     yield subject(0.1, in_phase + opposed, lesser)
     yield subject(0.25, water, fat_image)
     yield subject(0.15, water + 0.2 * fat, fat_image)
-    for pixels in (-1, 1):  # another bandwidth shifts fat further, and its black line into the liver
-        yield subject(0.12, np.abs(water - np.roll(fat, pixels, axis=1)), lesser)
+    # A coarser scan blurs water and fat before they cancel, so its black line is thicker. Another bandwidth
+    # shifts the fat, and the line with it.
+    for sigma_mm, fat_gain, pixels in ((1.3, 1, 0), (1.7, 1.25, -1), (2.2, 1.1, 0), (1.0, 1.1, 1)):
+        signed = water - fat_gain * np.roll(fat, pixels, axis=1)
+        blurred = ndimage.gaussian_filter(signed, sigma_mm / spacing_mm[1:], axes=(1, 2))
+        yield subject(0.12, np.abs(blurred), lesser, opposed=True)
 
 
 def btcv_subjects(folder: Path) -> Iterator[Subject]:

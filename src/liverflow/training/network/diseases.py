@@ -12,13 +12,18 @@ from liverflow.volume import Array
 
 
 def _beyond_cut_mm(random: np.random.Generator, frame: Frame, shares: tuple[float, float]) -> Array:
-    """The height over a wavy cut, beyond which lies a share of the liver within the given range."""
+    """The height over a flat, domed or hollow cut, beyond which lies a share of the liver in that range."""
     normal = direction(random, (0, 0, random.choice([-1, 1]) * random.uniform(0, 1.5)))
-    cut_mm = float(np.quantile(frame.liver_mm @ normal, 1 - random.uniform(*shares)))
-    height_mm = frame.height_mm(normal) - cut_mm
+    radius_mm = log_uniform(random, 40, 150) if random.random() < 0.45 else 2000
+    sign = int(random.choice([-1, 1]))
+    centre_mm = frame.liver_mm.mean(axis=0) - sign * radius_mm * normal
+    offsets_mm = frame.offsets_mm(centre_mm)
+    away_mm = np.sqrt(sum(offset**2 for offset in offsets_mm)) + 1e-3
+    heights_mm = sign * np.linalg.norm(frame.liver_mm - centre_mm, axis=1)
+    height_mm = sign * away_mm - float(np.quantile(heights_mm, 1 - random.uniform(*shares)))
     if random.random() < 0.6:
         height_mm += random.uniform(1, 9) * frame.field(random, 45)
-    return np.asarray(height_mm / (1 + frame.thickness_mm / 3 * abs(float(normal[0]))))
+    return np.asarray(height_mm / (1 + frame.thickness_mm / 3 * np.abs(offsets_mm[0]) / away_mm))
 
 
 def _part(random: np.random.Generator, frame: Frame) -> Array:
@@ -58,12 +63,12 @@ def swap(random: np.random.Generator, column: Column) -> None:
     body = ramp(_blurred(column.signal, 3) - 0.2 * usual, 0.2 * usual)
     if kind < 0.2:
         other = body * np.maximum(random.uniform(1.2, 2.5) * usual - column.signal, 0)
-    elif kind < 0.5:  # bright fat, and the rest near the noise
+    elif kind < 0.6:  # bright fat, and the rest near the noise
         is_fat = np.exp(-((4 * column.signal / (abs(column.palette.fat) + 0.01) - 4) ** 2)) * (
             1 - column.liver
         )
         rest = random.uniform(0.02, 0.2) * body + random.uniform(0, 0.25) * column.liver
-        noise = random.uniform(0.02, 0.12) * white_noise(random, column.frame.shape)
+        noise = random.uniform(0.02, 0.16) * white_noise(random, column.frame.shape)
         other = usual * np.abs(random.uniform(1, 3) * is_fat + rest + noise)
     else:
         other = read_column(column.frame, column.sources_mm, subject.paint(random), subject).signal
@@ -96,7 +101,13 @@ def _fluid(random: np.random.Generator, column: Column) -> Array:
 def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
     """0 to 1: a layer inside or outside the capsule, mostly on the liver's right and front."""
     frame = column.frame
-    inside = _blurred(column.liver, random.uniform(10, 42) / frame.pixel_mm)
+    width_mm, planes = random.uniform(10, 42), len(column.liver)
+    inside = _blurred(column.liver, width_mm / frame.pixel_mm)
+    edge: Array | float = random.uniform(1, 5) / width_mm
+    if random.random() < 0.6:  # over the dome too, where a slice holds both the layer and the liver
+        across = resampling_matrix(np.arange(planes), planes, width=width_mm / frame.step_mm[0])
+        inside = np.tensordot(across, inside, 1)
+        edge += np.abs(np.gradient(inside, axis=0)) * float(frame.thickness_mm / frame.step_mm[0])
     normal = direction(random, (0.3, 0.5, 1.5))
     side = frame.height_mm(normal) - float(np.quantile(frame.liver_mm @ normal, random.uniform(0, 0.6)))
     amount = ramp(side + 15 * frame.field(random, 60), 70) if random.random() < 0.75 else np.float32(1)
@@ -105,7 +116,7 @@ def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
         return np.asarray(share * (column.organs <= 1))
     if random.random() < 0.4:
         inside += random.uniform(0.01, 0.04) * frame.field(random, 10)
-    return np.asarray(_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, 0.05))
+    return np.asarray(_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, edge))
 
 
 def _room(random: np.random.Generator, column: Column) -> Array:
@@ -121,7 +132,7 @@ def ascites(random: np.random.Generator, column: Column) -> None:
 
 def atrophy(random: np.random.Generator, column: Column) -> None:
     """The liver has shrunk away from the body wall."""
-    column.cover(_rim(random, column, inner=True), _filling(random, column, bowel=0.3), is_liver=False)
+    _fill(random, column, _rim(random, column, inner=True), bowel=0.25)
 
 
 def _bowel(random: np.random.Generator, column: Column) -> Array:
@@ -139,15 +150,19 @@ def _bowel(random: np.random.Generator, column: Column) -> Array:
     return np.asarray(bowel + only_fat * (abs(palette.fat) - bowel))
 
 
-def _filling(random: np.random.Generator, column: Column, *, bowel: float) -> Array:
-    """What takes the liver's place: `bowel` is the chance of that, else it is fat or, seldom, fluid."""
+def _fill(random: np.random.Generator, column: Column, share: Array, *, bowel: float) -> None:
+    """Take the liver's place: `bowel` is the chance of that, else it is fat or, seldom, fluid."""
     frame, fat = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0, 0.08)))
+    invisible = column.palette.fat > 0 and 0.87 < fat / column.liver_signal < 1.15
+    is_fat = True
     if random.random() < bowel:
-        return _bowel(random, column)
-    if 0.87 < fat / column.liver_signal < 1.15 or random.random() < 0.2:
-        return _fluid(random, column)
-    texture = random.uniform(0, 0.12) * frame.field(random, log_uniform(random, 6, 30))
-    return np.asarray(fat * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape)))
+        signal = _bowel(random, column)
+    elif invisible or random.random() < 0.2:
+        signal, is_fat = _fluid(random, column), False
+    else:
+        texture = random.uniform(0, 0.12) * frame.field(random, log_uniform(random, 6, 30))
+        signal = fat * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape))
+    column.cover(share, signal, is_liver=False, is_fat=is_fat)
 
 
 def resection(random: np.random.Generator, column: Column) -> None:
@@ -160,5 +175,9 @@ def resection(random: np.random.Generator, column: Column) -> None:
         height_mm = random.uniform(4, 16) - np.abs(_beyond_cut_mm(random, frame, (0.15, 0.6)))
     else:
         height_mm = _beyond_cut_mm(random, frame, (0.1, 0.7))
-    share = ramp(height_mm, 3) * _room(random, column)
-    column.cover(share, _filling(random, column, bowel=0.62), is_liver=False)
+    room, edge_mm = _room(random, column), random.uniform(2, 6)
+    if random.random() < 0.4:  # omentum or a collection lines the cut
+        _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0)
+        height_mm -= random.uniform(3, 14) + 2 * frame.field(random, 20)
+        room = np.minimum(room, ramp(_blurred(room, random.uniform(1, 8)) - 0.75, 0.3))
+    _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0.7)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from liverflow.methods.network.inputs import PIXEL_MM, PLANE_STEP_MM
-from liverflow.training.network.fields import smooth_field
+from liverflow.training.network.fields import ramp, smooth_field
 from liverflow.training.network.subjects import Palette, Subject
 from liverflow.volume import Array
 
@@ -146,9 +146,14 @@ class Column:
         codes = subject.codes[tuple(subject.landmarks.liver[:200].T)]
         return max(float(np.median(np.abs(self.palette.signal[codes]))), 0.02)
 
-    def cover(self, share: Array, signal: Array | float, *, is_liver: bool) -> None:
-        """Put other tissue over that share of each pixel."""
-        self.signal += share * (signal - self.signal)
+    def cover(self, share: Array, signal: Array, *, is_liver: bool, is_fat: bool = False) -> None:
+        """Put other tissue over that share of each pixel. In opposed phase, fat and water cancel."""
+        old, new = (1 - share) * self.signal, share * signal
+        cancelled = np.float32(0)
+        if self.palette.fat < 0:
+            was_fat = ramp(self.signal / -self.palette.fat - 0.8, 0.2) * (1 - self.liver) * (self.organs == 0)
+            cancelled = 2 * np.minimum(old, new) * np.abs(is_fat - was_fat)
+        self.signal = old + new - cancelled
         self.liver += share * (is_liver - self.liver)
         self.organs[share > 0.5] = 0
 

@@ -25,7 +25,7 @@ _LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (5, 5), (4, 6), (2, 12), (6, 4), (3,
 _SINGLE_SLICE_STEPS = 13  # every so many steps, a batch of pictures with no neighbours
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (112, 128), (96, 128), (112, 112), (128, 144))
-_DIFFUSE = ((diseases.other_signal, 0.13), (diseases.swap, 0.075), (diseases.iron, 0.04))
+_DIFFUSE = ((diseases.other_signal, 0.13), (diseases.swap, 0.1), (diseases.iron, 0.04))
 
 
 class Batch(NamedTuple):
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Column:
     frame = draw_frame(random, subject, shape)
     has_liver = len(subject.landmarks.liver) > 0
-    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.07, 0.2, 0.27))
+    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.11, 0.23, 0.28))
     sources_mm = varied_anatomy(random, frame, nodular=cirrhotic)
     if has_liver and random.random() < (0.6 if cirrhotic or resected else 0.3):
         reshape_lobe(random, frame, sources_mm)

@@ -28,7 +28,7 @@ _POINTS = 1500
 class Palette:
     signal: Array  # by code; negative where it is opposed in phase
     liver: Array  # by code; the share of the voxel that is liver
-    fat: float
+    fat: float  # negative where it is opposed in phase
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,13 @@ def subject_from_mri(scan: Volume, organs: Array, labelled: Sequence[str] = ("li
 
 
 def subject_from_grey(
-    grey: Array, organs: Array, spacing_mm: Array, labelled: Sequence[str], fat: Mask | None = None
+    grey: Array,
+    organs: Array,
+    spacing_mm: Array,
+    labelled: Sequence[str],
+    fat: Mask | None = None,
+    *,
+    opposed: bool = False,
 ) -> Subject:
     organs = organs.astype(np.uint8)
     levels = np.minimum(np.sqrt(grey / np.percentile(grey, 99.5)) * _BRIGHT_LEVEL + 0.5, 255).astype(
@@ -86,7 +92,7 @@ def subject_from_grey(
     for number in np.unique(organs[organs > 0]):
         medians[number] = max(np.median(levels[organs == number]), 1)
     medians[0] = _commonest_level(levels, organs) if fat is None else max(np.median(levels[fat]), 1)
-    paint = partial(_paint_mri, (medians / _BRIGHT_LEVEL) ** 2)
+    paint = partial(_paint_mri, (medians / _BRIGHT_LEVEL) ** 2, opposed)
     return Subject(organs.astype(np.uint16) * 256 + levels, organs, spacing_mm, tuple(labelled), paint)
 
 
@@ -99,7 +105,7 @@ def _commonest_level(levels: Array, organs: Array) -> int:
     return max(int(ndimage.gaussian_filter1d(counts, 5).argmax()), 1)
 
 
-def _paint_mri(medians: Array, random: np.random.Generator) -> Palette:
+def _paint_mri(medians: Array, opposed: bool, random: np.random.Generator) -> Palette:
     """Mostly the scan's own contrast, bent a little; else an invented one that keeps air dark."""
     grey = (np.arange(256) / _BRIGHT_LEVEL) ** 2
     signal = np.tile(grey ** np.exp(random.normal(0, 0.2)), (len(medians), 1))
@@ -119,5 +125,5 @@ def _paint_mri(medians: Array, random: np.random.Generator) -> Palette:
     return Palette(
         signal.astype(np.float32).ravel(),
         liver.astype(np.float32),
-        float(np.interp(medians[0], grey, signal[0])),
+        float(np.interp(medians[0], grey, signal[0])) * (-1 if opposed else 1),
     )
