@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from liverflow.methods.network.left_out import solid_doubts
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.network.runtime import Runtime
-from liverflow.volume import Array, Volume
+from liverflow.volume import Array
 
 UNSURE_LOGIT = 2.0
 _MIRRORED_SLICES = 8
@@ -13,26 +12,21 @@ _NEAREST_GHOST_MM = 24
 _FORWARD_LEFT_LOBE = -0.25  # the correlation of right with anterior, over the liver's voxels
 
 
-def gather_evidence(
-    runtime: Runtime, coarse: Pass, fine: Pass, affine: Array
-) -> tuple[dict[str, float], dict[str, Volume]]:
-    """Each sign's value, and for some a map of where it shows. `affine` is that of the fine lattice."""
-    low, high = np.percentile(coarse.greys[coarse.organ], [16, 84])
-    maps = solid_doubts(fine, affine) if fine.knows_neighbours else {}
-    evidence = {
+def header_evidence(runtime: Runtime, coarse: Pass, fine: Pass) -> dict[str, float]:
+    """The signs that a wrong header raises. Disease and artefacts raise the others too often to tell."""
+    return {
         "uncertainty": uncertainty(fine.logits),
-        "instability": instability(coarse, fine),
-        "roughness": _roughness(fine),
-        "unevenness": float((high - low) / max(high + low, 1e-30)),
-        "ghosting": _ghosting(coarse),
+        "instability": _instability(coarse, fine),
         "mirror_preference": _mirror_preference(runtime, fine),
-        **{name: float(sign.array.sum() * sign.voxel_ml / fine.volume_ml) for name, sign in maps.items()},
     }
-    if maps:
-        maps["uncertainty"] = maps["part_missing"].with_array(
-            np.sum([sign.array for sign in maps.values()], axis=0)
-        )
-    return evidence, maps
+
+
+def image_evidence(coarse: Pass, fine: Pass) -> dict[str, float]:
+    evidence = {"roughness": _roughness(fine), "ghosting": _ghosting(coarse)}
+    if not fine.knows_neighbours:  # a network of format version 1, which has no better sign of a leak
+        low, high = np.percentile(coarse.greys[coarse.organ], [16, 84])
+        evidence["unevenness"] = float((high - low) / max(high + low, 1e-30))
+    return evidence
 
 
 def volume_spread(uncertainty: float) -> float:
@@ -45,7 +39,7 @@ def uncertainty(logits: Array) -> float:
     return float(np.count_nonzero(np.abs(logits) < UNSURE_LOGIT) / max(int(np.count_nonzero(logits > 0)), 1))
 
 
-def instability(coarse: Pass, fine: Pass) -> float:
+def _instability(coarse: Pass, fine: Pass) -> float:
     """1 - Dice between the passes. The scout saw other pixels and another crop: a perturbation for free."""
     positions_mm = [coarse.lattice.positions_mm(axis) for axis in range(3)]
     slices, rows, columns = (fine.lattice.covers(axis, positions_mm[axis]) for axis in range(3))

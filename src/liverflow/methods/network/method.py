@@ -1,9 +1,10 @@
 """From a scan to a prediction, by the network."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
+from operator import call
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -11,17 +12,19 @@ from threadpoolctl import ThreadpoolController
 from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.findings import Finding
-from liverflow.grid import bounding_box, resample, to_ras, upright
-from liverflow.methods.network.evidence import UNSURE_LOGIT, gather_evidence, uncertainty, volume_spread
+from liverflow.grid import to_ras, upright
+from liverflow.methods.network.evidence import header_evidence, image_evidence, uncertainty, volume_spread
+from liverflow.methods.network.fields import Field
 from liverflow.methods.network.inputs import PIXEL_MM
-from liverflow.methods.network.left_out import strongest_mm
+from liverflow.methods.network.left_out import solid_doubts, strongest_mm
 from liverflow.methods.network.passes import Pass, outline, scout
-from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
-from liverflow.methods.network.slicing import Lattice, Slicer
+from liverflow.methods.network.runtime import Runtime
+from liverflow.methods.network.slicing import Slicer
 from liverflow.methods.network.version1 import StackRuntime
 from liverflow.modelfile import ModelFile
 from liverflow.prediction import Prediction, over_limit
-from liverflow.volume import Array, Mask, Volume
+from liverflow.threads import in_parallel
+from liverflow.volume import Mask, Volume
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
 _LARGEST_FIELD_MM = np.array([2400, 1000, 1000])
@@ -30,16 +33,11 @@ _LEAST_REORIENTED_ML = 600
 _BODY_FIELD_MM = (150, 700)  # across; a rescaled scan outside this is not worth a look
 _LEAST_ORGAN_ML = 25
 _MOST_ORGAN_UNCERTAINTY = 0.8
-_LOGIT_STEPS = 16  # per unit, in the 8-bit field on the scan's grid
-_BACKGROUND = round(-LOGIT_LIMIT * _LOGIT_STEPS)
-_FAINT_LOGIT = -4.0
-
-_OnScan = Callable[[Lattice, Array], Array]
+_SURER = 0.9  # another reading of the header is worth a fine pass if it cuts the scout's uncertainty to this
 
 # What a wrong header may have done to right, anterior and superior.
-_HEADER_FAULTS = [signs for signs in product((1, -1), repeat=3) if -1 in signs] + [
-    (scale,) * 3 for scale in (2, 4, 10, 0.5, 0.1)
-]
+_MIRRORS = [signs for signs in product((1, -1), repeat=3) if -1 in signs]
+_SCALES = (2, 4, 10, 0.5, 0.1)
 _CONTRADICTION = Finding(
     "header_contradicts_anatomy",
     "The liver was found only after mirroring or rescaling the scan: the header's orientation or spacing "
@@ -48,12 +46,44 @@ _CONTRADICTION = Finding(
 
 
 @dataclass(frozen=True)
+class _Reading:
+    """The scan as the scout sees it, with a fault in the header undone."""
+
+    slicer: Slicer
+    coarse: Pass | None
+
+    @cached_property
+    def uncertainty(self) -> float:
+        return uncertainty(self.coarse.logits) if self.coarse else np.inf
+
+
+@dataclass(frozen=True)
 class _Attempt:
     slicer: Slicer
     coarse: Pass
     fine: Pass
-    evidence: Mapping[str, float]
-    maps: Mapping[str, Volume]
+    header_evidence: dict[str, float]
+
+    @cached_property
+    def maps(self) -> dict[str, Volume]:
+        """Where some of the signs show."""
+        affine = self.slicer.affine_of(self.fine.lattice)
+        return solid_doubts(self.fine, affine) if self.fine.knows_neighbours else {}
+
+    @cached_property
+    def evidence(self) -> dict[str, float]:
+        shares = {
+            name: float(sign.array.sum() * sign.voxel_ml / self.fine.volume_ml)
+            for name, sign in self.maps.items()
+        }
+        return self.header_evidence | image_evidence(self.coarse, self.fine) | shares
+
+    def places_mm(self, failed: Collection[str]) -> dict[str, tuple[float, float, float]]:
+        maps = dict(self.maps)
+        if maps and "uncertainty" in failed:
+            total = np.sum([sign.array for sign in maps.values()], axis=0)
+            maps["uncertainty"] = maps["part_missing"].with_array(total)
+        return {name: strongest_mm(maps[name]) for name in failed if name in maps}
 
 
 class Network:
@@ -61,7 +91,7 @@ class Network:
         if "graph" not in model.arrays:
             raise InputError("the model file holds no network")
         graph, threads = model.arrays["graph"].tobytes(), threads or usable_cores()
-        channels = model.settings.get("channels")
+        channels, self._threads = model.settings.get("channels"), threads
         self._runtime = (
             Runtime(graph, threads, channels) if channels else StackRuntime(graph, threads, ["liver"])
         )
@@ -82,20 +112,24 @@ class Network:
             attempt, doubts = self._search(source)
             if attempt is None:
                 return Prediction(np.zeros(scan.shape, bool), {})
-            on_scan = partial(_on_scan, scan, source, attempt.slicer)
             liver = attempt.fine.smoothed()
-            field = on_scan(liver.lattice, liver.cleaned_logits())
-            mask = field > 0
+            on_scan = partial(Field.on_scan, scan, source, attempt.slicer)
+            field, evidence = in_parallel(
+                call,
+                [lambda: on_scan(liver.lattice, liver.cleaned_logits()), lambda: attempt.evidence],
+                self._threads,
+            )
+            mask = field.mask()
             others = {name: self._other_organ(name, attempt, on_scan, mask) for name in structures}
-        failed = over_limit(attempt.evidence, self._limits)
+        lattice, logits = liver.lattice, liver.logits  # all that the probability need keep
         return Prediction(
             mask,
-            attempt.evidence,
-            _unsure_mm2(scan.with_array(field)),
+            evidence,
+            field.unsure_mm2(),
             doubts=doubts,
-            places={name: strongest_mm(attempt.maps[name]) for name in failed if name in attempt.maps},
-            volume_factors=self._volume_factors(attempt.evidence["uncertainty"]),
-            probability=partial(_probability, on_scan, liver.lattice, liver.logits),
+            places=attempt.places_mm(over_limit(evidence, self._limits)),
+            volume_factors=self._volume_factors(evidence["uncertainty"]),
+            probability=lambda: on_scan(lattice, logits).probability(),
             structures=others,
         )
 
@@ -105,72 +139,40 @@ class Network:
         factor = float(np.exp(self._interval * volume_spread(unsure_share)))
         return 1 / factor, factor
 
-    def _other_organ(self, name: str, attempt: _Attempt, on_scan: _OnScan, liver: Mask) -> Prediction:
+    def _other_organ(self, name: str, attempt: _Attempt, on_scan: partial[Field], liver: Mask) -> Prediction:
         fine = outline(self._runtime, attempt.slicer, attempt.coarse, name)
         if fine is None:
             return Prediction(np.zeros_like(liver), {})
-        mask = (on_scan(fine.lattice, fine.smoothed().cleaned_logits()) > 0) & ~liver
+        mask = on_scan(fine.lattice, fine.smoothed().cleaned_logits()).mask(without=liver)
         if uncertainty(fine.logits) > _MOST_ORGAN_UNCERTAINTY or fine.volume_ml < _LEAST_ORGAN_ML:
             return Prediction(mask, {}, doubts=(Finding("uncertainty", f"The {name}'s outline is unsure."),))
         return Prediction(mask, {})
 
     def _search(self, scan: Volume) -> tuple[_Attempt | None, tuple[Finding, ...]]:
         """Take the header at its word; if that fails, try the likeliest fault in it."""
-        slicer = Slicer(scan)
-        attempt = self._outline(slicer, self._scout(slicer))
-        if attempt and not self._suggests_wrong_header(attempt.evidence):
+        first = self._read(scan, (1, 1, 1))
+        attempt = self._outline(first)
+        if attempt and not attempt.header_evidence.keys() & over_limit(attempt.header_evidence, self._limits):
             return attempt, ()
         low_mm, high_mm = _BODY_FIELD_MM
-        faults = (
-            f for f in _HEADER_FAULTS if -1 in f or low_mm < f[0] * slicer.extent_mm[1:].max() < high_mm
-        )
-        slicers = (Slicer(Volume(scan.array, np.diag([*fault, 1]) @ scan.affine)) for fault in faults)
-        scouted = [(other, coarse) for other in slicers if (coarse := self._scout(other))]
-        if scouted:
-            other, coarse = min(scouted, key=lambda pair: uncertainty(pair[1].logits))
-            second = self._outline(other, coarse) if coarse.volume_ml > _LEAST_REORIENTED_ML else None
-            if second and not over_limit(second.evidence, self._limits):
-                return second, (_CONTRADICTION,)
+        width_mm = first.slicer.extent_mm[1:].max()
+        faults = [*_MIRRORS, *((scale,) * 3 for scale in _SCALES if low_mm < scale * width_mm < high_mm)]
+        readings = in_parallel(partial(self._read, scan), faults, self._threads)
+        best = min(readings, key=lambda reading: reading.uncertainty)
+        is_liver = best.coarse and best.coarse.volume_ml > _LEAST_REORIENTED_ML
+        second = self._outline(best) if is_liver and best.uncertainty < _SURER * first.uncertainty else None
+        if second and not over_limit(second.evidence, self._limits):
+            return second, (_CONTRADICTION,)
         return attempt, ()
 
-    def _scout(self, slicer: Slicer) -> Pass | None:
-        if not slicer.image.size or (slicer.extent_mm > _LARGEST_FIELD_MM).any():
+    def _read(self, scan: Volume, fault: Sequence[float]) -> _Reading:
+        slicer = Slicer(Volume(scan.array, np.diag([*fault, 1]) @ scan.affine), self._threads)
+        fits = slicer.image.size and (slicer.extent_mm <= _LARGEST_FIELD_MM).all()
+        coarse = scout(self._runtime, slicer) if fits else None
+        return _Reading(slicer, coarse if coarse and coarse.volume_ml > _LEAST_SCOUTED_ML else None)
+
+    def _outline(self, reading: _Reading) -> _Attempt | None:
+        if not reading.coarse or not (fine := outline(self._runtime, reading.slicer, reading.coarse)):
             return None
-        coarse = scout(self._runtime, slicer)
-        return coarse if coarse.volume_ml > _LEAST_SCOUTED_ML else None
-
-    def _outline(self, slicer: Slicer, coarse: Pass | None) -> _Attempt | None:
-        if coarse is None or not (fine := outline(self._runtime, slicer, coarse)):
-            return None
-        evidence = gather_evidence(self._runtime, coarse, fine, slicer.affine_of(fine.lattice))
-        return _Attempt(slicer, coarse, fine, *evidence)
-
-    def _suggests_wrong_header(self, evidence: Mapping[str, float]) -> bool:
-        """Disease and artefacts raise the other signs too often to pay for the search."""
-        return bool(
-            {"uncertainty", "instability", "mirror_preference"} & set(over_limit(evidence, self._limits))
-        )
-
-
-def _on_scan(scan: Volume, source: Volume, slicer: Slicer, lattice: Lattice, logits: Array) -> Array:
-    """Logits in 8 bits on the scan's grid. `slicer` cuts `source`: the scan, or an upright copy of it."""
-    field = np.full_like(source.array, _BACKGROUND, np.int8)
-    box = bounding_box(logits > _FAINT_LOGIT, 2)
-    if box[0].stop:
-        slicer.paste(logits[box] * _LOGIT_STEPS + 0.5, lattice.part(box), field)
-    if source is scan:
-        return field
-    return resample(source.with_array(field), scan.shape, scan.affine, outside=_BACKGROUND).array
-
-
-def _probability(on_scan: _OnScan, lattice: Lattice, logits: Array) -> Array:
-    by_step = 1 / (1 + np.exp(-np.arange(256).astype(np.int8) / np.float32(_LOGIT_STEPS)))
-    return np.asarray(by_step[on_scan(lattice, logits).astype(np.int8, copy=False).view(np.uint8)])
-
-
-def _unsure_mm2(field: Volume) -> Array:
-    ras = to_ras(field)
-    box = bounding_box(ras.array > _BACKGROUND)
-    unsure = np.zeros(ras.shape[2])
-    unsure[box[2]] = np.count_nonzero(np.abs(ras.array[box]) < UNSURE_LOGIT * _LOGIT_STEPS, axis=(0, 1))
-    return np.asarray(unsure * ras.spacing_mm[:2].prod())
+        evidence = header_evidence(self._runtime, reading.coarse, fine)
+        return _Attempt(reading.slicer, reading.coarse, fine, evidence)

@@ -1,20 +1,17 @@
 """Running the network on the slices of a lattice."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.network.inputs import PLANE_STEP_MM, bright_grey, scaled
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
+from liverflow.threads import in_parallel
 from liverflow.volume import Array
 
 LOGIT_LIMIT = 6.0
 _LONGEST_COLUMN = 40  # slices at once, which bounds the memory
-
-_Answer = TypeVar("_Answer")
 
 
 class Runtime:
@@ -34,24 +31,25 @@ class Runtime:
 
     def logits(self, slices: Slices, liver_grey: float | None = None) -> Mapping[str, Array]:
         """Each structure's log odds in the middle slice of each stack. Some have coarser pixels."""
-        bright, count = bright_grey(slices.planes), len(slices.mixing)
+        planes, count = scaled(slices.planes, bright_grey(slices.planes)), len(slices.stacks)
         columns = [np.arange(first, count, slices.columns) for first in range(min(slices.columns, count))]
         runs = [run for each in columns for run in np.array_split(each, 1 + len(each) // _LONGEST_COLUMN)]
 
         def label(indices: Array) -> list[Array]:
             copies = 3 if count == 1 else 1  # a lone slice is labelled better between copies of itself
-            stacks = np.stack([scaled(slices.stack(index), bright) for index in indices.repeat(copies)])
-            return [part[copies // 2 :: copies].clip(-LOGIT_LIMIT, LOGIT_LIMIT) for part in self._run(stacks)]
+            answer = self._run(planes[slices.stacks[indices.repeat(copies)]])
+            return [part[copies // 2 :: copies].clip(-LOGIT_LIMIT, LOGIT_LIMIT) for part in answer]
 
-        order = np.argsort(np.concatenate(runs))
-        outputs = [np.concatenate(parts)[order] for parts in zip(*self._map(label, runs), strict=True)]
-        outputs[0][..., ~slices.imaged] = -LOGIT_LIMIT
-        channels = (channel for output in outputs for channel in output.swapaxes(0, 1))
-        return dict(zip(self._names, channels, strict=True))
+        answers = in_parallel(label, runs, self._threads)
+        by_run = [[channel for part in answer for channel in part.swapaxes(0, 1)] for answer in answers]
+        logits = {}
+        for name, parts in zip(self._names, zip(*by_run, strict=True), strict=True):
+            logits[name] = whole = np.empty((count, *parts[0].shape[1:]), np.float32)
+            for indices, part in zip(runs, parts, strict=True):
+                whole[indices] = part
+            if whole.shape[1:] == slices.imaged.shape:
+                np.copyto(whole, -LOGIT_LIMIT, where=~slices.imaged)
+        return logits
 
     def _run(self, stacks: Array) -> list[Array]:
         return list(self._session.run(None, {"stacks": stacks}))
-
-    def _map(self, work: Callable[[Array], _Answer], items: Sequence[Array]) -> list[_Answer]:
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(work, items))

@@ -10,11 +10,13 @@ import numpy as np
 
 from liverflow.grid import Box, Orientation, imaged_box, to_ras
 from liverflow.methods.network.inputs import SIZE_STEP_PIXELS
-from liverflow.methods.network.resampling import resampling_matrix
+from liverflow.methods.network.resampling import PlaneResampler, bands, resampling_matrix
+from liverflow.threads import in_parallel
 from liverflow.volume import Array, Mask, Volume
 
 _SLICE_BLUR_MM = 2.0  # thinner slices are averaged
-_CHUNK_SLICES = 8
+_CHUNK_SLICES = 4  # few enough to stay in the cache
+_NEGLIGIBLE = 1e-3  # a weight that only rounding gives
 _HUGE = 1e30  # beyond this, sums would overflow
 
 
@@ -64,38 +66,28 @@ class Lattice:
         return np.asarray(rows @ np.tensordot(slices, values, 1) @ columns.T)
 
 
-def _trim(weights: Array) -> tuple[Array, slice]:
-    """The weights without the samples that they never read, and the range that they do."""
-    used = np.flatnonzero(weights.any(axis=0))
-    span = slice(used[0], used[-1] + 1)
-    return np.ascontiguousarray(weights[:, span]), span
-
-
 @dataclass(frozen=True)
 class Slices:
-    """The stacks of a lattice, each mixed from the scan's own slices when it is needed."""
+    """The stacks of a lattice."""
 
-    planes: Array  # the scan's slices, in the lattice's pixels
-    mixing: Array  # [stack, slice of the stack, plane]
+    planes: Array  # in the lattice's pixels
+    stacks: Array  # [stack, slice of the stack]: an index of `planes`
     imaged: Mask  # the pixels inside the field of view
     columns: int  # every so many stacks belong to one column
 
-    def stack(self, index: int) -> Array:
-        used = np.flatnonzero(self.mixing[index].any(axis=0))
-        return np.tensordot(self.mixing[index][:, used], self.planes[used], 1)
-
     def middles(self) -> Array:
-        return np.tensordot(self.mixing[:, self.mixing.shape[1] // 2], self.planes, 1)
+        return np.asarray(self.planes[self.stacks[:, self.stacks.shape[1] // 2]])
 
     def back_to_front(self, indices: Array) -> "Slices":
         """The chosen stacks, mirrored, as one column."""
-        return Slices(self.planes[:, ::-1], self.mixing[indices], self.imaged[::-1], 1)
+        return Slices(self.planes[:, ::-1], self.stacks[indices], self.imaged[::-1], 1)
 
 
 class Slicer:
     """A scan without its blank ends, taken as lying along the patient's axes."""
 
-    def __init__(self, scan: Volume) -> None:
+    def __init__(self, scan: Volume, threads: int = 1) -> None:
+        self._threads, self._shape = threads, scan.shape
         self._orientation = Orientation.of(scan.affine)
         self._box = imaged_box(self._orientation.apply(scan.array).T)
         self.image = self.view(scan.array)
@@ -120,38 +112,60 @@ class Slicer:
         to_voxels[:3, 3] = lattice.origin_mm / self.voxels.step_mm + [side.start for side in self._box]
         return np.asarray(self._ras_affine @ to_voxels[[2, 1, 0, 3]])
 
-    def grey_levels(self, box: tuple[slice, ...] = ()) -> Array:
-        """Voxels with air at 0, and without hot ones."""
-        grey = self.image[box].astype(np.float32, order="C")
-        grey -= self._black
+    def grey_levels(self, voxels: Array) -> Array:
+        """Voxels of `image` with air at 0, and without hot ones."""
+        grey = np.subtract(voxels, self._black, dtype=np.float32, order="C")
         return np.asarray(np.clip(grey, 0, self._white, out=grey))
 
     def slices(self, lattice: Lattice, offsets_mm: Array, columns: int) -> Slices:
         """A stack for each slice of the lattice, with planes at `offsets_mm` from it."""
-        in_plane = []
+        weights, spans = [], []
         for axis in (1, 2):
             positions_mm = lattice.positions_mm(axis)
-            weights, span = _trim(
-                self.voxels.weights(axis, positions_mm, blur_mm=0.8 * lattice.step_mm[axis])
-            )
-            in_plane.append((weights * self.voxels.covers(axis, positions_mm)[:, None], span))
-        (along_rows, row_span), (along_columns, column_span) = in_plane
-        heights_mm = (lattice.positions_mm(0)[:, None] + offsets_mm).ravel()
-        mixing, span = _trim(self.voxels.weights(0, heights_mm, blur_mm=_SLICE_BLUR_MM, cubic=False))
+            whole = self.voxels.weights(axis, positions_mm, blur_mm=0.8 * lattice.step_mm[axis])
+            ((_, trimmed, span),) = bands(whole * self.voxels.covers(axis, positions_mm)[:, None], len(whole))
+            weights.append(trimmed)
+            spans.append(span)
+        image, resample = self.image[:, *spans], PlaneResampler(*weights)
+        wanted_mm = np.clip(lattice.positions_mm(0)[:, None] + offsets_mm, 0, self.extent_mm[0])
+        heights_mm, stacks = np.unique(wanted_mm.round(3), return_inverse=True)
+        across = self.voxels.weights(0, heights_mm, blur_mm=_SLICE_BLUR_MM, cubic=False)
+        across[across < _NEGLIGIBLE] = 0
 
-        planes = np.empty((mixing.shape[1], *lattice.shape[1:]), np.float32)
-        for start in range(span.start, span.stop, _CHUNK_SLICES):
-            grey = self.grey_levels(
-                (slice(start, min(start + _CHUNK_SLICES, span.stop)), row_span, column_span)
-            )
-            planes[start - span.start :][: len(grey)] = along_rows @ grey @ along_columns.T
-        imaged = np.outer(along_rows.any(axis=1), along_columns.any(axis=1))
-        return Slices(planes, mixing.reshape(lattice.shape[0], len(offsets_mm), -1), imaged, columns)
+        def cut(band: tuple[slice, Array, slice]) -> Array:
+            _, mixing, span = band
+            used = np.flatnonzero(mixing.any(axis=0))
+            voxels = image[span] if len(used) == mixing.shape[1] else image[span.start + used]
+            return resample(np.tensordot(mixing[:, used], self.grey_levels(voxels), 1))
 
-    def paste(self, values: Array, lattice: Lattice, target: Array) -> None:
-        """Interpolate `values` into the part of `target` (on the scan's grid) that the lattice covers."""
-        positions_mm = [self.voxels.positions_mm(axis) for axis in range(3)]
-        covered = [np.flatnonzero(lattice.covers(axis, positions_mm[axis])) for axis in range(3)]
-        if all(indices.size for indices in covered):
-            box = tuple(slice(indices[0], indices[-1] + 1) for indices in covered)
-            self.view(target)[box] = lattice.read(values, [positions_mm[n][box[n]] for n in range(3)])
+        planes = np.concatenate(in_parallel(cut, bands(across, _CHUNK_SLICES), self._threads))
+        imaged = np.outer(*(each.any(axis=1) for each in weights))
+        return Slices(planes, stacks.reshape(wanted_mm.shape), imaged, columns)
+
+    def read_back(self, values: Array, lattice: Lattice) -> tuple[Box, Array]:
+        """`values`, which lie on the lattice, in 8 bits on the box of the scan that it covers."""
+        inside = (np.flatnonzero(lattice.covers(axis, self.voxels.positions_mm(axis))) for axis in range(3))
+        box = tuple(slice(each[0], each[-1] + 1) if each.size else slice(0, 0) for each in inside)
+        voxels = self.voxels.part(box)
+        across, *in_plane = (lattice.weights(axis, voxels.positions_mm(axis)) for axis in range(3))
+        resample, field = PlaneResampler(*in_plane), np.empty(voxels.shape, np.int8)
+
+        def fill(band: tuple[slice, Array, slice]) -> None:
+            targets, mixing, span = band
+            field[targets] = resample(np.tensordot(mixing, values[span], 1))
+
+        if field.size:
+            in_parallel(fill, bands(across, _CHUNK_SLICES), self._threads)
+        return self._on_scan(box), self._orientation.undo(field.T)
+
+    def _on_scan(self, box: Box) -> Box:
+        """A box of `image` in the scan's own indices."""
+        sides = {}
+        for ras_axis, (axis, part, whole) in enumerate(
+            zip(self._orientation.axes, box[::-1], self._box[::-1], strict=True)
+        ):
+            start, stop = whole.start + part.start, whole.start + part.stop
+            if ras_axis in self._orientation.flipped:
+                start, stop = self._shape[axis] - stop, self._shape[axis] - start
+            sides[axis] = slice(start, stop)
+        return tuple(sides[axis] for axis in range(3))

@@ -7,6 +7,7 @@ import numpy as np
 from liverflow.methods.network.inputs import bright_grey, scaled
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
+from liverflow.threads import in_parallel
 from liverflow.volume import Array
 
 _OFFSETS_MM = np.array([-15.0, -6.0, 0.0, 6.0, 15.0])
@@ -30,8 +31,8 @@ class StackRuntime(Runtime):
         return slicer.slices(lattice, _OFFSETS_MM, 1)
 
     def logits(self, slices: Slices, liver_grey: float | None = None) -> Mapping[str, Array]:
-        def label(index: Array) -> Array:
-            return np.asarray(self._run(_channels(slices.stack(int(index)), liver_grey)[None])[0][0, 0])
+        def label(stack: Array) -> Array:
+            return np.asarray(self._run(_channels(slices.planes[stack], liver_grey)[None])[0][0, 0])
 
-        logits = np.stack(self._map(label, list(np.arange(len(slices.mixing)))))
+        logits = np.stack(in_parallel(label, list(slices.stacks), self._threads))
         return {"liver": np.where(slices.imaged, np.clip(logits, -LOGIT_LIMIT, LOGIT_LIMIT), -LOGIT_LIMIT)}

@@ -72,7 +72,9 @@ class Subject:
 def subject_from_mri(scan: Volume, organs: Array, labelled: Sequence[str] = ("liver",)) -> Subject:
     """`organs` lies on the scan's grid and holds `ORGAN_NUMBERS`."""
     slicer = Slicer(scan)
-    return subject_from_grey(slicer.grey_levels(), slicer.view(organs), slicer.voxels.step_mm, labelled)
+    return subject_from_grey(
+        slicer.grey_levels(slicer.image), slicer.view(organs), slicer.voxels.step_mm, labelled
+    )
 
 
 def subject_from_grey(
