@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
-from operator import call
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -23,7 +22,7 @@ from liverflow.methods.network.slicing import Slicer
 from liverflow.methods.network.version1 import StackRuntime
 from liverflow.modelfile import ModelFile
 from liverflow.prediction import Prediction, over_limit
-from liverflow.threads import in_parallel
+from liverflow.threads import both, in_parallel
 from liverflow.volume import Mask, Volume
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
@@ -114,9 +113,9 @@ class Network:
                 return Prediction(np.zeros(scan.shape, bool), {})
             liver = attempt.fine.smoothed()
             on_scan = partial(Field.on_scan, scan, source, attempt.slicer)
-            field, evidence = in_parallel(
-                call,
-                [lambda: on_scan(liver.lattice, liver.cleaned_logits()), lambda: attempt.evidence],
+            field, evidence = both(
+                lambda: on_scan(liver.lattice, liver.cleaned_logits()),
+                lambda: attempt.evidence,
                 self._threads,
             )
             mask = field.mask()

@@ -139,7 +139,7 @@ class Slicer:
             return resample(np.tensordot(mixing[:, used], self.grey_levels(voxels), 1))
 
         planes = np.concatenate(in_parallel(cut, bands(across, _CHUNK_SLICES), self._threads))
-        imaged = np.outer(*(each.any(axis=1) for each in weights))
+        imaged = np.outer(weights[0].sum(axis=1), weights[1].sum(axis=1)) > 0
         return Slices(planes, stacks.reshape(wanted_mm.shape), imaged, columns)
 
     def read_back(self, values: Array, lattice: Lattice) -> tuple[Box, Array]:
