@@ -16,7 +16,8 @@ from liverflow.volume import Array, Mask
 SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])
 FINE_SLICE_STEP_MM = 4.0
 _MARGIN_MM = np.array([20.0, 22.0, 22.0])
-_LEAST_REGION_MM = np.array([160.0, 190.0, 230.0])  # a part of a liver needs its surroundings too
+_LEAST_LIVER_REGION_MM = np.array([160.0, 190.0, 230.0])  # a part of a liver needs its surroundings too
+_LEAST_ORGAN_REGION_MM = np.array([120.0, 160.0, 160.0])
 _LEAST_WHOLE_FIELD_MM = 110  # in a thinner slab, a small liver does not mean a small patient
 _TYPICAL_WIDTH_MM = 190.0  # of an adult liver: the geometric mean of its two extents in the axial plane
 _SMOOTHING_MM = 5.5
@@ -118,13 +119,9 @@ def scout(runtime: Runtime, slicer: Slicer) -> Pass:
     return Pass.run(runtime, slicer, lattice, "liver")
 
 
-def _fine_lattice(slicer: Slicer, bounds_mm: Array, zoom: float) -> Lattice:
+def _fine_lattice(slicer: Slicer, bounds_mm: Array, least_mm: Array, zoom: float) -> Lattice:
     slice_mm = float(slicer.voxels.step_mm[0])
-    margin_mm = np.maximum(_MARGIN_MM, (_LEAST_REGION_MM - np.ptp(bounds_mm, axis=0) / zoom) / 2) * [
-        1,
-        zoom,
-        zoom,
-    ]
+    margin_mm = np.maximum(_MARGIN_MM, (least_mm - np.ptp(bounds_mm, axis=0) / zoom) / 2) * [1, zoom, zoom]
     low_mm = np.maximum(bounds_mm[0] - margin_mm, 0)
     high_mm = np.minimum(bounds_mm[1] + margin_mm, slicer.extent_mm)
     step_mm = FINE_SLICE_STEP_MM * zoom
@@ -154,8 +151,9 @@ def outline(runtime: Runtime, slicer: Slicer, coarse: Pass, name: str = "liver")
     width_mm = float(np.sqrt(np.ptp(coarse.bounds_mm, axis=0)[1:].prod()))
     least_zoom = 0.75 if slicer.extent_mm.min() > _LEAST_WHOLE_FIELD_MM else 1
     zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, least_zoom, 1.35))
+    least_mm = _LEAST_LIVER_REGION_MM if name == "liver" else _LEAST_ORGAN_REGION_MM
     for _ in range(3):
-        lattice = _fine_lattice(slicer, bounds_mm, zoom)
+        lattice = _fine_lattice(slicer, bounds_mm, least_mm, zoom)
         fine = Pass.run(runtime, slicer, lattice, name, coarse.organ_grey)
         if not fine.volume_ml or not _is_hemmed_in(fine, slicer):
             break
