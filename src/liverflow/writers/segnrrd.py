@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import nrrd
 import numpy as np
+from isal import isal_zlib
 
+from liverflow.grid import Box
 from liverflow.readers.space import LPS_TO_RAS
 from liverflow.regions import Region
-from liverflow.volume import Array
+from liverflow.volume import Array, Volume
 from liverflow.writers.formats import Request
+from liverflow.writers.report.layers import enclosing
 
 if TYPE_CHECKING:
     from liverflow.result import Result
 
+_GZIP = 16 + isal_zlib.MAX_WBITS
 _TERMINOLOGY = (
     "TerminologyEntry:Segmentation category and type - DICOM master list~{}~{}~^^"
     "~Anatomic codes - DICOM master list~^^~^^|"
@@ -25,37 +29,56 @@ _TERMINOLOGY = (
 
 def write_segnrrd(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     """On the scan's whole grid. Regions that overlap lie in separate layers, the liver in the first."""
+    regions, scan = result.found, result.scan
+    box, dtype = enclosing(region.box for region in regions), np.min_scalar_type(len(regions))
     layers: list[Array] = []
     fields = {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    regions = result.found
     for index, region in enumerate(regions):
         voxels = region.cropped
-        free = next((n for n, layer in enumerate(layers) if not layer[region.box][voxels].any()), len(layers))
+        at = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(region.box, box, strict=True))
+        free = next((n for n, layer in enumerate(layers) if not layer[at].any(where=voxels)), len(layers))
         if free == len(layers):
-            layers.append(np.zeros(result.scan.shape, np.min_scalar_type(len(regions)), order="F"))
-        layers[free][region.box][voxels] = index + 1
+            layers.append(np.zeros([side.stop - side.start for side in box], dtype, order="F"))
+        np.copyto(layers[free][at], dtype.type(index + 1), where=voxels)
         segment = {"Layer": free, "LabelValue": index + 1, **_described(region)}
         fields |= {f"Segment{index}_{key}": str(value) for key, value in segment.items()}
-    lps = (LPS_TO_RAS @ result.scan.affine)[:3].T
-    several = len(layers) > 1
-    header = {
-        "space": "left-posterior-superior",
-        "kinds": ["list"] * several + ["domain"] * 3,
-        "space directions": np.vstack([*[np.full(3, np.nan)] * several, lps[:3]]),
-        "space origin": lps[3],
-    }
-    file = BytesIO()
-    stacked = np.stack([layer.T for layer in layers], axis=-1).T if several else layers[0]
-    nrrd.write(file, stacked, header, compression_level=1)
-    # pynrrd writes only ASCII, and a comment with the time, which would make equal masks differ.
-    head, _, data = file.getvalue().partition(b"\n\n")
-    lines = [line for line in head.splitlines() if not line.startswith(b"#")]
-    lines += [f"{key}:={value}".encode(errors="replace") for key, value in fields.items()]
-    yield request.output.file, b"\n".join(lines) + b"\n\n" + data
+    lines = [*_grid_lines(scan, len(layers), dtype), *(f"{key}:={value}" for key, value in fields.items())]
+    head = "\n".join([*lines, "", ""]).encode(errors="replace")
+    yield request.output.file, head + b"".join(_compressed(layers, box, scan.shape))
+
+
+def _grid_lines(scan: Volume, layer_count: int, dtype: np.dtype[Any]) -> list[str]:
+    """pynrrd's own writer takes only ASCII, stamps the time, and wants every layer on the whole grid."""
+    lps, several = (LPS_TO_RAS @ scan.affine)[:3].T, layer_count > 1
+    directions = np.vstack([*[np.full(3, np.nan)] * several, lps[:3]])
+    return [
+        "NRRD0005",
+        f"type: {dtype.name}",
+        f"dimension: {3 + several}",
+        "space: left-posterior-superior",
+        f"sizes: {nrrd.format_number_list(np.array([*[layer_count] * several, *scan.shape]))}",
+        f"space directions: {nrrd.format_optional_matrix(directions)}",
+        f"kinds: {'list ' * several}domain domain domain",
+        f"endian: {sys.byteorder}",
+        "encoding: gzip",
+        f"space origin: {nrrd.format_vector(lps[3])}",
+    ]
+
+
+def _compressed(layers: list[Array], box: Box, shape: tuple[int, ...]) -> Iterator[bytes]:
+    """Slice by slice, with the layers as the fastest axis."""
+    (columns, rows, slices), compressor = box, isal_zlib.compressobj(1, wbits=_GZIP)
+    plane = np.zeros((*shape[1::-1], len(layers)), layers[0].dtype)
+    for k in range(shape[2]):
+        inside = slices.start <= k < slices.stop
+        for number, layer in enumerate(layers):
+            plane[rows, columns, number] = layer[..., k - slices.start].T if inside else 0
+        yield compressor.compress(plane.data)
+    yield compressor.flush()
 
 
 def _described(region: Region) -> dict[str, object]:

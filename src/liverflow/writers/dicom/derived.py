@@ -17,7 +17,7 @@ from liverflow.readers.space import LPS_TO_RAS
 from liverflow.regions import Region
 from liverflow.structures import Code
 from liverflow.version import __version__
-from liverflow.volume import Array, DicomFrame, Volume
+from liverflow.volume import Array, DicomFrame, Mask, Volume
 from liverflow.writers.dicom.standard import spare_highdicom
 from liverflow.writers.references import text_of
 from liverflow.writers.wording import remarks
@@ -56,6 +56,16 @@ def long_string(text: str) -> str:
 def lps_affine(scan: Volume) -> Array:
     """From (column, row, frame) to DICOM's patient coordinates."""
     return np.asarray(LPS_TO_RAS @ scan.affine)  # it is its own inverse
+
+
+def plane_of(region: Region, k: int) -> Mask:
+    """The rows and columns of one frame, without a mask of the whole region."""
+    (columns, rows, slices), plane = region.box, np.zeros(region.labels.shape[1::-1], bool)
+    if slices.start <= k < slices.stop:
+        labels = region.labels.cropped[..., k - slices.start].T
+        for value in region.values:
+            plane[rows, columns] |= labels == labels.dtype.type(value)
+    return plane
 
 
 def _valid_text_of(header: Dataset, keyword: str) -> str:
@@ -116,19 +126,27 @@ def stand_in(**attributes: Any) -> Dataset:
     return item(**{**blank, **uids, "SOPClassUID": MRImageStorage, "Modality": "MR", **attributes})
 
 
-def encode(dataset: Dataset, result: Result, *, kind: str | None = None) -> bytes:
+def encode(dataset: Dataset, result: Result) -> bytes:
     """The file of an object, which this first puts into the source's study."""
+    put_in_study(dataset, result, dataset.Modality)
+    return file_of(dataset)
+
+
+def put_in_study(dataset: Dataset, result: Result, kind: str) -> None:
     source = source_header(result)
     copied = {keyword: text_of(source, keyword) for keyword in (*_IDENTIFIERS, "StudyInstanceUID")}
     copied |= {keyword: _valid_text_of(source, keyword) for keyword in _TYPE_2}
     copied |= {keyword: text for keyword in _TYPE_3 if (text := _valid_text_of(source, keyword))}
-    dataset.update(item(**copied, SeriesDescription=series_description(result, kind or dataset.Modality)))
+    dataset.update(item(**copied, SeriesDescription=series_description(result, kind)))
     # Older planning systems refuse UTF-8, so it is declared only where some text needs it.
     said = (
         text for region in result.found for text in (region.caption, algorithm_name(region), *remarks(region))
     )
     if not all(text.isascii() for text in (*copied.values(), *said)):
         dataset.SpecificCharacterSet = "ISO_IR 192"
+
+
+def file_of(dataset: Dataset) -> bytes:
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()

@@ -15,21 +15,24 @@ def outlines(plane: Mask) -> list[Array]:
     PS3.3 C.8.8.6.3). A reader then gets the same region whether it unites polygons or takes their XOR.
     """
     padded = np.pad(plane, 1)
-    outer: list[list[Point]] = []
+    outer: list[Array] = []
     detours: dict[Point, list[Point]] = {}
     for contour in find_contours(padded, 0.5):
-        ring: list[Point] = list(map(tuple, contour[:-1].tolist()))
         top = int(contour[:-1, 0].argmin())
-        y, x = ring[top]  # half-way between two rows, in the middle of a column
+        y, x = contour[top].tolist()  # half-way between two rows, in the middle of a column
         above = padded[int(y) :: -1, int(x)]
         if not above[0]:
-            outer.append(ring)
+            outer.append(contour[:-1])
             continue
         # A hole: go up to the next outline, passing beside the pixel centres.
-        start = (y - int(above.argmin()), x)
+        start, ring = (y - int(above.argmin()), x), _points(contour[:-1])
         channel = [(start[0] + 0.25, x + 0.125), (y - 0.25, x + 0.125)]
         detours[start] = [*channel, *ring[top:], *ring[: top + 1], *channel[::-1], start]
-    return [_corners(np.array(_walk(ring, detours))) - 1 for ring in outer]
+    return [_corners(np.array(_walk(_points(each), detours)) if detours else each) - 1 for each in outer]
+
+
+def _points(polygon: Array) -> list[Point]:
+    return list(map(tuple, polygon.tolist()))
 
 
 def _walk(ring: list[Point], detours: dict[Point, list[Point]]) -> list[Point]:

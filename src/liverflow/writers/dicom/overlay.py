@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import highdicom
@@ -13,10 +14,19 @@ from pydicom.uid import generate_uid
 from scipy.ndimage import binary_erosion
 
 from liverflow.regions import Region
-from liverflow.volume import Array
-from liverflow.writers.dicom.derived import encode, image_reference, lps_affine, new_series
+from liverflow.volume import Mask
+from liverflow.writers.dicom.derived import (
+    file_of,
+    image_reference,
+    lps_affine,
+    new_series,
+    plane_of,
+    put_in_study,
+)
 from liverflow.writers.formats import Request
 from liverflow.writers.record import NOTICE
+from liverflow.writers.report.pictures import scaled
+from liverflow.writers.report.view import View
 from liverflow.writers.wording import summary
 
 if TYPE_CHECKING:
@@ -25,6 +35,7 @@ if TYPE_CHECKING:
 _LEAST_PIXELS = 512  # along the longer side, so that outlines are thin and text is legible
 _TEXT_PIXELS = 13
 _LINE_PIXELS = 17
+_HALO = 2  # pixels around a word, for its black edge
 
 
 def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -35,55 +46,52 @@ def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes
     width, height = (max(round(side_mm / pixel_mm), 1) for side_mm in extent_mm)
     axes = lps_affine(scan)[:3, :2].T
     towards = [("LPH" if axis[i] > 0 else "RAF")[i] for axis in axes for i in [np.abs(axis).argmax()]]
-    # Lobes and sections have no border of their own. The smallest regions and the remnant come out on top.
-    drawn = [r for r in result.found if (r.structure.role, r.structure.group) != ("part", "segments")]
+    # The smallest regions and the remnant come out on top.
+    drawn = [region for region in result.found if not region.structure.is_union]
     drawn.sort(key=lambda region: (region.structure.role == "remnant", -region.voxel_count))
-    series = new_series(9004)
-    pictures = [_summary_page(result, drawn), *_slices(result, drawn, (width, height), towards)]
-    for number, picture in enumerate(pictures):
-        series.update(sop_instance_uid=generate_uid(prefix=None), instance_number=number + 1)
-        capture = highdicom.sc.SCImage(
-            np.asarray(picture),
-            "RGB",
-            8,
-            "PATIENT",
-            generate_uid(),
-            patient_orientation=(towards[0], towards[1]),
-            **series,
-        )
-        capture.ConversionType, capture.BodyPartExamined = "WSD", "LIVER"
-        capture.BurnedInAnnotation = "NO"  # which asks whether the pixels identify the patient
-        if number:
-            capture.SourceImageSequence = [image_reference(scan.source.dicom_frames[number - 1])]
-        yield f"overlay/{number:04d}.dcm", encode(capture, result, kind="overlay")
+    capture = highdicom.sc.SCImage(
+        np.asarray(_summary_page(result, drawn)),
+        "RGB",
+        8,
+        "PATIENT",
+        generate_uid(),
+        patient_orientation=(towards[0], towards[1]),
+        **new_series(9004),
+    )
+    capture.ConversionType, capture.BodyPartExamined = "WSD", "LIVER"
+    capture.BurnedInAnnotation = "NO"  # which asks whether the pixels identify the patient
+    put_in_study(capture, result, "overlay")
+    yield "overlay/0000.dcm", file_of(capture)
+    capture.Columns, capture.Rows = width, height
+    for k, picture in enumerate(_slices(result, drawn, (width, height), towards)):
+        capture.SOPInstanceUID = capture.file_meta.MediaStorageSOPInstanceUID = generate_uid(prefix=None)
+        capture.InstanceNumber, capture.PixelData = k + 2, picture.tobytes()
+        capture.SourceImageSequence = [image_reference(scan.source.dicom_frames[k])]
+        yield f"overlay/{k + 1:04d}.dcm", file_of(capture)
 
 
 def _slices(
     result: Result, drawn: list[Region], size: tuple[int, int], towards: list[str]
 ) -> Iterator[Image.Image]:
-    voxels = result.scan.array
-    black, white = np.percentile(voxels[::2, ::2], [0.5, 99.5])
-    liver = np.median(voxels[result.liver.box][result.liver.cropped]) - black
-    span = max(np.clip(white - black, 1.6 * liver, 4.5 * liver) if liver > 0 else white - black, 1e-30)
-    masks = [(region, region.cropped) for region in drawn]
+    voxels, view = result.scan.array, View.of(result)
     notes = dict.fromkeys(region.origin.note for region in drawn if region.origin.note)
     for k in range(voxels.shape[2]):
-        grey = np.clip((voxels[:, :, k].T - black) / span * 255, 0, 255).astype(np.uint8)
+        grey = (255 * scaled(voxels[:, :, k].T, view.signal_range[0], view.white)).astype(np.uint8)
         picture = Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR).convert("RGB")
-        for region, cropped in masks:
-            if k in range(region.box[2].start, region.box[2].stop):
-                plane = np.zeros(voxels.shape[:2], np.uint8)
-                plane[region.box[:2]] = cropped[:, :, k - region.box[2].start]
-                picture.paste(region.structure.colour, mask=_outline(plane.T, size))
+        for region in drawn:
+            if (plane := plane_of(region, k)).any():
+                _outline(picture, plane, region.structure.colour)
         heading = f"{result.liver.caption}, slice {k + 1}. Research use. Right edge: {towards[0]}"
         _write(picture, [heading, *(note.capitalize() for note in notes)], margin=6)
         yield picture
 
 
-def _outline(plane: Array, size: tuple[int, int]) -> Image.Image:
+def _outline(picture: Image.Image, plane: Mask, colour: str) -> None:
     """Inside the region, so that both colours show where two regions meet."""
-    inside = np.asarray(Image.fromarray(plane * 255).resize(size, Image.Resampling.BILINEAR)) > 127
-    return Image.fromarray(inside & ~binary_erosion(inside))
+    shares = Image.fromarray(plane * np.uint8(255)).resize(picture.size, Image.Resampling.BILINEAR)
+    box = shares.getbbox()
+    inside = np.asarray(shares.crop(box)) > 127
+    picture.paste(colour, box, Image.fromarray(inside & ~binary_erosion(inside)))
 
 
 def _summary_page(result: Result, drawn: list[Region]) -> Image.Image:
@@ -103,8 +111,24 @@ def _summary_page(result: Result, drawn: list[Region]) -> Image.Image:
 
 
 def _write(picture: Image.Image, lines: list[str], *, margin: int) -> None:
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(_TEXT_PIXELS)
     for row, line in enumerate(lines):
-        draw.text(
-            (margin, margin + row * _LINE_PIXELS), line, "white", font, stroke_width=1, stroke_fill="black"
-        )
+        left = float(margin)
+        for word in line.split(" "):
+            letters, width = _lettering(word)
+            picture.paste(letters, (round(left) - _HALO, margin + row * _LINE_PIXELS - _HALO), letters)
+            left += width
+
+
+@lru_cache(256)
+def _lettering(word: str) -> tuple[Image.Image, float]:
+    """White with a black edge, and how far on the next word starts. Every slice repeats most words."""
+    font = _font()
+    width = font.getlength(f"{word} ")
+    letters = Image.new("RGBA", (int(width) + 2 * _HALO, _LINE_PIXELS + 2 * _HALO))
+    ImageDraw.Draw(letters).text((_HALO, _HALO), word, "white", font, stroke_width=1, stroke_fill="black")
+    return letters, width
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(_TEXT_PIXELS)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import highdicom
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import MRImageStorage, generate_uid
+from pydicom.uid import generate_uid
 
 from liverflow.regions import Region
 from liverflow.version import __version__
@@ -23,6 +23,7 @@ from liverflow.writers.dicom.derived import (
     long_string,
     lps_affine,
     new_series,
+    plane_of,
     source_instances,
     stand_in,
 )
@@ -40,9 +41,8 @@ def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     scan, regions, frames = result.scan, result.found, result.scan.source.dicom_frames
     # highdicom would hold several copies of every region's whole grid, so it lays out frames of one pixel.
     has_frame = np.zeros((scan.shape[2], 1, 1, len(regions)), np.uint8)
-    masks = [region.cropped for region in regions]
-    for index, (region, mask) in enumerate(zip(regions, masks, strict=True)):
-        has_frame[region.box[2], 0, 0, index] = mask.any(axis=(0, 1))
+    for index, region in enumerate(regions):
+        has_frame[region.box[2], 0, 0, index] = region.cropped.any(axis=(0, 1))
     has_frame[..., 0] = 1
     seg = highdicom.seg.Segmentation(
         _slices(scan),
@@ -56,23 +56,22 @@ def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     groups = seg.PerFrameFunctionalGroupsSequence
     sources = [group.DerivationImageSequence[0].SourceImageSequence[0] for group in groups]
     slices = [int(source.ReferencedSOPInstanceUID.removeprefix("1.")) for source in sources]
+    references = [image_reference(frame) for frame in frames]
     for source, k in zip(sources, slices, strict=True):
-        source.update(image_reference(frames[k]))
+        source.update(references[k])
     shared = seg.SharedFunctionalGroupsSequence[0].get("SegmentIdentificationSequence")  # of a lone segment
     indices = (
         (shared or group.SegmentIdentificationSequence)[0].ReferencedSegmentNumber - 1 for group in groups
     )
-    planes = (_plane(regions[index], masks[index], k) for index, k in zip(indices, slices, strict=True))
+    planes = (plane_of(regions[index], k) for index, k in zip(indices, slices, strict=True))
     seg.Columns, seg.Rows, seg.PixelData = *scan.shape[:2], _packed(planes)
     lossy = any(text_of(frame.header, "LossyImageCompression") == "01" for frame in frames)
-    series = item(
-        SeriesInstanceUID=frames[0].header.SeriesInstanceUID,
-        ReferencedInstanceSequence=source_instances(scan),
-    )
+    instances = source_instances(scan)
+    series = item(SeriesInstanceUID=frames[0].header.SeriesInstanceUID, ReferencedInstanceSequence=instances)
     seg.update(
         item(
             FrameOfReferenceUID=frames[0].header.FrameOfReferenceUID,
-            SourceImageSequence=source_instances(scan),
+            SourceImageSequence=instances,
             ReferencedSeriesSequence=[series],
             LossyImageCompression="01" if lossy else "00",
             BodyPartExamined="LIVER",
@@ -80,13 +79,6 @@ def write_seg(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
         )
     )
     yield request.output.file, encode(seg, result)
-
-
-def _plane(region: Region, cropped: Mask, k: int) -> Mask:
-    (columns, rows, slices), plane = region.box, np.zeros(region.labels.shape[1::-1], bool)
-    if slices.start <= k < slices.stop:
-        plane[rows, columns] = cropped[..., k - slices.start].T
-    return plane
 
 
 def _packed(planes: Iterator[Mask]) -> bytes:
@@ -123,20 +115,18 @@ def _slices(scan: Volume) -> list[Dataset]:
     affine = lps_affine(scan)
     orientation = (affine[:3, :2] / scan.spacing_mm[:2]).T
     step_mm = _decimals(abs(affine[:3, 2] @ np.cross(*orientation)))
-    shared = {
-        "SOPClassUID": MRImageStorage,
-        "FrameOfReferenceUID": generate_uid(),
-        "Columns": 1,
-        "Rows": 1,
-        "ImageOrientationPatient": _decimals(orientation),
-        "PixelSpacing": _decimals(scan.spacing_mm[1::-1]),
-        "SliceThickness": step_mm,
-        "SpacingBetweenSlices": step_mm,
-    }
-    return [
-        stand_in(SOPInstanceUID=f"1.{k}", ImagePositionPatient=_decimals(affine[:3] @ (0, 0, k, 1)), **shared)
-        for k in range(scan.shape[2])
-    ]
+    shared = stand_in(
+        FrameOfReferenceUID=generate_uid(),
+        Columns=1,
+        Rows=1,
+        ImageOrientationPatient=_decimals(orientation),
+        PixelSpacing=_decimals(scan.spacing_mm[1::-1]),
+        SliceThickness=step_mm,
+        SpacingBetweenSlices=step_mm,
+    )
+    positions = (_decimals(affine[:3] @ (0, 0, k, 1)) for k in range(scan.shape[2]))
+    own = (item(SOPInstanceUID=f"1.{k}", ImagePositionPatient=at) for k, at in enumerate(positions))
+    return [Dataset(dict(chain(shared.items(), each.items()))) for each in own]
 
 
 def _decimals(values: object) -> list[str]:

@@ -48,7 +48,7 @@ def surfaces(view: View) -> list[dict[str, Any]]:
         if sum(len(vertices) for vertices, _ in meshes) <= MOST_VERTICES:
             break
         step_mm *= 1.5
-    middle_mm = image.affine[:3] @ [*np.subtract(image.shape, 1) / 2, 1]
+    middle_mm = image.position_mm(np.subtract(image.shape, 1) / 2)
     away_mm = _away_mm(layers, image.affine)
     covering = sorted(
         {p.layer for p in pieces if not p.inside} - {o.layer for o in view.outlines if o.style == "line"}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.grid import Box, Orientation, bounding_box, to_ras
+from liverflow.grid import Box, Orientation, bounding_box, crop, to_ras
 from liverflow.volume import Array, Volume
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.layers import Layer, enclosing
@@ -78,11 +78,9 @@ class View:
     def sliced(self, box: Box) -> View:
         """The part inside `box`, whose slices may have steps."""
         kept = [range(size)[side] for size, side in zip(self.image.shape, box, strict=True)]
-        to_old = np.diag([*(side.step for side in kept), 1.0])
-        to_old[:3, 3] = [side.start for side in kept]
         return replace(
             self,
-            image=Volume(self.image.array[box], self.image.affine @ to_old),
+            image=crop(self.image, box),
             layers={name: layer.sliced(kept) for name, layer in self.layers.items()},
             indices=tuple(old[side] for old, side in zip(self.indices, box, strict=True)),
             numbers=tuple(old[side] for old, side in zip(self.numbers, box, strict=True)),

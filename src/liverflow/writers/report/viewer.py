@@ -87,11 +87,10 @@ def unsure_slices(view: View, unsure_mm2: Array | None) -> list[UnsureSlice]:
     areas_mm2 = np.asarray(unsure_mm2, float)[view.indices[2]]
     apart = int(UNSURE_APART_MM / view.image.spacing_mm[2])
     found: list[UnsureSlice] = []
-    focus = view.focus
     while len(found) < UNSURE_SLICES and areas_mm2.max() > 0:
         worst = int(areas_mm2.argmax())
-        position_mm = view.image.affine[:3] @ [*focus[:2], worst, 1]
-        found.append(UnsureSlice(view.numbers[2][worst], areas_mm2[worst] / 100, position_mm.tolist()))
+        position_mm = view.image.position_mm([*view.focus[:2], worst])
+        found.append(UnsureSlice(view.numbers[2][worst], areas_mm2[worst] / 100, list(position_mm)))
         areas_mm2[max(worst - apart, 0) : worst + apart + 1] = 0
     return found
 
