@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from liverflow.findings import Finding
+from liverflow.grid import crop
 from liverflow.measurements.resection import Context, Figure
 from liverflow.methods.shapes.missing import find_missing
 from liverflow.methods.shapes.model import shipped
@@ -18,8 +19,14 @@ NOTE = "estimated from shape, not from the veins"
 RESECTED_PERCENT = 8.0  # see "A liver that looks resected" in docs/segments.md
 
 
+def prepare() -> None:
+    """Load the models, which needs no scan."""
+    for name in ("segments", "missing"):
+        _ = shipped(name).networks
+
+
 def estimate(scan: Volume, liver: Region) -> list[Region]:
-    labels = liver.labels.relabelled(divide(_mask_of(liver)))
+    labels = liver.labels.relabelled(divide(_mask_of(scan, liver)))
     return regions_of(
         "segments", labels, "ok", Origin("model", shipped("segments").file.provenance, note=NOTE)
     )
@@ -28,7 +35,7 @@ def estimate(scan: Volume, liver: Region) -> list[Region]:
 def judged_segments(result: Result, context: Context) -> list[Region]:
     """The estimated segments, lobes and sections of a liver that is `ok`: doubted, or with intervals."""
     regions = [r for r in result.regions.values() if r.structure.group == "segments" and r.origin.note]
-    if regions and (doubt := looks_resected(_mask_of(result.liver))):
+    if regions and (doubt := looks_resected(_mask_of(result.scan, result.liver))):
         return [replace(region, status="doubtful", findings=(doubt,)) for region in regions]
     return [with_intervals(region, context, margin_of(region, region.values)) for region in regions]
 
@@ -64,7 +71,5 @@ def with_figures(region: Region, volume_ml: Figure, share: Figure) -> Region:
     )
 
 
-def _mask_of(liver: Region) -> Volume:
-    affine = liver.labels.affine.copy()
-    affine[:3, 3] += affine[:3, :3] @ [side.start for side in liver.box]
-    return Volume(liver.cropped, affine)
+def _mask_of(scan: Volume, liver: Region) -> Volume:
+    return Volume(liver.cropped, crop(scan, liver.box).affine)

@@ -29,7 +29,7 @@ class ShapeModel:
         self.file = file
 
     @cached_property
-    def _networks(self) -> list[Any]:
+    def networks(self) -> list[Any]:
         return [load_graph(graph.tobytes()) for graph in self.arrays("graph")]
 
     def arrays(self, kind: str) -> list[Array]:
@@ -42,7 +42,7 @@ class ShapeModel:
         middle_mm = liver.centre_mm + np.multiply(grid["offset_mm"], scale)
         affine = upright_affine(shape, spacing_mm, middle_mm)
         seen = liver.occupancy(shape, affine)
-        outputs = [network.run(None, {"occupancy": seen[None, None]})[0][0] for network in self._networks]
+        outputs = [network.run(None, {"occupancy": seen[None, None]})[0][0] for network in self.networks]
         values = np.mean(outputs, axis=0)
         return Fields(
             values, upright_affine(values.shape[1:], 2 * spacing_mm, middle_mm), Volume(seen, affine)

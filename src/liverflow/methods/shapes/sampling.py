@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
-from liverflow.grid import bounding_box, crop, to_ras
+from liverflow.grid import bounding_box, crop, resample, to_ras
 from liverflow.volume import Array, Volume
 
 _STRAIGHT = 0.01  # axes that lean by less than this, in radians, count as upright
@@ -52,7 +51,7 @@ def centre_mm(weights: Volume) -> Array:
     plane = weights.array.sum(axis=0)
     sums = weights.array.sum(axis=(1, 2)), plane.sum(axis=1), plane.sum(axis=0)
     index = [np.average(np.arange(len(along)), weights=along) for along in sums]
-    return np.asarray(weights.affine[:3] @ [*index, 1])
+    return np.asarray(weights.position_mm(index))
 
 
 def upright_affine(shape: tuple[int, ...], spacing_mm: float, middle_mm: Array) -> Array:
@@ -83,23 +82,14 @@ def along_axes(array: Array, weights: list[Array]) -> Array:
 
 
 def regridded(array: Array, affine: Array, new_affine: Array) -> Array:
-    """The last three axes on a turned grid of the same shape. Not by scipy, which is slow to import."""
-    to_source = np.linalg.solve(affine, new_affine)
-    if np.abs(to_source[:3, :3] - np.eye(3)).max() < _STRAIGHT:
+    """The last three axes on a turned grid of the same shape."""
+    if np.abs(np.linalg.solve(affine, new_affine)[:3, :3] - np.eye(3)).max() < _STRAIGHT:
         return array
     shape = array.shape[-3:]
-    places = (to_source[:3, :3] @ np.indices(shape).reshape(3, -1) + to_source[:3, 3:]).astype(np.float32)
-    last = np.array(shape, np.float32)[:, None] - 1
-    below = np.clip(np.floor(places), 0, last - 1)
-    above = np.clip(places - below, 0, 1)
-    shares = (1 - above, above)
-    first = np.ravel_multi_index(tuple(below.astype(np.intp)), shape)
-    flat = array.reshape(*array.shape[:-3], -1)
-    total = np.zeros_like(flat)
-    for i, j, k in product((0, 1), repeat=3):
-        corner = flat.take(first + np.ravel_multi_index((i, j, k), shape), axis=-1)
-        total += corner * (shares[i][0] * shares[j][1] * shares[k][2])
-    return total.reshape(array.shape)
+    channels = (Volume(channel, affine) for channel in array.reshape(-1, *shape))
+    return np.reshape(
+        [resample(each, shape, new_affine, mode="nearest").array for each in channels], array.shape
+    )
 
 
 def interpolation(places: Array, size: int) -> Array:
