@@ -1,5 +1,7 @@
 """What the training paints, on a scan that shows nothing but its liver."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -99,3 +101,13 @@ def test_the_optimiser_steps_as_pytorchs_does(dtype):
     ours.step()
     torch.optim.Muon([matrix], 1, momentum=0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw").step()
     assert torch.allclose(kernel.permute(0, 2, 3, 1).reshape(32, -1), matrix, atol=0.03)
+
+
+@pytest.mark.parametrize(("fat", "border"), [(1.5, 1.25), (-1.5, 0.25)])
+def test_fat_cancels_the_liver_at_a_new_border_only_in_opposed_phase(subject, fat, border):
+    _, column = next(columns(subject, 6))
+    column.palette = replace(column.palette, fat=fat)
+    column.signal[:] = column.liver[:] = 1
+    column.cover(np.full_like(column.liver, 0.5), np.float32(1.5), is_liver=False, is_fat=True)
+    assert np.allclose(column.signal, border)
+    assert np.allclose(column.liver, 0.5)
