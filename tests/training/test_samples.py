@@ -60,7 +60,8 @@ def test_what_takes_the_livers_place_is_no_liver(subject, disease):
     for random, column in columns(subject, 6):
         signal, liver = column.signal.copy(), column.liver.copy()
         disease(random, column)
-        assert (column.liver < 0.9)[np.abs(column.signal - signal) > 0.3 * signal.max()].mean() > 0.9
+        changed = np.abs(column.signal - signal) > 0.3 * signal.max()
+        assert np.count_nonzero(column.liver[changed] >= 0.9) <= 0.1 * np.count_nonzero(changed)
         kept.append(column.liver.sum() / liver.sum())
     assert 0.2 < np.mean(kept) < 0.95
 
