@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import jinja2
 import numpy as np
 import pytest
 from PIL import Image
@@ -13,10 +14,12 @@ import liverflow
 from liverflow.findings import Finding
 from liverflow.result import Review
 from liverflow.volume import Source, Volume
+from liverflow.writers.report import pages
 from liverflow.writers.report.advice import ADVICE
 from liverflow.writers.report.document import render_report, thumbnail
 from liverflow.writers.report.figures import stage_figures
 from liverflow.writers.report.view import View
+from liverflow.writers.report.viewer import greys
 from tests.results import result_of
 
 
@@ -92,6 +95,21 @@ def test_thinning_keeps_positions_and_slice_numbers(segmented):
     liver = thin.layers["liver"]
     centre = thin.image.affine @ [*np.argwhere(liver.labels).mean(axis=0) + liver.start, 1]
     assert centre[:3] == pytest.approx([70, 40, 30], abs=0.5)
+
+
+@pytest.mark.parametrize("dtype", ["<i2", ">i2", "<u2"])
+def test_whole_numbers_get_the_greys_that_floats_get(segmented, dtype):
+    result = segmented()
+    voxels = np.random.default_rng(0).integers(-300 * ("i" in dtype), 900, result.scan.shape)
+    views = [View.of(result_of(result.scan.with_array(voxels.astype(t)), result.mask)) for t in (dtype, "f4")]
+    assert np.array_equal(*(greys(view, slice(None)) for view in views))
+
+
+def test_compiled_templates_that_cannot_be_kept_are_compiled_again(tmp_path):
+    (tmp_path / "__pycache__").write_text("in the way")
+    cache = pages._Compiled(tmp_path)
+    environment = jinja2.Environment(loader=jinja2.DictLoader({"a": "{{ 1 + 1 }}"}), bytecode_cache=cache)
+    assert environment.get_template("a").render() == "2"
 
 
 def test_the_thumbnail_is_in_true_proportions_with_the_right_side_on_the_left(segmented):

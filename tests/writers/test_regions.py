@@ -21,6 +21,7 @@ from liverflow.pipeline.completion import complete
 from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
 from liverflow.structures import STRUCTURES, Structure, label_structure
 from liverflow.writers import load_result
+from liverflow.writers.formats import render_files
 from tests.results import MODEL, result_of
 from tests.writers import readback
 from tests.writers.shapes import OBLIQUE, dicom_scan, lopsided
@@ -142,6 +143,13 @@ def test_every_format_says_that_segments_are_estimates(result, folder):
         assert NOTE[1:].encode() in (folder / name).read_bytes(), name
     assert nibabel.load(folder / "segments.nii.gz").header["descrip"] == NOTE.encode()
     assert b"estimated from shape" in (folder / "segment_4.stl").read_bytes()[:80]
+
+
+def test_a_doubtful_segments_stl_keeps_its_whole_note(result):
+    doubted = result.with_regions(*(replace(region, status="doubtful") for region in result.found[1:]))
+    files = render_files(doubted, ["stl"])
+    for name in ("segment_4", "right_posterior"):
+        assert f"{name} status=doubtful SPACE=LPS estimated from shape ".encode() in files[f"{name}.stl"][:80]
 
 
 def test_the_overlay_is_one_series_of_a_summary_and_every_slice(result, folder):

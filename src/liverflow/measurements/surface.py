@@ -44,7 +44,7 @@ def surface_mesh(mask: Mask, affine: Array, *, step_mm: float | None = None) -> 
     samples, faces, _, _ = marching_cubes(np.pad(field, 1, constant_values=-0.5), 0.0)
     indices = (samples - 1 - MARGIN) * steps + [side.start for side in box]
     vertices = indices @ affine[:3, :3].T + affine[:3, 3]
-    if _enclosed_mm3(vertices, faces) < 0:
+    if np.linalg.det(affine[:3, :3]) > 0:  # marching cubes winds inward, unless the affine mirrors it
         faces = faces[:, ::-1]
     if step_mm is None:
         vertices = _offset_to(np.count_nonzero(part) * abs(np.linalg.det(affine[:3, :3])), vertices, faces)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from liverflow.errors import InputError
 from liverflow.structures import LIVER, STRUCTURES, Structure, chosen_words, members
@@ -24,12 +24,11 @@ class Format:
     writer: str  # "module:function" in this package, from a result and a `Request` to names and contents
     needs_dicom: bool = False
     needs: tuple[str, ...] = ()  # formats that it refers to
-    preparer: str | None = None  # like `writer`: what can be done before there is a result
 
 
 FORMATS = {
     "nifti": Format("{group}.nii.gz", "nifti:write_masks"),
-    "report": Format("report.html", "report.document:write_report", preparer="report.document:prepare"),
+    "report": Format("report.html", "report.document:write_report"),
     "seg": Format("liver.seg.dcm", "dicom.seg:write_seg", needs_dicom=True),
     "rtstruct": Format("liver.rtstruct.dcm", "dicom.rtstruct:write_rtstruct", needs_dicom=True),
     "sr": Format("liver.sr.dcm", "dicom.sr:write_sr", needs_dicom=True, needs=("seg",)),
@@ -102,18 +101,6 @@ def is_output(name: str) -> bool:
     return any(fnmatchcase(name, file_name(output, row)) for output in outputs for row in STRUCTURES.values())
 
 
-def prepare(formats: str | Iterable[str]) -> None:
-    """Import the writers and do what they can without a result, such as while the network runs."""
-    for output in (FORMATS[name] for name in check_formats(formats)):
-        _resolved(output.writer)
-        if output.preparer:
-            _resolved(output.preparer)()
-
-
-def _resolved(name: str) -> Any:
-    return resolve_name(f"{__package__}.{name}")
-
-
 def render_files(
     result: Result,
     formats: str | Iterable[str],
@@ -129,7 +116,7 @@ def render_files(
     outputs = FORMATS | {"nifti": SLICE_MASK} if result.scan.is_slice else FORMATS
     for output in [outputs[name] for name in names] + ([FAT_MAP] if result.fat_fraction_map else []):
         request = Request(output, identify, files, kept or {}, index_href)
-        for name, content in _resolved(output.writer)(result, request):
+        for name, content in resolve_name(f"{__package__}.{output.writer}")(result, request):
             if name not in request.kept:
                 files[name] = content
     return files

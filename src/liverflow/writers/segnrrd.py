@@ -15,7 +15,7 @@ from liverflow.readers.space import LPS_TO_RAS
 from liverflow.regions import Region
 from liverflow.volume import Array, Volume
 from liverflow.writers.formats import Request
-from liverflow.writers.report.layers import enclosing
+from liverflow.writers.report.layers import enclosing, inside
 
 if TYPE_CHECKING:
     from liverflow.result import Result
@@ -38,8 +38,7 @@ def write_segnrrd(result: Result, request: Request) -> Iterator[tuple[str, bytes
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
     for index, region in enumerate(regions):
-        voxels = region.cropped
-        at = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(region.box, box, strict=True))
+        voxels, at = region.cropped, inside(box, region.box)
         free = next((n for n, layer in enumerate(layers) if not layer[at].any(where=voxels)), len(layers))
         if free == len(layers):
             layers.append(np.zeros([side.stop - side.start for side in box], dtype, order="F"))
@@ -74,9 +73,9 @@ def _compressed(layers: list[Array], box: Box, shape: tuple[int, ...]) -> Iterat
     (columns, rows, slices), compressor = box, isal_zlib.compressobj(1, wbits=_GZIP)
     plane = np.zeros((*shape[1::-1], len(layers)), layers[0].dtype)
     for k in range(shape[2]):
-        inside = slices.start <= k < slices.stop
+        in_box = slices.start <= k < slices.stop
         for number, layer in enumerate(layers):
-            plane[rows, columns, number] = layer[..., k - slices.start].T if inside else 0
+            plane[rows, columns, number] = layer[..., k - slices.start].T if in_box else 0
         yield compressor.compress(plane.data)
     yield compressor.flush()
 

@@ -10,7 +10,9 @@ import mmap
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import highdicom
@@ -51,3 +53,6 @@ def spare_highdicom() -> None:
         return
     for module in filter(None, map(sys.modules.get, _USERS)):
         vars(module)["get_module_attribute_map"] = lambda: table
+    if search := vars(highdicom.utils).get("is_multiframe_image"):  # it would search anew for each slice
+        by_class = cache(lambda uid: search(SimpleNamespace(SOPClassUID=uid)))
+        vars(highdicom.utils)["is_multiframe_image"] = lambda image: by_class(image.SOPClassUID)

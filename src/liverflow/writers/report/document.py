@@ -11,7 +11,7 @@ from liverflow.writers.record import shown_description, shown_path, shown_scan
 from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.maps import map_views
-from liverflow.writers.report.pages import compile_templates, render_page
+from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.single_slice import render_slice_report, slice_picture
 from liverflow.writers.report.view import View
 
@@ -21,12 +21,6 @@ if TYPE_CHECKING:
 MOST_PICTURE_CHARACTERS = 4_500_000  # leaves room for the text and the fat map in a page of 5 MB
 STILL_PIXELS = 400
 THUMBNAIL_PIXELS = 200
-
-
-def prepare() -> None:
-    """Compile what every report of a volume uses."""
-    compile_templates("report.html", "base.html", "viewer.css", "report.css", "report_measurements.html")
-    compile_templates("report_macros.html", "report_header.html", "viewer_macros.html")
 
 
 def write_report(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:

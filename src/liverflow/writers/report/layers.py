@@ -30,13 +30,13 @@ class Layer:
     def sliced(self, kept: Sequence[range]) -> Layer:
         """On the grid of these indices along each axis."""
         first = [len(range(k.start, at, k.step)) for k, at in zip(kept, self.start, strict=True)]
-        inside = tuple(
+        part = tuple(
             slice(k.start + n * k.step - at, max(k.stop - at, 0), k.step)
             for k, n, at in zip(kept, first, self.start, strict=True)
         )
-        if self.labels[inside].shape == self.labels.shape:
+        if self.labels[part].shape == self.labels.shape:
             return Layer(tuple(first), self.labels)
-        return Layer.of(self.labels[inside], first)
+        return Layer.of(self.labels[part], first)
 
     def within(self, box: Box) -> Array:
         """The labels in any box of the grid."""
@@ -44,6 +44,11 @@ class Layer:
         labels = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
         labels[part.box] = part.labels
         return labels
+
+
+def inside(outer: Box, box: Box) -> Box:
+    """`box`, counted from the corner of `outer`."""
+    return tuple(slice(b.start - a.start, b.stop - a.start) for a, b in zip(outer, box, strict=True))
 
 
 def enclosing(boxes: Iterable[Box]) -> Box:

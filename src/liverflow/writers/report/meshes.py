@@ -70,7 +70,8 @@ def surfaces(view: View) -> list[dict[str, Any]]:
 
 def _pieces(view: View, layers: dict[str, Array]) -> Iterator[_Piece]:
     liver = layers["liver"] != 0
-    removed = layers[REMOVED.name] != 0 if REMOVED.name in layers else np.zeros_like(liver)
+    is_cut = REMOVED.name in layers
+    removed = layers[REMOVED.name] != 0 if is_cut else np.zeros_like(liver)
     least = COVERING_SHARE * np.count_nonzero(liver)
     filled = (outline.layer for outline in view.outlines if outline.style == "filled")
     cover = next((name for name in filled if np.count_nonzero(layers[name]) >= least), None)
@@ -79,7 +80,8 @@ def _pieces(view: View, layers: dict[str, Array]) -> Iterator[_Piece]:
         if outline.style == "line":
             yield _Piece(outline.layer, LIVER_COLOUR if outline.layer == "liver" else outline.colour, voxels)
         elif outline.style == "filled":
-            for part, goes in ((voxels & ~removed, False), (voxels & removed, True)):
+            parts = {False: voxels & ~removed, True: voxels & removed} if is_cut else {False: voxels}
+            for goes, part in parts.items():
                 yield _Piece(outline.layer, outline.colour, part, outline.layer != cover, goes)
         elif cover is None:
             yield _Piece(outline.layer, STRUCTURES["remnant"].colour, liver & ~removed)

@@ -16,7 +16,7 @@ from liverflow.writers.report.view import View
 
 MOST_VOXELS = 18_000_000
 QUALITIES = (86, 78)  # of JPEG; the second loses less than thinning the scan would
-PROBED_SLICES = 6
+PROBED_SLICES = 4
 SHEET_PIXELS = 1_000_000  # well inside what a phone's canvas holds
 SHEET_ROWS = 4096
 UNSURE_SLICES = 3
@@ -55,10 +55,17 @@ def greys(view: View, levels: slice) -> Array:
     The root keeps enough grey levels in a dark liver for the reader to narrow the window on it.
     """
     slices = view.image.array[:, :, levels].T
-    roots = np.empty(slices.shape, np.uint8)
-    for root, plane in zip(roots, slices, strict=True):  # one at a time, which stays in the cache
-        root[...] = 255 * np.sqrt(scaled(plane, *view.signal_range)) + 0.5
-    return roots
+    dtype, shown = slices.dtype, np.empty(slices.shape, np.uint8)
+    # Whole numbers of 16 bits, as most scans hold, are looked up in half the time.
+    is_short = dtype.kind in "iu" and dtype.itemsize == 2
+    table = _roots(np.arange(2**16, dtype=np.uint16).view(dtype), view) if is_short else None
+    for grey, plane in zip(shown, slices, strict=True):  # one at a time, which stays in the cache
+        grey[...] = _roots(plane, view) if table is None else table.take(plane.view(np.uint16), mode="wrap")
+    return shown
+
+
+def _roots(signal: Array, view: View) -> Array:
+    return np.asarray(255 * np.sqrt(scaled(signal, *view.signal_range)) + 0.5, np.uint8)
 
 
 def viewer_data(view: View, most_characters: int) -> dict[str, Any]:
