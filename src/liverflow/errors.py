@@ -27,6 +27,15 @@ def require_extra(extra: str, *modules: str) -> None:
     """Refuse, naming the install command, unless every module of an optional extra is present."""
     for module in modules:
         if find_spec(module) is None:
-            raise LiverflowError(
-                f'{module} is not installed: run  pip install ".[{extra}]"  in the liverflow checkout'
-            )
+            advice = f'run  pip install ".[{extra}]"  in the liverflow checkout'
+            if packages := _packages_of(extra):  # an install from a wheel or an address has no checkout
+                advice += ", or anywhere  pip install " + " ".join(f'"{package}"' for package in packages)
+            raise LiverflowError(f"{module} is not installed: {advice}")
+
+
+def _packages_of(extra: str) -> list[str]:
+    """With their bounds. liverflow is on no index, where its name could fetch a stranger's package."""
+    from importlib.metadata import distributions
+
+    lines = next((found.requires for found in distributions(name="liverflow")), None) or []
+    return [line.partition(";")[0] for line in lines if line.rstrip("'\"").endswith(extra)]
