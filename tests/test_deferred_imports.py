@@ -11,19 +11,19 @@ from liverflow.errors import InputError
 COMMAND = """
 import sys
 from liverflow import imports
-imports.run_as_command(brief=True)
+imports.run_as_command("segment")
 imports.defer_unused()
 imports.load_nibabel()
 imports.load_pydicom()
 import numpy, scipy.ndimage
-assert not {"numpy.f2py", "numpy.testing", "scipy.special", "ssl", "requests"} & set(sys.modules)
+assert not {"numpy.f2py", "numpy.testing", "scipy.special", "ssl", "requests", "gdcm"} & set(sys.modules)
 numpy.testing.assert_equal(scipy.ndimage.rotate(numpy.eye(2), 90, order=0), [[0, 1], [1, 0]])
 from urllib.request import pathname2url
 assert pathname2url("a b") == "a%20b"
 """
 LIBRARY = """
 import gc, os, sys
-settings = lambda: (gc.get_threshold(), sys.getswitchinterval(), os.environ.get("OPENBLAS_THREAD_TIMEOUT"))
+settings = lambda: (gc.get_threshold(), sys.getswitchinterval(), os.environ.get("OPENBLAS_NUM_THREADS"))
 before = settings()
 import liverflow.readers.dicom.stacks, liverflow.writers.nifti
 import nibabel, pydicom

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -71,9 +70,11 @@ class ModelFile:
                 arrays = {name: archive[name] for name in archive.files if name != "header"}
             settings = header.pop("settings")
             model = cls(Provenance(**header), {**settings}, arrays)
-        except OSError as error:
-            raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except InputError:
+            raise
+        except Exception as error:  # zipfile and numpy do not document what they raise on a bad file
+            if isinstance(error, OSError) and error.strerror:
+                raise InputError(f"{path}: cannot read the model: {error.strerror}") from error
             raise InputError(f"{path}: not a liverflow model file, or a damaged one") from error
         if model.provenance.method in METHODS and not _holds_numbers(settings.get("limits")):
             raise InputError(f"{path}: a damaged model file: it lacks the limits for its checks")

@@ -74,6 +74,11 @@ class Origin:
     note: str | None = None  # a few words that every output puts beside the region
 
     @property
+    def is_estimate(self) -> bool:
+        """Whether it was inferred from the liver's shape, and not seen in the image."""
+        return self.note is not None
+
+    @property
     def short_note(self) -> str | None:
         """For where a name has little room: the note up to its first comma."""
         return self.note.partition(",")[0] if self.note else None

@@ -26,7 +26,6 @@ COMMANDS = {
     "listen": "run a DICOM node",
     "demo": "segment a built-in synthetic abdomen",
 }
-_BRIEF = {"segment", "measure", "demo"}
 EXIT_REFUSED = 2
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141
@@ -58,7 +57,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
-        run_as_command(brief=not _BRIEF.isdisjoint(sys.argv[1:2]))
+        run_as_command("".join(sys.argv[1:2]))
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)

@@ -1,12 +1,13 @@
-"""What a command gets ready on another core while the network runs."""
+"""What a brief command gets ready on another core while the network runs."""
 
-import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 
-from liverflow.cores import meanwhile
-from liverflow.imports import is_command
+from liverflow.cores import usable_cores
+from liverflow.imports import NEEDED_LATER, is_brief
 from liverflow.pipeline.options import Options
 from liverflow.store.identity import identity_of
 from liverflow.structures import finder_of
@@ -16,19 +17,27 @@ from liverflow.writers.formats import FORMATS
 
 @contextmanager
 def working_ahead(scan: Volume, options: Options) -> Iterator[None]:
-    """Two threads can deadlock over a package's import, so the block must import none that writers need."""
-    finders = [finder for group in options.structures if (finder := finder_of(group))]
-    writers = [f"liverflow.writers.{FORMATS[name].writer}" for name in options.formats]
-    modules = [name.partition(":")[0] for name in (*finders, *writers)]
-    if not is_command() or all(name in sys.modules for name in modules):
+    """Two threads can deadlock over a package's import, so the block must import none that writers need.
+
+    A step that fails here fails again when the run comes to it.
+    """
+    if not is_brief() or usable_cores() == 1:
         yield
         return
+    finders = [finder for group in options.structures if (finder := finder_of(group))]
+    writers = [f"liverflow.writers.{FORMATS[name].writer}" for name in options.formats]
+    steps = [partial(_prepare, name) for name in (NEEDED_LATER, *finders, *writers, "filelock")]
+    pool = ThreadPoolExecutor(1)
+    try:
+        for step in (*steps, partial(identity_of, scan)):
+            pool.submit(step)
+        yield
+        pool.shutdown()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    def prepare() -> None:
-        identity_of(scan)
-        for name in modules:
-            import_module(name)
 
-    wait = meanwhile(prepare)
-    yield
-    wait()
+def _prepare(function: str) -> None:
+    """Import the module of "module:function", and let it load what it needs for any scan."""
+    if prepare := vars(import_module(function.partition(":")[0])).get("prepare"):
+        prepare()

@@ -56,6 +56,8 @@ def _finite(name: str, array: Array) -> tuple[Array, Mask | None]:
 
 def _in_hounsfield_units(values: Array) -> bool:
     """CT has air near -1000, tissue near 0 and little between. MRI with a negative offset has no such gap."""
+    if values.min() >= _AIR_BELOW_HU:
+        return False
     edges = [-np.inf, _AIR_BELOW_HU, _GAP_BELOW_HU, _TISSUE_BELOW_HU, np.inf]
     air, gap, tissue, dense = np.histogram(values, edges)[0] / values.size
     if air < 0.005 or air < gap / 2 or tissue <= 0.7 * (gap + tissue + dense):

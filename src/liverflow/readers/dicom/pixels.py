@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydicom.encaps import generate_frames, parse_fragments
 from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.decoders.gdcm import DECODER_DEPENDENCIES as GDCM_SYNTAXES
 from pydicom.uid import UID
 
 from liverflow.errors import InputError
@@ -29,7 +30,8 @@ _WRONG_SIZE = "its pixel data is not of the size that Rows and Columns give"
 def missing_decoder(syntax: str) -> str | None:
     """The name of the transfer syntax, if nothing installed decodes it."""
     try:
-        return None if get_decoder(syntax).is_available else UID(syntax).name
+        # gdcm is always installed, but may be hidden from this process, which decodes nothing itself.
+        return None if syntax in GDCM_SYNTAXES or get_decoder(syntax).is_available else UID(syntax).name
     except NotImplementedError:
         return printable(UID(syntax).name)
 

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -48,9 +50,14 @@ def from_array(pixels: Array, path: Path | None = None) -> Image:
     return Image((*pixels.shape, 1), _AFFINE, source, lambda: pixels)
 
 
-def _opened(path: Path) -> ImageFile.ImageFile:
-    with warnings.catch_warnings(action="ignore"):  # of its size, for which there is a limit here
-        return Pillow.open(path, formats=("PNG", "JPEG", "TIFF"))
+@contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """Pillow warns of a size, for which there is a limit here, and of damaged tags, which are not used."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        Pillow.open(path, formats=("PNG", "JPEG", "TIFF")) as picture,
+    ):
+        yield picture
 
 
 def pixels_of(picture: Pillow.Image) -> Array:
