@@ -1,4 +1,4 @@
-from liverflow.cli import main
+from liverflow.cli import run_and_exit
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run_and_exit()

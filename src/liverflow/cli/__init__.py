@@ -4,6 +4,6 @@ Each command is a module with `add_arguments(parser)` and `run(arguments) -> exi
 the rest of liverflow inside `run`, so that help comes at once.
 """
 
-from liverflow.cli.program import main
+from liverflow.cli.program import main, run_and_exit
 
-__all__ = ["main"]
+__all__ = ["main", "run_and_exit"]

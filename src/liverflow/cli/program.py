@@ -1,6 +1,7 @@
 """`liverflow`: the choice of a command, and one line for each way in which it can end early."""
 
 import argparse
+import atexit
 import io
 import os
 import sys
@@ -12,7 +13,7 @@ from typing import NoReturn
 from liverflow.cli.common import positive_integer
 from liverflow.cores import limited_to
 from liverflow.errors import LiverflowError
-from liverflow.imports import defer_unused, run_as_command
+from liverflow.imports import defer_unused, is_brief, run_as_command
 from liverflow.version import __version__
 
 COMMANDS = {
@@ -75,3 +76,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`; Python would fail again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_PIPE_CLOSED
+
+
+def run_and_exit() -> NoReturn:
+    """The program's entry. A brief command does not wait for Python to take its modules apart."""
+    code = main()
+    if is_brief():
+        atexit._run_exitfuncs()
+        os._exit(code)  # its files are closed, and each line is flushed
+    sys.exit(code)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import bounding_box
+from liverflow.grid import Box
 from liverflow.measurements.fat import FatFraction
 from liverflow.measurements.shape import craniocaudal_span_mm, surface_area_cm2
 from liverflow.measurements.signal import Signal, signal_statistics
@@ -42,17 +42,17 @@ class Measurements:
 def take_measurements(
     scan: Volume,
     mask: Mask,
+    box: Box = (),
     *,
     whole: bool,
     body: BodySize | None = None,
     labels: Sequence[SuppliedLabel] = (),
     fat_fraction: FatFraction | None = None,
 ) -> Measurements:
-    """Measure a mask that is not empty. `whole` says that it is trusted to be the whole liver."""
-    box = bounding_box(mask)
+    """Measure a mask of the scan, or of its `box`. `whole` says that it is trusted to be the whole liver."""
     # With the axes in the order in which the voxels lie in memory, each pass below is several times faster.
     order = np.argsort(np.abs(scan.array.strides))[::-1]
-    liver, affine = np.ascontiguousarray(mask[box].transpose(order)), scan.affine[:, [*order, 3]]
+    liver, affine = np.ascontiguousarray(mask.transpose(order)), scan.affine[:, [*order, 3]]
     voxel_count = int(np.count_nonzero(liver))
     volume_ml = voxel_count * scan.voxel_ml
     missing = scan.source.missing

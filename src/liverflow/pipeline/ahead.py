@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from importlib import import_module
 
 from liverflow.cores import usable_cores
@@ -26,11 +25,11 @@ def working_ahead(scan: Volume, options: Options) -> Iterator[None]:
         return
     finders = [finder for group in options.structures if (finder := finder_of(group))]
     writers = [f"liverflow.writers.{FORMATS[name].writer}" for name in options.formats]
-    steps = [partial(_prepare, name) for name in (NEEDED_LATER, *finders, *writers, "filelock")]
     pool = ThreadPoolExecutor(1)
     try:
-        for step in (*steps, partial(identity_of, scan)):
-            pool.submit(step)
+        for name in (NEEDED_LATER, *finders, *writers, "filelock"):
+            pool.submit(_prepare, name)
+        pool.submit(identity_of, scan)
         yield
         pool.shutdown()
     finally:

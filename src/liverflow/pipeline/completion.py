@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -17,9 +18,10 @@ from liverflow.readers import Study
 from liverflow.regions import Region
 from liverflow.result import Result
 from liverflow.structures import finder_of
+from liverflow.threads import both
 
 
-def complete(result: Result, options: Options, study: Path | Study | None = None) -> Result:
+def complete(result: Result, options: Options, study: Path | Study | None = None, threads: int = 1) -> Result:
     """`study` is where to look for maps and a fat fraction's images, if not at the scan's own path."""
     result = replace(result, options=options)
     if result.status == "no_liver":
@@ -29,10 +31,15 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
         result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
-    for group in options.structures:
-        if (finder := finder_of(group)) and not has_group(result, group):
-            result = result.with_regions(*resolve_name(finder)(result.scan, result.liver))
-    result = _with_liver_figures(result, options, study)
+    lacking = [group for group in options.structures if not has_group(result, group)]
+    finders = [resolve_name(finder) for group in lacking if (finder := finder_of(group))]
+    scan, liver = result.scan, result.liver
+    result, derived = both(
+        partial(_with_liver_figures, result, options, study),
+        lambda: [region for find in finders for region in find(scan, liver)],
+        threads if finders else 1,
+    )
+    result = result.with_regions(*derived)
     if len(result.regions) > 1 or options.recipient_weight_kg:
         from liverflow.pipeline.planning import planned
 
@@ -57,7 +64,7 @@ def _measured(region: Region, result: Result) -> Region:
     if region.structure.role == "organ":
         if not region.voxel_count:
             return region
-        figures = take_measurements(result.scan, region.mask, whole=region.status == "ok")
+        figures = take_measurements(result.scan, region.cropped, region.box, whole=region.status == "ok")
         return replace(region, measurements=figures)
     status = result.status if region.status == "ok" else region.status
     if status != "ok":
@@ -79,7 +86,8 @@ def _with_liver_figures(result: Result, options: Options, study: Path | Study | 
         findings += fat_findings
     figures = take_measurements(
         scan,
-        result.mask,
+        result.liver.cropped,
+        result.liver.box,
         whole=result.status == "ok",
         body=body,
         labels=result.liver.origin.labels,

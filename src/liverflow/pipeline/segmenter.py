@@ -13,6 +13,7 @@ import numpy as np
 from liverflow.checks.second_opinion import confirm
 from liverflow.checks.slice_step import step_doubts
 from liverflow.checks.status import judge, judge_organ
+from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.findings import Verdict
 from liverflow.methods.loading import method_for
@@ -54,6 +55,7 @@ class Segmenter:
             raise InputError(f"{model}: a {file.provenance.method} model, but the method is {method}")
         self.model = file.provenance
         self._limits = file.settings["limits"]
+        self._threads = threads or usable_cores()
         self._method = method_for(file, threads=threads)
         self._second_opinion = Segmenter(threads=threads) if self.model.method == "waterflow" else None
 
@@ -77,7 +79,7 @@ class Segmenter:
         self.check_formats(options.formats)
         with working_ahead(scan, options) if self.model.method == "network" else nullcontext():
             outlined = self.outline(scan, options.structures, pixel_mm=options.pixel_mm)
-        return complete(outlined, options, study)
+        return complete(outlined, options, study, self._threads)
 
     def check_formats(self, formats: Collection[str]) -> None:
         if "stages" in formats and self.model.method != "waterflow":
