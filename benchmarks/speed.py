@@ -7,7 +7,6 @@ Run it on an idle machine, with liverflow installed by pip so that its bytecode 
 `pip install --no-deps dynamic-network-architectures`.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -21,6 +20,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.common import data_parser, print_head
 
 COMMAND = str(Path(sys.executable).with_name("liverflow"))
 # `siemens-vibe` resampled: shape and voxel size in mm.
@@ -217,7 +218,7 @@ def print_sizes(data, scratch, sizes, repeats):
         for name, (seconds, peak_mb) in command_rows(dicom, scratch / size, repeats):
             table.setdefault(name, []).append(f"{seconds:.2f} s, {peak_mb:.0f} MB")
             print(f"{size}: {name}: {table[name][-1]}", file=sys.stderr)
-    print("| Run |", " | ".join(titles), "|\n" + "|---" * (len(titles) + 1) + "|")
+    print_head("Run", *titles)
     for name, cells in table.items():
         print(f"| {name} |", " | ".join(cells), "|")
     for words in (["--help"], ["demo", "-o", scratch / "demo"]):
@@ -225,8 +226,7 @@ def print_sizes(data, scratch, sizes, repeats):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("--sizes", type=lambda text: text.split(","), help="of small, typical and large")
     parser.add_argument("--repeats", type=int, help="default: 5, or 3 with --sizes")
     parser.add_argument("--no-peer", action="store_true")
@@ -236,7 +236,7 @@ def main():
         if arguments.sizes:
             return print_sizes(arguments.data, Path(scratch), arguments.sizes, arguments.repeats or 3)
         peer_s = None if arguments.no_peer else in_new_process(peer_seconds)
-        print("| Typical scan | Measured |\n|---|---|")
+        print_head("Typical scan", "Measured")
         for name, cell in headline_rows(arguments.data, Path(scratch), arguments.repeats or 5, peer_s):
             print(f"| {name} | {cell} |", flush=True)
         if peer_s:

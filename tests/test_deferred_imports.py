@@ -3,10 +3,14 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from pydicom.uid import JPEGLosslessSV1
 
 from liverflow.cores import meanwhile
 from liverflow.errors import InputError
+from tests.dicom_builder import write_series
+from tests.readers.compressors import compress
 
 COMMAND = """
 import sys
@@ -33,6 +37,14 @@ assert pydicom.examples.get_path and nibabel.nifti1.have_dicom and settings() ==
 
 def test_deferred_modules_load_only_on_first_use():
     subprocess.run([sys.executable, "-c", COMMAND], check=True)
+
+
+def test_a_command_that_hides_the_decoders_still_reads_compressed_scans(tmp_path):
+    voxels = np.arange(32 * 32 * 3, dtype=np.uint16).reshape(32, 32, 3)
+    for path in write_series(tmp_path, voxels, np.eye(4)).iterdir():
+        compress(path, JPEGLosslessSV1)
+    reading = f"import liverflow; assert liverflow.read(sys.argv[1]).array.sum() == {voxels.sum()}"
+    subprocess.run([sys.executable, "-c", COMMAND + reading, tmp_path], check=True)
 
 
 def test_a_users_program_gets_the_libraries_whole():
