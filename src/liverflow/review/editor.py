@@ -92,16 +92,16 @@ class Editor:
         history.layer(target)
         old = {name: labels[box] for name, labels in history.layers.items()}
         new = {name: labels.copy(order="K") for name, labels in old.items()}
-        new[target][voxels] = np.broadcast_to(adds, voxels.shape)[voxels]
+        np.copyto(new[target], adds, where=voxels)
         added = new[target] > old[target]
         organs = {name for name in new if name in TARGETS and TARGETS[name].role == "organ"}
         if claims := {"organ": target, "lesion": "liver"}.get(TARGETS[target].role):
             for organ in organs:
-                new[organ][added] = organ == claims
+                np.copyto(new[organ], organ == claims, where=added)
         for name in new.keys() - organs:
             new[name] *= new["liver"]
         if "segments" in new and (bare := (new["liver"] > 0) & (new["segments"] == 0)).any():
-            new["segments"][bare] = self._nearest_segments(history.layers["segments"], box)[bare]
+            np.copyto(new["segments"], self._nearest_segments(history.layers["segments"], box), where=bare)
         return Edit([each for name in new for each in difference(name, box, old[name], new[name])])
 
     def _nearest_segments(self, segments: Array, box: Box) -> Array:

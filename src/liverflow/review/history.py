@@ -90,7 +90,8 @@ class History:
         for each in patches:
             box, values = unpacked(each)
             labels = self.layer(each["layer"])[box]
-            new = np.where(values, values - np.uint8(1), labels)
+            new = labels.copy(order="F")
+            np.copyto(new, values - np.uint8(1), where=values != 0)
             way_back = difference(each["layer"], box, new, labels) + way_back
             labels[...] = new
             self._cropped.pop(each["layer"], None)

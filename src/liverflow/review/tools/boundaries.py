@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from scipy import ndimage
@@ -11,7 +13,7 @@ from scipy import ndimage
 from liverflow.errors import InputError
 from liverflow.grid import Box, bounding_box
 from liverflow.review.tools.coarse import CoarseGrid, corner
-from liverflow.volume import Array
+from liverflow.volume import Array, Mask
 
 STEP_MM = 3.0
 REACH_MM = 50.0  # the boundary bends over about this distance
@@ -41,10 +43,10 @@ def nearest_labels(labels: Array, spacing_mm: Array) -> Array:
     if not labels[:: steps[0], :: steps[1], :: steps[2]].any():
         steps[:] = 1
     sample = labels[:: steps[0], :: steps[1], :: steps[2]]
-    nearest = sample[tuple(ndimage.distance_transform_edt(sample == 0, spacing_mm * steps, False, True))]
+    nearest = sample[tuple(ndimage.distance_transform_edt(sample == 0, spacing_mm * steps, False, True))].T
     for axis, (size, step) in enumerate(zip(labels.shape, steps, strict=True)):
-        nearest = nearest.take(np.rint(np.arange(size) / step).astype(int), axis, mode="clip")
-    return np.asarray(nearest)
+        nearest = nearest.take(np.rint(np.arange(size) / step).astype(int), 2 - axis, mode="clip")
+    return np.asarray(nearest.T)  # the first axis is fastest, as in the layers
 
 
 class Boundary:
@@ -52,14 +54,14 @@ class Boundary:
 
     def __init__(self, segments: Array, spacing_mm: Array, voxel: Array) -> None:
         self._box = bounding_box(segments != 0)
-        self._labels, self._spacing_mm = segments[self._box].copy(), spacing_mm
+        self._labels, self._spacing_mm = segments[self._box].copy(order="F"), spacing_mm
         self.name = self._nearest_name(voxel - corner(self._box))
-        self._sides = [np.isin(self._labels, side) for side in BOUNDARIES[self.name]]
+        self._sides = [_among(self._labels, side) for side in BOUNDARIES[self.name]]
         self._nearest = [nearest_labels(self._labels * side, spacing_mm) for side in self._sides]
         # Millimetres into the first side. The sheet is continued past the liver's edge.
         self._grid = grid = CoarseGrid(self._labels.shape, spacing_mm, STEP_MM)
         continued = nearest_labels(self._labels * (self._sides[0] | self._sides[1]), spacing_mm)
-        first = grid.shares(np.isin(continued, BOUNDARIES[self.name][0])) > 0.5
+        first = grid.shares(_among(continued, BOUNDARIES[self.name][0])) > 0.5
         depths_mm = [ndimage.distance_transform_edt(side, grid.spacing_mm) for side in (first, ~first)]
         # A distance ends at the centre of the first cell beyond the sheet.
         self._depth_mm = self._enlarged(depths_mm[0] - depths_mm[1] - STEP_MM * (first - 0.5))
@@ -72,7 +74,7 @@ class Boundary:
         sample = self._labels[:: steps[0], :: steps[1], :: steps[2]]
         distances_mm = {}
         for name, sides in BOUNDARIES.items():
-            first, second = (np.isin(sample, side) for side in sides)
+            first, second = (_among(sample, side) for side in sides)
             touching = first & ndimage.binary_dilation(second) | second & ndimage.binary_dilation(first)
             if len(border := np.argwhere(touching)):
                 distances_mm[name] = np.linalg.norm((border * steps - voxel) * self._spacing_mm, axis=1).min()
@@ -100,11 +102,16 @@ class Boundary:
             for weight, at in zip(weights, places_mm, strict=True)
         )
         shift_mm = self._enlarged(np.asarray(shift_mm))
-        labels = self._labels.copy()
+        labels = self._labels.copy(order="F")
         for side, other, sign in zip(self._sides, self._nearest[::-1], (1, -1), strict=True):
             crosses = side & (sign * shift_mm > np.maximum(sign * self._depth_mm, 0.5))
-            labels[crosses] = other[crosses]
+            np.copyto(labels, other, where=crosses)
         return self._box, labels
+
+
+def _among(labels: Array, segments: Sequence[int]) -> Mask:
+    """Unlike `np.isin`, it keeps the order of memory."""
+    return np.asarray(reduce(or_, (labels == number for number in segments)))
 
 
 def _bell(offsets_mm: Array) -> Array:

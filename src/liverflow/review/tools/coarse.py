@@ -70,9 +70,13 @@ def _weights(old_size: int, new_size: int) -> Array:
 
 
 def _product(array: Array, matrices: list[Array]) -> Array:
-    """With the first axis fastest in memory, as the masks are. Each step turns the next axis to the front."""
-    turned = np.ascontiguousarray(array.T, np.float32)
-    for matrix in reversed(matrices):
-        rest = turned.shape[1:]
-        turned = (turned.reshape(len(matrix), math.prod(rest)).T @ matrix).reshape(*rest, matrix.shape[1])
-    return turned.T
+    """With the first axis fastest in memory, as the masks are. Slice by slice, which spares a large copy."""
+    across, down, through = matrices
+    slices = array.T
+    enlarges = math.prod(matrix.shape[1] for matrix in matrices) > array.size
+    if enlarges:  # the slices are mixed while they are small
+        slices = np.tensordot(through, slices.astype(np.float32), (0, 0))
+    planes = np.empty((len(slices), down.shape[1], across.shape[1]), np.float32)
+    for plane, values in zip(planes, slices, strict=True):
+        np.matmul(down.T @ values.astype(np.float32, order="C"), across, out=plane)
+    return (planes if enlarges else np.tensordot(through, planes, (0, 0))).T

@@ -38,8 +38,8 @@ class Tide:
         depth = blurred(shares, 1.7) - SIGNAL_WEIGHT * unlikeness.clip(max=PLATEAU)
         if landscape.logits is not None:
             depth += NETWORK_WEIGHT * landscape.logits[box]
-        self._box, depth = grid.up(depth, box)
-        self._heights = np.where(mask[self._box] == adds, np.inf, -depth if adds else depth)
+        self._box, self._heights = grid.up(-depth if adds else depth, box)
+        np.copyto(self._heights, np.inf, where=mask[self._box] == adds)
         every = 1 + self._heights.size // 200_000 * 2  # odd, so that it does not keep to a few columns
         sample = np.sort(self._heights.ravel("K")[::every])
         counts = np.arange(1, self.most_amount + 1) * STEP_SHARE * np.count_nonzero(mask) / every
