@@ -272,7 +272,12 @@ def fullest(segmented):
     pair = {"water": scan.with_array(scan.array + 0.0), "fat": scan.with_array(scan.array / 9)}
     pair = {role: liverflow.Volume(image.array, image.affine) for role, image in pair.items()}
     result = liverflow.measure(scan, labels, height_cm=180, weight_kg=80, reviewed_by="x", fat_fraction=pair)
-    titles = ["Vessel removal", "Terrain", *(f"Stage with a name {number}" for number in range(8))]
+    titles = [
+        "Original",
+        "Vessel removal",
+        "Terrain",
+        *(f"Stage with a name {number}" for number in range(7)),
+    ]
     stages = Stages(dict.fromkeys(titles, scan.array[:, :, 25]), {"Distribution": np.hanning(256)})
     findings = (*result.findings, *[Finding("a", "A long sentence for the reader. " * 4)] * 3)
     liver = replace(result.liver, findings=findings, origin=replace(result.liver.origin, model=plain.model))
@@ -284,6 +289,6 @@ def test_the_fullest_report_prints_on_one_page(show, fullest):
     assert page.locator(".labels tr").count() == 9 and page.locator(".fat img").count() == 1
     assert len({swatch.get_attribute("style") for swatch in page.locator(".swatch").all()}) == 9
     captions = page.locator(".stages b").all_inner_texts()
-    assert captions[:3] == ["1. Vessel removal", "2. Distribution", "3. Terrain"]
+    assert captions[1:4] == ["2. Vessel removal", "3. Distribution", "4. Terrain"]
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper

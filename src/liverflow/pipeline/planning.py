@@ -74,7 +74,7 @@ def _earlier_resection(part: Region, segments: Segments) -> tuple[int, ...]:
     """The segments removed, if the remnant is ours and nobody has redrawn it, as when it is read back."""
     if "resected_segments" in part.figures:
         return tuple(part.figures["resected_segments"])
-    if not (part.origin.note and segments and part.name == "remnant"):
+    if not (part.origin.is_estimate and segments and part.name == "remnant"):
         return ()
     labels = segments[1].labels
     left = np.flatnonzero(np.bincount(labels.cropped[part.within(labels.box)])).tolist()

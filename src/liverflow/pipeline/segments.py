@@ -34,7 +34,7 @@ def estimate(scan: Volume, liver: Region) -> list[Region]:
 
 def judged_segments(result: Result, context: Context) -> list[Region]:
     """The estimated segments, lobes and sections of a liver that is `ok`: doubted, or with intervals."""
-    regions = [r for r in result.regions.values() if r.structure.group == "segments" and r.origin.note]
+    regions = [r for r in result.regions.values() if r.structure.group == "segments" and r.origin.is_estimate]
     if regions and (doubt := looks_resected(_mask_of(result.scan, result.liver))):
         return [replace(region, status="doubtful", findings=(doubt,)) for region in regions]
     return [with_intervals(region, context, margin_of(region, region.values)) for region in regions]
@@ -53,7 +53,7 @@ def looks_resected(mask: Volume) -> Finding | None:
 
 def margin_of(region: Region, segments: Iterable[int]) -> float | None:
     """For a union of the segments that `region` is one of. None if they are a person's, and no estimate."""
-    return margin_percent(segments) if region.origin.note else None
+    return margin_percent(segments) if region.origin.is_estimate else None
 
 
 def with_intervals(region: Region, context: Context, margin: float | None) -> Region:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,7 @@ FIGURE_PIXELS = 320
 SQUARE_PIXELS = np.ones(2)  # the water flow works on its own grid
 FAT_COLOURS = ("#1d3a8a", "#1f8fa8", "#57c26b", "#f2d53c", "#e8542f")
 FAT_SCALE_PERCENT = 40
+CURVES_PLACE = 2  # among the stages
 CURVES_EXPLANATION = "How common each grey level is in livers, and the height that it is given."
 STAGE_EXPLANATIONS = {
     "Original": "The slice, with its shading evened out.",
@@ -56,10 +56,7 @@ def stage_figures(stages: Stages) -> list[Figure]:
     figures = [Figure(title, _stage_picture(image, original)) for title, image in stages.images.items()]
     if stages.curves:
         curves = tuple((title, _points(values)) for title, values in stages.curves.items())
-        later = (
-            place for place, title in enumerate(stages.images) if re.search("(?i)transfer|terrain", title)
-        )
-        figures.insert(next(later, len(figures)), Figure("", curves=curves))
+        figures.insert(CURVES_PLACE, Figure("", curves=curves))
     return figures
 
 
