@@ -37,6 +37,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     maps = map_views(result)
     room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(each.picture or "") for each in stages)
     room -= sum(len(each.picture or "") for each in maps)
+    viewer_data, sheets = viewer.viewer_data(view, room)
     return render_page(
         "report.html",
         result=result,
@@ -48,7 +49,8 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         findings=findings_of(result),
         operations=operations,
         view=view,
-        viewer_data=viewer.viewer_data(view, room),
+        viewer_data=viewer_data,
+        sheets=sheets,
         unsure_slices=viewer.unsure_slices(view, result.unsure_mm2),
         still=still,
         stages=stages,

@@ -68,8 +68,8 @@ def _roots(signal: Array, view: View) -> Array:
     return np.asarray(255 * np.sqrt(scaled(signal, *view.signal_range)) + 0.5, np.uint8)
 
 
-def viewer_data(view: View, most_characters: int) -> dict[str, Any]:
-    """The scene with its voxels and surfaces. A scan too large or noisy for the limit is shown coarser."""
+def viewer_data(view: View, most_characters: int) -> tuple[dict[str, Any], list[str]]:
+    """The scene with its surfaces, and its voxels. A scan that would pass the limit is shown coarser."""
     meshes = surfaces(view)
     room = most_characters - sum(len(mesh["vertices"] + mesh["faces"]) for mesh in meshes)
     most_voxels = MOST_VOXELS
@@ -80,10 +80,10 @@ def viewer_data(view: View, most_characters: int) -> dict[str, Any]:
         for quality in QUALITIES:
             size = labels_size + _foreseen_size(shown, quality)
             if size <= room:
-                data["sheets"] = _sheets(shown, quality)
-                size = labels_size + sum(map(len, data["sheets"]))
-            if size <= room:
-                return data
+                sheets = _sheets(shown, quality)
+                size = labels_size + sum(map(len, sheets))
+                if size <= room:
+                    return data, sheets
         most_voxels = int(0.9 * shown.image.array.size * room / size)
 
 

@@ -1,6 +1,6 @@
 // Fills the viewer from the data in the page.
 
-async function decodeSheets({ sheets, shape }) {
+async function decodeSheets(sheets, shape) {
   const voxels = new Uint8Array(shape[0] * shape[1] * shape[2]);
   const context = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
   let filled = 0;
@@ -19,7 +19,8 @@ const viewer = new Viewer();
 
 (async () => {
   const scene = JSON.parse(document.getElementById("viewer-data").textContent);
-  viewer.show(scene, await decodeSheets(scene), await unpackPatches(scene.patches));
+  const sheets = document.getElementById("viewer-sheets").textContent.trim().split(" ");
+  viewer.show(scene, await decodeSheets(sheets, scene.shape), await unpackPatches(scene.patches));
   await viewer.surface.show(scene.surfaces);
   document.body.dataset.ready = "true";
 })();
