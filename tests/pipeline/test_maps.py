@@ -126,6 +126,26 @@ def test_what_fills_a_slab_up_to_the_scans_grid_is_no_value(abdomen, fill):
     assert figures.coverage_percent == pytest.approx(100 * liver[slab].sum() / liver.sum(), abs=2.5)
 
 
+@pytest.mark.parametrize("normal", [(0.4, 0.2, 1), (1, 1, 0)])
+@pytest.mark.parametrize("has_anatomy", [True, False])
+def test_the_zeros_around_an_oblique_slab_are_no_values(abdomen, normal, has_anatomy):
+    scan, liver = abdomen
+    places_mm = (np.indices(scan.shape).T - np.argwhere(liver).mean(axis=0)) * scan.spacing_mm
+    slab = np.abs(places_mm @ normal).T < 20
+    values = np.where(liver, 12, 95 * scan.array / scan.array.max() + 1 if has_anatomy else 12) * slab
+    figures = measured(abdomen, pdff=values).maps["pdff"].figures["liver"]
+    assert (figures.median, figures.q1, figures.mean) == (12, 12, pytest.approx(12, abs=0.1))
+    assert figures.coverage_percent == pytest.approx(100 * slab[liver].mean(), abs=2.5)
+
+
+def test_the_zeros_of_a_lean_liver_are_values(abdomen):
+    scan, liver = abdomen
+    lean = np.random.default_rng(0).choice([0, 0, 0, 2], scan.shape)
+    values = np.where(liver, lean, np.where(scan.array > scan.array.mean(), 90, 0))
+    figures = measured(abdomen, pdff=values).maps["pdff"].figures["liver"]
+    assert (figures.median, figures.mean, figures.coverage_percent) == (0, pytest.approx(0.5, abs=0.05), 100)
+
+
 def test_a_map_that_misses_the_liver_says_so(abdomen):
     assert codes(measured(abdomen, m=np.full(abdomen[1].shape, np.nan))) == ["map_outside"]
 

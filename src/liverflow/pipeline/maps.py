@@ -12,6 +12,7 @@ import numpy as np
 from liverflow.errors import InputError
 from liverflow.findings import Finding
 from liverflow.measurements.alignment import Aligner, Offset
+from liverflow.measurements.fill import is_masked_to, without_fill
 from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
 from liverflow.readers import Study
@@ -78,7 +79,8 @@ class _Measuring:
     def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
         if self._result.status not in _TRUSTED:
             raise _WithheldError("map_not_measured", "they need a mask that passed the checks")
-        offset, notes = self._offset(image), []
+        stored, image, notes = image, without_fill(image), []
+        offset = self._offset(stored, image)
         offset_mm = offset.best_mm if offset else np.zeros(3)
         figures = {
             region.name: self._measurer.figures(region, image, offset_mm)
@@ -105,13 +107,15 @@ class _Measuring:
         measured, iron_notes = self._with_iron(name, measured, median)
         return measured, notes + iron_notes
 
-    def _offset(self, image: Volume) -> Offset | None:
-        """None for a map that has to be carried over by position."""
-        outline = self._aligner.outline_in(image)
+    def _offset(self, stored: Volume, image: Volume) -> Offset | None:
+        """None for a map that has to be carried over by position. `image` is `stored` without its fill."""
+        outline = self._aligner.outline_in(stored)
         if outline and self._aligner.shows_anatomy(outline) and (offset := self._aligner.offset(outline)):
             return offset
-        if self._aligner.shows_anatomy(image):
-            if offset := self._aligner.offset(image):
+        # Zeros around the liver show where it lies. Those around a slab would only mislead.
+        shown = stored if image is stored or is_masked_to(self._measurer.liver_mask, stored) else image
+        if self._aligner.shows_anatomy(shown):
+            if offset := self._aligner.offset(shown):
                 return offset
             if not self._is_flat(image):
                 raise _WithheldError("map_not_aligned", "its liver could not be matched with the scan's")

@@ -101,10 +101,11 @@ def _as_map(image: Volume) -> Volume:
     return Volume(array, image.affine, source)
 
 
+@np.errstate(invalid="ignore")
 def _without_fill(array: Array) -> Array:
     """NaN for what only stands in for a value, such as the zeros that fill a slab up to a scan's grid."""
-    if array.dtype.kind == "f" and (huge := np.abs(array) > np.float64(_LARGEST_VALUE)).any():
-        array = np.where(huge, np.nan, array)
+    if array.dtype.kind == "f" and not (sound := np.abs(array) <= np.float64(_LARGEST_VALUE)).all():
+        array = np.where(sound, array, np.nan)
     filled = None
     for axis in range(3):
         planes = np.moveaxis(array, axis, 0)

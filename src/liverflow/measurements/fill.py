@@ -1,0 +1,37 @@
+"""The zeros around a map that was resampled to a larger grid, or masked to an organ. They are no values."""
+
+import numpy as np
+
+from liverflow.volume import Array, Mask, Volume
+
+_LIKE_IN_VOLUME, _LIKE_IN_RADIUS = (0.3, 1.6), (0.75, 1.25)
+
+
+def without_fill(image: Volume) -> Volume:
+    """A true 0 lies between other values along some axis. Around a slab, however tilted, none does."""
+    zero = image.array == 0
+    if not zero.any() or not (valued := ~zero & (image.array == image.array)).any():
+        return image
+    for axis in range(3):
+        zero &= ~(_reached(valued, axis) & np.flip(_reached(np.flip(valued, axis), axis), axis))
+    return image.with_array(np.where(zero, np.float32("nan"), image.array)) if zero.any() else image
+
+
+def _reached(valued: Mask, axis: int) -> Array:
+    return np.asarray(np.logical_or.accumulate(valued, axis, out=np.empty_like(valued)))
+
+
+def is_masked_to(liver: Volume, image: Volume) -> bool:
+    """Whether the map's values, zeros aside, take up about the liver's room, wherever they lie."""
+    volume, radius = _size(image) / _size(liver)
+    return bool(
+        _LIKE_IN_VOLUME[0] < volume < _LIKE_IN_VOLUME[1] and _LIKE_IN_RADIUS[0] < radius < _LIKE_IN_RADIUS[1]
+    )
+
+
+def _size(image: Volume) -> Array:
+    """The volume, and the root mean square distance from the centre."""
+    steps = np.maximum(np.rint(6 / image.spacing_mm), 1).astype(int)
+    indices = np.argwhere(np.abs(image.array[:: steps[0], :: steps[1], :: steps[2]]) > 0) * steps
+    radius_mm = np.sqrt((indices * image.spacing_mm).var(axis=0).sum()) if indices.size else 0
+    return np.maximum([len(indices) * steps.prod() * image.voxel_ml, radius_mm], 1e-9)
