@@ -12,7 +12,7 @@ from typing import TypeVar
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 _LIMIT = "LIVERFLOW_THREADS"
-_LIMIT_VARIABLES = (_LIMIT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+LIMIT_VARIABLES = (_LIMIT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 _Value = TypeVar("_Value")
 
@@ -32,7 +32,7 @@ def usable_cores() -> int:
 @contextmanager
 def limited_to(threads: int | None) -> Iterator[None]:
     """Limit this process and those that it starts. Libraries take it up if they are imported afterwards."""
-    before = {name: os.environ.get(name) for name in _LIMIT_VARIABLES if threads}
+    before = {name: os.environ.get(name) for name in LIMIT_VARIABLES if threads}
     os.environ.update(dict.fromkeys(before, str(threads)))
     try:
         yield

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
 class LabelMap:
     """Labels on a scan's grid, which many regions may share. It copies only the box that holds any."""
 
-    def __init__(self, array: Array, affine: Array) -> None:
+    def __init__(self, array: Array, affine: Array, box: Box | None = None) -> None:
         self.shape, self.affine = array.shape, affine
-        self.box = bounding_box(array.astype(bool, copy=False))
+        self.box = box or bounding_box(array.astype(bool, copy=False))
         self.cropped = _read_only(array[self.box].copy(order="K"))
         self.voxel_ml = Volume(self.cropped, affine).voxel_ml
         self._counts: dict[int, int] = {}

@@ -55,7 +55,6 @@ class Result:
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     find_probability: Callable[[], Array] | None = field(default=None, repr=False)
-    find_automatic: Callable[[], Result] | None = field(default=None, repr=False)  # beside a user's mask
     fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid
     operations: tuple[Resection, ...] = field(default=(), repr=False)  # every named one, and the one chosen
     resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
@@ -70,7 +69,7 @@ class Result:
         """So that a result can come back from another process, though without its probability."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         values |= {"regions": dict(self.regions), "maps": dict(self.maps)}
-        values |= {"find_probability": None, "find_automatic": None}
+        values |= {"find_probability": None}
         return type(self), tuple(values.values())
 
     @property

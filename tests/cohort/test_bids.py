@@ -3,6 +3,7 @@ import os
 import subprocess
 
 import nibabel
+import numpy as np
 import pytest
 from bids import BIDSLayout
 
@@ -85,6 +86,13 @@ def test_the_output_is_a_valid_derivative_that_follows_corrections(
     report = json.loads(checked.stdout)
     assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
     assert checked.returncode == 0 and report["summary"]["subjects"] == ["01"]
+
+    (copy,) = out.glob("sub-01/ses-2/anat/*label-liver_mask.nii.gz")
+    edited = edit_mask(copy)
+    batch(out=out, formats=("report",))
+    assert (second.path / "liver-edited-1.nii.gz").read_bytes() == edited
+    assert float(read_rows(out)[1]["volume_ml"]) == volume_of(copy) == volume_of(second.path / "liver.nii.gz")
+    assert np.count_nonzero(nibabel.load(copy).dataobj) > liver.sum()
 
     give_verdict(first, "rejected", expected=first.look().mask_checksum)
     assert not list(out.glob("sub-01/ses-1/anat/*"))

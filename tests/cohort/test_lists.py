@@ -240,3 +240,24 @@ def test_a_change_is_judged_and_flagged():
         ("1", "4", "yes", "yes", "yes"),
         ("1", "5", "yes", "unknown", "yes"),
     ]
+
+
+def test_only_the_tables_of_a_folder_name_the_folders_above_a_scan(root, out, tmp_path, add_scan, batch):
+    def naming(folder):
+        return sorted(path.name for path in folder.rglob("*.*") if b"Doe_Jane" in path.read_bytes())
+
+    add_scan("Doe_Jane/t1.nii.gz")
+    (root / "Doe_Jane/bad.nii").write_text("x")
+    (root / "list.csv").write_text(
+        "subject,visit,scan,mask\nA,1,Doe_Jane/t1.nii.gz,\nA,2,Doe_Jane/bad.nii,\nA,3,Doe_Jane/gone.nii,\n"
+        "A,4,Doe_Jane/t1.nii.gz,Doe_Jane/bad.nii\n"
+    )
+    batch(root=root / "list.csv", formats=("nifti", "report"))
+    assert naming(out) == []
+    first = Collection(out).folder(Collection(out).rows()[0])
+    assert find_scan(first, at=root.rename(tmp_path / "moved")).source.path.name == "t1.nii.gz"
+    assert "Doe_Jane/t1.nii.gz" in batch(root=tmp_path / "moved/list.csv", identify=True)
+
+    assert "Doe_Jane/t1.nii.gz" in batch(root=tmp_path / "moved", out=tmp_path / "other")
+    assert naming(tmp_path / "other") == [".liverflow-rows.json", "results-long.csv", "results.csv"]
+    assert "t1.nii.gz (table row 3)" in (tmp_path / "other/index.html").read_text()

@@ -15,8 +15,9 @@ from liverflow import pipeline
 from liverflow.errors import LiverflowError
 from liverflow.jobs.job import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
-from liverflow.node import archive, receiver, service
+from liverflow.node import receiver, service
 from liverflow.node.settings import Destination
+from liverflow.store import archive
 from liverflow.writers import load_result
 from tests.dicom_builder import another_instance, classic_series
 

@@ -10,6 +10,7 @@ from liverflow import Volume
 from liverflow.checks.supplied import outline_doubts
 from liverflow.findings import Finding
 from liverflow.pipeline import Options
+from liverflow.pipeline.completion import complete
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_verdict
 from liverflow.readers import read_image
@@ -73,11 +74,32 @@ def test_a_reviewers_word_accepts_the_outline_and_is_recorded(scan, organs, meas
 
 
 @pytest.mark.parametrize(
-    ("scale", "reviewer"), [((0.5, 0.5, 0.5), None), ((1, 1, 0.4), None), ((0.1,) * 3, "Ng")]
+    ("scale", "reviewer"),
+    [((0.5, 0.5, 0.5), None), ((1, 1, 0.4), None), ((1, 1, 0.5), "Ng"), ((0.1,) * 3, "Ng")],
 )
 def test_a_wrong_spacing_is_doubtful_whoever_drew_the_mask(scan, organs, measure, scale, reviewer):
     scaled = Volume(scan.array, scan.affine @ np.diag([*scale, 1]))
     assert measure(scaled, organs == 1, reviewed_by=reviewer).status == "doubtful"
+
+
+@pytest.mark.parametrize(
+    ("patient", "scale", "weight_kg", "codes"),
+    [
+        ("32", 0.5, None, ["implausible_size"]),
+        ("32", 0.5, 100, ["header_contradicts_anatomy"]),
+        ("32", 0.5, 14, []),
+        ("19", 0.7, None, []),
+        ("19", 1, 9, ["header_contradicts_anatomy"]),
+        ("32", 1, 45, []),
+        ("31", 1, 130, []),
+    ],
+)
+def test_the_bodys_width_tells_a_halved_or_doubled_spacing(data, patient, scale, weight_kg, codes):
+    scan, labels = (read_image(data / f"chaos-t2/{kind}/{patient}.nii.gz") for kind in ("images", "labels"))
+    scaled = Volume(scan.array, scan.affine @ np.diag([scale, scale, scale, 1]))
+    result = complete(result_of(scaled, labels.array == 1), Options(weight_kg=weight_kg))
+    assert [found.code for found in result.findings if found.code != "body_size_incomplete"] == codes
+    assert result.status == ("doubtful" if codes else "ok")
 
 
 def test_a_mask_on_a_coronal_slab_is_not_a_whole_liver(data, measure):

@@ -17,7 +17,7 @@ def test_the_search_covers_every_page_and_like_names_can_be_told_apart(program, 
         Row(f"{LONG}1.nii", "ok", 1500.0, folder="a-1", subject="S7", visit="baseline"),
         Row("</script><b>2.nii", "ok", 1600.0, folder="b #2", subject="S7", visit="later"),
     ]
-    summary.write_summary(Workspace(tmp_path), rows, {})
+    summary.write_summary(Workspace(tmp_path), rows, {"identify": True})
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(
             executable_path=program("chromium"), args=["--disable-gpu"]

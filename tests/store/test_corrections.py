@@ -1,10 +1,12 @@
 """What a correction leaves standing: the model's mask, the user's other structures, and doubts."""
 
+import shutil
 from dataclasses import replace
 
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 from PIL import Image
 
 import liverflow
@@ -14,9 +16,12 @@ from liverflow.phantom import synthetic_abdomen
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
 from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
+from liverflow.store.mask_file import save_mask
 from liverflow.writers import load_result
 from tests.batches import edit_mask, volume_of, write_map
+from tests.results import result_of
 
 NIFTI = Options(formats=("nifti",))
 
@@ -28,23 +33,144 @@ def spleen_beside(liver):
     return spleen & (liver == 0)
 
 
-def test_a_mask_edited_in_place_outside_a_batch_is_found_again(out, add_scan):
-    path, mask = add_scan("a.nii.gz"), out / "liver.nii.gz"
-    liverflow.segment(path).save(out, formats="nifti")
-    automatic = mask.read_bytes()
-    edit_mask(mask)
-    liverflow.measure(path, mask, reviewed_by="A").save(out, formats="nifti")
-    assert (out / load_result(out)["automatic"]["file"]).read_bytes() == automatic
-
-
-def test_another_models_mask_is_not_passed_off_as_the_first(out, add_scan):
+def test_a_mask_edited_in_place_outside_a_batch_is_kept_whichever_model_made_it(out, add_scan):
     path, mask = add_scan("a.nii.gz"), out / "liver.nii.gz"
     result = liverflow.segment(path)
-    origin = replace(result.liver.origin, model=replace(result.model, version="0" * 8))
-    result.with_regions(replace(result.liver, origin=origin)).save(out, formats="nifti")
+    result_of(result.scan, np.roll(result.mask, 1, 0)).save(out, formats="nifti")
+    automatic = nibabel.as_closest_canonical(nibabel.load(mask)).get_fdata()
     edit_mask(mask)
-    liverflow.measure(path, mask).save(out, formats="nifti")
-    assert load_result(out)["automatic"]["file"] is None and not (out / "automatic.nii.gz").exists()
+    turned = nibabel.load(path).as_reoriented([[1, -1], [0, 1], [2, -1]])
+    liverflow.measure(turned, mask, reviewed_by="A").save(out, formats="nifti")
+    kept = nibabel.load(out / load_result(out)["automatic"]["file"])
+    np.testing.assert_array_equal(nibabel.as_closest_canonical(kept).get_fdata(), automatic)
+    assert "automatic_voxels" not in load_result(out)
+
+
+def save_as(target, mask):
+    edit_mask(mask, edited := target.parents[2] / "edited.nii")
+    SimpleITK.WriteImage(SimpleITK.ReadImage(edited), target)
+    return volume_of(edited)
+
+
+@pytest.mark.parametrize(
+    "name", ["liver.nii", "liver.mhd", "Segmentation.seg.nrrd", "Liver_edited (2).nii.gz"]
+)
+def test_a_correction_counts_under_the_name_that_an_editor_gives_it(out, add_scan, batch, runner, name):
+    add_scan("a.nii.gz")
+    folder = out / batch()["a.nii.gz"].folder
+    automatic, volume = (
+        (folder / "liver.nii.gz").read_bytes(),
+        save_as(folder / name, folder / "liver.nii.gz"),
+    )
+    saved = (folder / name).read_bytes()
+    assert [(row.mask, row.volume_ml) for row in Collection(out).rows()] == [("edited", None)]
+    for drafts in (1, 0):
+        (row,) = batch().values()
+        assert (row.mask, row.volume_ml, runner.drafts) == ("supplied", volume, drafts)
+    assert ((folder / name).read_bytes(), (folder / "automatic.nii.gz").read_bytes()) == (saved, automatic)
+    assert volume_of(folder / "liver.nii.gz") == row.volume_ml
+
+    volume = save_as(folder / name, folder / "liver.nii.gz")
+    assert batch()["a.nii.gz"].volume_ml == volume
+    saved = (folder / name).read_bytes()
+    edit_mask(folder / "liver.nii.gz")
+    assert batch()["a.nii.gz"].volume_ml == volume_of(folder / "liver.nii.gz") != volume
+    assert saved in [path.read_bytes() for path in (folder / "earlier").iterdir()]
+
+
+def test_a_copy_a_backup_or_a_screenshot_is_no_correction(out, add_scan, batch):
+    add_scan("a.nii.gz")
+    folder = out / batch()["a.nii.gz"].folder
+    shutil.copy(folder / "liver.nii.gz", folder / "liver copy.nii.gz")
+    shutil.copy(folder / "thumbnail.jpg", folder / "liver.jpg")
+    assert (batch()["a.nii.gz"].mask, batch()["a.nii.gz"].codes) == ("automatic", [])
+    edit_mask(folder / "liver.nii.gz", folder / "liver_rater2.nii.gz")
+    assert (batch()["a.nii.gz"].mask, batch()["a.nii.gz"].codes) == ("automatic", ["image_not_measured"])
+    edit_mask(folder / "liver.nii.gz")
+    for _ in range(2):
+        assert batch()["a.nii.gz"].volume_ml == volume_of(folder / "liver.nii.gz")
+    assert (folder / "liver copy.nii.gz").exists()
+
+
+def test_what_lay_in_the_folder_before_is_left_alone_and_is_no_correction(root, add_scan):
+    path = add_scan("a.nii.gz")
+    nibabel.load(path).to_filename(root / "liver.nii")
+    (root / "thumbnail.jpg").write_bytes(b"mine")
+    result = liverflow.segment(root / "liver.nii")
+    for _ in range(2):
+        result.save(root, formats="nifti")
+    folder = ResultFolder(root)
+    give_verdict(folder, "rejected", expected=folder.look().mask_checksum)
+    assert [row.mask for row in Collection(root).rows()] == ["automatic"]
+    assert (root / "liver.nii").exists() and (root / "thumbnail.jpg").read_bytes() == b"mine"
+    edit_mask(root / "liver.nii.gz", root / "corrected.nii")
+    result.save(root, formats="report")
+    assert [row.mask for row in Collection(root).rows()] == ["edited"]
+
+
+def test_a_doubtful_mask_is_no_better_for_being_handed_back(out, tmp_path, add_scan):
+    path = add_scan("a.nii.gz")
+    found = liverflow.segment(path)
+    doubtful = result_of(found.scan, np.roll(found.mask, 1, 0), "doubtful")
+    doubtful.save(out, formats="nifti")
+    save_mask(doubtful, tmp_path / "alone.nii")
+    nibabel.Nifti1Image(doubtful.mask.astype("i2"), found.scan.affine).to_filename(tmp_path / "again.nii")
+    assert liverflow.measure(path, tmp_path / "again.nii").status == "ok"
+    for result in (
+        liverflow.measure(path, out / "liver.nii.gz"),
+        liverflow.measure(path, tmp_path / "alone.nii"),
+        measure_to_folder(path, tmp_path / "again.nii", out, NIFTI),
+    ):
+        assert (result.status, result.findings[0].code) == ("doubtful", "uncorrected")
+    assert liverflow.measure(path, out / "automatic.nii.gz").status == "doubtful"
+    assert (
+        measure_to_folder(path, tmp_path / "again.nii", out, replace(NIFTI, reviewed_by="A")).status == "ok"
+    )
+    assert [finding.code for finding in liverflow.measure(path, found.mask).findings] == ["unchanged"]
+
+
+@pytest.mark.parametrize("structures", [(), ("segments",)])
+def test_our_own_segments_stay_an_estimate(out, add_scan, structures):
+    found = liverflow.segment(add_scan("a.nii.gz"), structures="segments")
+    found.save(out, formats="nifti")
+    lobe = liverflow.measure(found.scan, out / "segments.nii.gz", structures=structures).regions["right_lobe"]
+    assert lobe.origin.note == found.regions["right_lobe"].origin.note
+    assert lobe.share_interval_percent == found.regions["right_lobe"].share_interval_percent
+    labels = np.asarray(found.to_nibabel("segments").dataobj)
+    own = np.where(labels, np.array([0, 1, 2, 3, 4, 6, 5, 7, 8])[labels], 0)
+    assert not liverflow.measure(found.scan, own, structures="segments").regions["right_lobe"].origin.note
+
+
+def test_an_edit_does_not_make_a_cut_spleen_whole(out, add_scan):
+    found = liverflow.segment(add_scan("a.nii.gz"))
+    found.save(out, formats="nifti")
+    spleen = np.zeros(found.scan.shape, "u1")
+    i, j, _ = (size // 2 for size in spleen.shape)
+    spleen[i - 6 : i + 6, j - 6 : j + 6, :3] = 1
+    folder = ResultFolder(out)
+    result = save_correction(folder, found.scan, {"spleen": spleen}, expected=folder.look().mask_checksum)
+    assert result.regions["spleen"].status == "partial"
+
+
+@pytest.mark.parametrize("work", [("edit", None), ("edit", "edit"), (None, "reject")])
+def test_the_users_work_follows_scans_that_swap_rows(root, out, add_scan, batch, work):
+    def run(first, second):
+        (root / "list.csv").write_text(f"subject,visit,scan\nA,1,{first}\nB,1,{second}\n")
+        return batch(root=root / "list.csv")
+
+    names = [add_scan(f"{seed}.nii.gz", seed).name for seed in range(2)]
+    for row, kind in zip(run(*names).values(), work, strict=True):
+        folder = ResultFolder(out / row.folder)
+        if kind == "edit":
+            edit_mask(folder.path / "liver.nii.gz")
+        elif kind:
+            give_verdict(folder, "rejected", expected=folder.look().mask_checksum)
+    before, after = run(*names), run(*names[::-1])
+    assert [after[name].subject for name in names] == ["B", "A"]
+    for name in names:
+        old, new = before[name], after[name]
+        assert (new.mask, new.verdict, new.volume_ml) == (old.mask, old.verdict, old.volume_ml)
+        assert new.folder.startswith(new.subject) and load_result(out / new.folder)["input"] == name
 
 
 def test_a_pictures_mask_edited_in_a_batch_keeps_the_automatic_one(root, out, batch):

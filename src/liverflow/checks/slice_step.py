@@ -10,7 +10,7 @@ from liverflow.grid import bounding_box
 from liverflow.prediction import Prediction
 from liverflow.volume import Volume
 
-_FLAT = 0.62
+FLAT = 0.62
 _SURER = (
     1.15  # stretching a true scan makes the network up to a tenth surer, and a halved one a fifth or more
 )
@@ -20,7 +20,7 @@ def step_doubts(
     scan: Volume, found: Prediction, predict: Callable[[Volume], Prediction]
 ) -> Iterator[Finding]:
     """Only a flat liver pays for a second run of the network."""
-    if height_to_width(scan, bounding_box(found.mask)) >= _FLAT:
+    if height_to_width(scan, bounding_box(found.mask)) >= FLAT:
         return
     taller = predict(Volume(scan.array, np.diag([1, 1, 2, 1]) @ scan.affine))
     if found.evidence["uncertainty"] > _SURER * taller.evidence.get("uncertainty", np.inf):

@@ -55,7 +55,10 @@ def outline_doubts(result: Result, network: Region) -> Iterator[Finding]:
         )
         return
     yield from (finding for finding in network.findings if finding.code == "header_contradicts_anatomy")
-    numbered = [(1, liver), *((_LESION, region) for region in result.found if region.name == "lesion")]
+    numbered = [
+        (1, liver),
+        *((_LESION, region) for region in result.found if region.structure.role == "lesion"),
+    ]
     yield from _differences(
         *_coarse(paint(numbered, scan.shape), network), doubted=network.status == "doubtful"
     )
@@ -128,13 +131,10 @@ def _pieces(difference: Mask) -> Mask:
     return np.asarray(ndimage.binary_dilation(cores, _CUBE, iterations=2, mask=difference))
 
 
-def _centre_mm(part: Mask, grid: Volume) -> Array:
-    return np.asarray(grid.affine[:3] @ [*ndimage.center_of_mass(part), 1])
+def _centre_mm(part: Mask, grid: Volume) -> tuple[float, float, float]:
+    return grid.position_mm(ndimage.center_of_mass(part))
 
 
 def _deepest_mm(part: Mask, grid: Volume) -> tuple[float, float, float]:
     depth_mm = ndimage.distance_transform_edt(part, grid.spacing_mm)
-    right, anterior, superior = (
-        grid.affine[:3] @ [*np.unravel_index(depth_mm.argmax(), part.shape), 1]
-    ).tolist()
-    return right, anterior, superior
+    return grid.position_mm(np.unravel_index(depth_mm.argmax(), part.shape))

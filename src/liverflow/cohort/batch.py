@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from liverflow.cohort.bids import is_bids, read_bids
 from liverflow.cohort.inputs import Input, find_inputs, with_maps
@@ -15,13 +17,14 @@ from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.files import writing
-from liverflow.jobs.job import Failure, Job, NoScan, Outcome, Recipe, run_job
+from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, Recipe, run_job
 from liverflow.pipeline.stored import stack_of
 from liverflow.readers import list_stacks
 from liverflow.store.collection import Collection
+from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import trails_to
-from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.walk import list_folder
@@ -52,6 +55,8 @@ def run_batch(
     with claim(directory, "batch") as workspace:
         with progress("Reading headers") as advance:
             inputs = _inputs(root.resolve(), workspace, runner, advance)
+        if root.is_file() and not recipe.options.identify:
+            inputs = [replace(source, shows_folders=False) for source in inputs]
         if is_bids(root):
             recipe = replace(
                 recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
@@ -107,10 +112,15 @@ class _Run:
         self._folders = [ResultFolder(collection.directory / name) for name in names]
         self._unclaimed = [ResultFolder(collection.directory / name) for name in there.values()]
         self._keys = [""] * len(inputs)
+        self.set_aside = (
+            take_edited_copies(collection.directory, collection.all_rows()) if is_bids(root) else []
+        )
         earlier = {(row.folder or row.input, row.job): row for row in collection.all_rows() if row.job}
         self.rows = [self._first_row(number, earlier) for number in range(len(inputs))]
         self.made: set[int] = set()
-        self.set_aside: list[Path] = []
+        self._due = 0.0  # when to publish next
+        self._displaced: dict[int, str] = {}  # the digests of the scans whose folders hold work on another
+        self._lost: set[int] = set()  # those whose worker ended
 
     def _first_row(self, number: int, earlier: Mapping[tuple[str, str], Row]) -> Row:
         source = self._inputs[number]
@@ -140,7 +150,7 @@ class _Run:
         if not earlier or not self._root.is_dir() or any(map(self._root.samefile, earlier)):
             return
         known = [n for n, folder in enumerate(self._folders) if self._keys[n] and folder.look().record]
-        tasks = enumerate(partial(_is_same, self._job(number, {})) for number in known)
+        tasks = enumerate(partial(_is_same, self._job(number)) for number in known)
         with closing(self._runner.run(tasks, count=len(known))) as outcomes:
             if not known or sum(same is True for _, same in outcomes) <= len(known) / 2:
                 raise OutputError(
@@ -166,32 +176,52 @@ class _Run:
     def finish(self, advance: Callable[[int, int], None]) -> None:
         if not (pending := [number for number, row in enumerate(self.rows) if row.status == "pending"]):
             return
-        looks = (folder.look() for folder in self._unclaimed if folder.home)
         strays = {
-            found.record["scan"]["voxels"]: found.path
-            for found in looks
-            if found.record.get("scan") and found.follows_its_scan
+            scan: folder.path for folder in self._unclaimed if folder.home and (scan := _work_on(folder))
         }
         advance(0, len(pending))
+        self._due = self._publish_now()
+        again = self._work(pending, advance, strays=strays, may_be_displaced=True)
+        self._work(sorted({*again, *self._reunite()} - self._lost))
         # Once more and alone, as the cause of a lost worker may have been the memory that the others took.
-        for number in self._work(pending, strays, advance):
-            self._work([number], {}, lambda done, total: None)
+        for number in sorted(self._lost):
+            self._work([number])
+
+    def _reunite(self) -> list[int]:
+        """Bring the user's work to the row that now has its scan. Return the rows whose folders changed."""
+        if not self._displaced:
+            return []
+        moved, takers = [], defaultdict(list)
+        for number, row in enumerate(self.rows):
+            takers[self._displaced.get(number) or row.scan].append(number)
+        for number in self._displaced:
+            folder = self._folders[number]
+            while (scan := _work_on(folder)) and scan != self._displaced[number]:
+                lacking = (other for other in takers[scan] if _work_on(self._folders[other]) != scan)
+                if (other := next(lacking, None)) is None:
+                    break
+                with uninterrupted():
+                    folder.exchange(self._folders[other])
+                    self.rows[other] = self._inputs[other].row()
+                moved.append(other)
+        return moved
 
     def _work(
-        self, numbers: list[int], strays: Mapping[str, Path], advance: Callable[[int, int], None]
+        self, numbers: list[int], advance: Callable[[int, int], None] = lambda *_: None, **moves: Any
     ) -> list[int]:
         """Return those that need another try."""
-        again = []
-        due = self._publish_now() if len(numbers) > 1 or not self.made else float("inf")
-        tasks = ((number, partial(run_job, self._job(number, strays))) for number in numbers)
+        again: list[int] = []
+        if not numbers:
+            return again
+        tasks = ((number, partial(run_job, self._job(number, **moves))) for number in numbers)
         with closing(self._runner.run(tasks, count=len(numbers))) as outcomes:
             for done, (number, outcome) in enumerate(outcomes, 1):
                 with uninterrupted():  # or the table could miss a result that was just stored
                     if not self._record(number, outcome):
                         again.append(number)
                 advance(done, len(numbers))
-                if time.monotonic() > due:
-                    due = self._publish_now()
+                if time.monotonic() > self._due:
+                    self._due = self._publish_now()
         return again
 
     def _publish_now(self) -> float:
@@ -200,11 +230,11 @@ class _Run:
         self.publish()
         return started + max(_LEAST_PUBLISHING_INTERVAL_S, 50 * (time.monotonic() - started))
 
-    def _job(self, number: int, strays: Mapping[str, Path]) -> Job:
+    def _job(self, number: int, **moves: Any) -> Job:
         source = self._inputs[number]
         recipe, folder = source.recipe(self._recipe), self._folders[number]
         name = source.name if recipe.options.identify else Path(source.name).name or self._root.name
-        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, strays)
+        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, **moves)
 
     def _record(self, number: int, outcome: Outcome) -> bool:
         """Say whether the scan is settled."""
@@ -212,13 +242,19 @@ class _Run:
         if isinstance(outcome, Failure):
             cause = outcome.cause.replace(f"{self._collection.directory}{os.sep}", "")
             self.rows[number] = source.row("failed", cause)
-            return not outcome.worker_lost
+            if outcome.worker_lost:
+                self._lost.add(number)
+            return True
+        if isinstance(outcome, Displaced):
+            self._displaced[number] = outcome.voxels
+            return False
         if isinstance(outcome, NoScan):
             self.rows[number] = replace(source.row(LEFT_OUT, outcome.role), job=self._keys[number])
             return True
         if isinstance(outcome, Draft):
             if outcome.record["input"] == WITHHELD and not source.from_list and not folder.path.exists():
-                folder = self._folders[number] = ResultFolder(folder.path.with_name(f"study-{source.key}"))
+                folder = ResultFolder(folder.path.with_name(WITHHELD_FOLDER + source.key))
+                self._folders[number] = folder
             try:
                 folder.commit(outcome)
             except ChangedError:  # by its user, just now
@@ -233,6 +269,12 @@ class _Run:
         row = replace(source.row(), folder=folder.path.name, job=self._keys[number] * is_final)
         self.rows[number] = row.refreshed(self._collection.directory)
         return True
+
+
+def _work_on(folder: ResultFolder) -> str | None:
+    """The digest of the scan, if the folder holds work of the user's that must follow it."""
+    found = folder.look()
+    return found.record["scan"]["voxels"] if found.record.get("scan") and found.follows_its_scan else None
 
 
 def _is_same(job: Job, _threads: int) -> bool:

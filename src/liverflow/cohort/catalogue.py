@@ -53,7 +53,9 @@ def look_up(
 ) -> dict[Path, list[Share] | Failure]:
     path = workspace.directory / _CATALOGUE_NAME
     stored = read_json(path)
-    known = stored.get("folders", {}) if stored.get("program") == __version__ else {}
+    known = stored.get("folders", {})
+    if (stored.get("program"), stored.get("digest")) != (__version__, digest(known)):
+        known = {}
     found: dict[Path, list[Share] | Failure] = {}
     for container in containers:
         if (entry := known.get(_entry_name(container))) is not None:
@@ -65,7 +67,7 @@ def look_up(
             for container in containers
             if isinstance(shares := found.get(container.path), list)
         }
-        workspace.write_json(path, {"program": __version__, "folders": entries})
+        workspace.write_json(path, {"program": __version__, "digest": digest(entries), "folders": entries})
 
     if unread := [container for container in containers if container.path not in found]:
         done, total, saved_at = 0, sum(container.file_count for container in unread), time.monotonic()

@@ -21,6 +21,7 @@ from liverflow.store.identity import trails_to
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
 from liverflow.walk import list_folder
+from liverflow.writers.record import WITHHELD
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
 _Shares = dict[Path, Share]  # of one study, by folder
@@ -38,6 +39,7 @@ class Input:
     left_out: str | None = None  # why it is no scan
     # What a list or a BIDS data set says of it.
     from_list: bool = False
+    shows_folders: bool = True  # a list needs none to tell its rows apart
     subject: str | None = None
     visit: str | None = None
     mask: Path | None = None
@@ -76,24 +78,23 @@ class Input:
     def row(self, status: str = "pending", cause: str | None = None) -> Row:
         if cause:
             for path in (self.root / self.name, self.mask, *self.choices.get("maps", {}).values()):
-                if isinstance(path, Path) and not self._is_below_root(path):
+                if isinstance(path, Path) and not self._may_show(path):
                     cause = cause.replace(f"{path.parent}{os.sep}", "")
             cause = cause.replace(f"{self.root}{os.sep}", "").replace(f"{self.root}:", ".:")
-            cause = cause.removeprefix(f"{Path(self.name)}: ")
+            cause = cause.removeprefix(f"{Path(self.name)}: ").removeprefix(f"{Path(self.name).name}: ")
         return self.relabelled(Row(self.name, status, cause=cause))
 
     def relabelled(self, row: Row) -> Row:
-        """A list may name a scan anywhere. The folders on the way there stay out of the table."""
         path = self.root / self.name
-        name, trails = (
-            (self.name, []) if self._is_below_root(path) else (path.name, trails_to(path, self.root)[-1:])
-        )
+        name = WITHHELD if row.input == WITHHELD else self.name if self._may_show(path) else path.name
+        trails = [] if self._may_show(path) else trails_to(path, self.root)
         return replace(
             row, input=name, trails=trails, subject=self.subject, visit=self.visit, listed=self.listed
         )
 
-    def _is_below_root(self, path: Path) -> bool:
-        return path.is_relative_to(self.root) and ".." not in path.parts
+    def _may_show(self, path: Path) -> bool:
+        """Whether the table may name the folders on the way there. They often name the patient."""
+        return self.shows_folders and path.is_relative_to(self.root) and ".." not in path.parts
 
     def scan(self) -> Path | Study:
         """What the readers take. Workers call this, as a whole cohort's paths would not fit in memory."""

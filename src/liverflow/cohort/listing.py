@@ -108,13 +108,14 @@ def _input(folder: Path, headings: Sequence[str], roles: Sequence[str | None], l
     except InputError as error:
         typed = PureWindowsPath(found.name.strip("\"'"))  # which takes either kind of slash
         elsewhere = typed.anchor or ".." in typed.parts or str(typed).startswith("~")
-        return replace(found, name=typed.name if elsewhere else found.name, fault=str(error))
+        name = typed.name if elsewhere else typed.as_posix() * bool(typed.name)
+        return replace(found, name=printable(name), fault=str(error))
 
 
 def _completed(found: Input, given: Mapping[str, str]) -> Input:
     def path_of(what: str, text: str) -> Path:
         for spelling in (text, text.strip("\"'").replace("\\", "/")):
-            with refusing(f"{what} {printable(text)}", "a path"):
+            with refusing(f"{what} {printable(Path(spelling).name)}", "a path"):
                 if (path := found.root / Path(spelling).expanduser()).exists():
                     return path
         raise InputError(f"{what} {printable(Path(spelling).name)}: no such file or folder")

@@ -68,6 +68,7 @@ class Job:
     may_be_no_scan: bool = False  # it was found in a folder, and not named by the user
     # Folders with work of the user's whose scan is no longer where it was, by the digest of its voxels.
     strays: Mapping[str, Path] = field(default_factory=dict)
+    may_be_displaced: bool = False  # whether the batch has yet to look for the scan of the work in its folder
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,18 @@ class Unchanged:
 
 
 @dataclass(frozen=True)
+class Displaced:
+    """The folder holds the user's work on another scan, which may now be that of another row."""
+
+    voxels: str  # the digest of the job's own scan
+
+
+@dataclass(frozen=True)
 class NoScan:
     role: str  # `map` or `mask`
 
 
-Outcome = Draft | Unchanged | NoScan | Failure
+Outcome = Draft | Unchanged | Displaced | NoScan | Failure
 
 
 def run_job(job: Job, threads: int) -> Outcome:
@@ -122,6 +130,8 @@ def _update(job: Job, threads: int) -> Outcome:
     identity, same_scan = identity_of(scan), contents.is_of(scan)
     if identity["voxels"] in job.strays and not (same_scan and contents.follows_its_scan):
         return Unchanged(identity, job.strays[identity["voxels"]])
+    if job.may_be_displaced and contents.record and contents.follows_its_scan and not same_scan:
+        return Displaced(identity["voxels"])
     listed = job.mask and content_of(job.mask)
     mask = job.mask if listed != contents.record.get("listed_mask") or not contents.is_corrected else None
 

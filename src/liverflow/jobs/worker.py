@@ -17,10 +17,11 @@ from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
+from liverflow.cores import LIMIT_VARIABLES
+
 Returned = TypeVar("Returned")
 
 TIME_LIMIT_S = 1800
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 class WorkerLostError(Exception):
@@ -75,7 +76,7 @@ class Worker:
                 [sys.executable, "-P", "-m", __name__],  # -P: import nothing from the current folder
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self.threads)),
+                env=os.environ | dict.fromkeys((*LIMIT_VARIABLES, "NUMBA_NUM_THREADS"), str(self.threads)),
                 start_new_session=True,  # Ctrl-C is for the parent alone
             )
             return self._process

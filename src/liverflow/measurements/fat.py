@@ -125,4 +125,4 @@ def _check_figure(percent: float) -> None:
 
 
 def _name(image: Volume) -> str | None:
-    return image.source.stack_id or (image.source.path.name if image.source.path else None)
+    return image.source.stack_id or image.source.name

@@ -14,8 +14,9 @@ from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import A_RELEASE
 
 from liverflow.errors import InputError, LiverflowError, OutputError
-from liverflow.node.archive import Image
 from liverflow.node.settings import Settings
+from liverflow.readers.dicom.survey import MR_CLASSES
+from liverflow.store.archive import Image
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ CANNOT_UNDERSTAND = 0xC000
 
 LARGEST_OBJECT_BYTES = 2**31
 VERIFICATION = "1.2.840.10008.1.1"
-MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 # Best first. The lossy ones come last, so that a sender which offers a choice never degrades an image.
 TRANSFER_SYNTAXES = [
     uid.ExplicitVRLittleEndian,

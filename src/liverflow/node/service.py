@@ -16,11 +16,11 @@ from liverflow.files import digest
 from liverflow.jobs.job import Failure, Job, Recipe, run_job
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.node.agenda import Agenda
-from liverflow.node.archive import Archive, Image
 from liverflow.node.patients import SEG_NAME, current_images, filed_under, is_result_of
 from liverflow.node.receiver import Receiver, Transfer
 from liverflow.node.sender import send
 from liverflow.node.settings import Settings
+from liverflow.store.archive import Archive, Image
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.workspace import claim
 from liverflow.writers.formats import FILE_NAMES

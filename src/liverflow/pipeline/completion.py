@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
+from liverflow.checks.body_size import scale_doubt
 from liverflow.checks.header import header_doubts, header_notes
 from liverflow.findings import Finding
 from liverflow.measurements.figures import take_measurements
@@ -26,7 +27,7 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
     result = replace(result, options=options)
     if result.status == "no_liver":
         return result
-    if doubts := header_doubts(result.scan):  # about every volume, so no reviewer's word lifts them
+    if doubts := header_doubts(result.scan) + _scale_doubts(result, options):  # about every volume
         organs = [region for region in result.found if region.structure.role == "organ"]
         result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
     if result.scan.is_slice:
@@ -51,6 +52,15 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
 
         result = with_maps(result, options.maps, study or result.scan.source.path)
     return result
+
+
+def _scale_doubts(result: Result, options: Options) -> tuple[Finding, ...]:
+    """A reviewer knows whether the patient is a child, but cannot overrule the weight."""
+    weight_kg = options.weight_kg or result.scan.source.patient.weight_kg
+    is_accepted = result.review and result.review.verdict == "accepted"
+    if result.status != "ok" or result.scan.is_slice or (is_accepted and not weight_kg):
+        return ()
+    return (doubt,) if (doubt := scale_doubt(result.scan, result.liver, weight_kg)) else ()
 
 
 def has_group(result: Result, group: str) -> bool:

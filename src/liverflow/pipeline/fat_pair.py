@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
 from liverflow.result import Result
 from liverflow.volume import Volume
+from liverflow.writers.record import shown_path
 
 Pair = tuple[PairKind, Volume, Volume]
 ONE_ACQUISITION_S = 10
@@ -56,7 +58,13 @@ def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study |
     for image in (first, second):
         if own and image.source.patient.patient_id not in (None, own):
             raise InputError(f"{image.source.path}: belongs to another patient than the scan")
-    return kind, first, second
+    return kind, _without_patient(first, scan), _without_patient(second, scan)
+
+
+def _without_patient(image: Volume, scan: Volume) -> Volume:
+    """Its file's name goes into the figure and the findings."""
+    name = shown_path(image.source.path, scan.source, identify=False)
+    return replace(image, source=replace(image.source, name=name))
 
 
 def _named_image(image: object, role: str, study: Path | Study | None) -> Volume:

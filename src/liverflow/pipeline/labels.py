@@ -26,6 +26,7 @@ LESION = re.compile(r"^(liver |hepatic )?(lesion|tumou?r|metastas[ie]s|hcc|cyst|
 # this share of the smaller one's surface faces the other, across a gap no wider than this.
 LEAST_CONTACT = 0.03
 WIDEST_GAP_MM = 3.0
+MOST_DIFFERING = 0.005  # a person's segments differ from the estimate in a tenth of the liver
 ADVICE = "choose the liver's labels with --label, or say what each is with --role"
 ESTIMATE = re.compile(r"\(.*?(estimate[^,)]*)")  # as our own outputs name a region that is one
 
@@ -159,13 +160,15 @@ def _segments(
 ) -> list[Region]:
     """Couinaud's segments, lobes and sections, if the mask has at least seven of the eight segments.
 
-    They are named so, or they were asked for and the liver's labels are 1 to 8. Segment III may be absent.
+    They are named so; or the liver's labels are 1 to 8, and were asked for or are liverflow's own estimate.
+    Segment III may be absent.
     """
     numbered = [
         (row.labels[0], p) for row, parts in by_structure.items() if row.role == "segment" for p in parts
     ]
     plain = by_structure.get(LIVER, [])
-    if not numbered and "segments" in options.structures and all(part.label <= 8 for part in plain):
+    are_meant = bool(numbered) or "segments" in options.structures
+    if not numbered and all(part.label <= 8 for part in plain):
         numbered = [(part.label, part) for part in plain]
     if len({number for number, _ in numbered}) < 7:
         return []
@@ -177,7 +180,19 @@ def _segments(
         nearest = distance_transform_edt(labels[box] == 0, scan.spacing_mm, False, return_indices=True)
         labels[box] = labels[box][tuple(nearest)]
     origin = replace(_from(origin, [part for _, part in numbered], noted=True), labels=())
-    return regions_of("segments", LabelMap(labels * liver, scan.affine), "ok", origin)
+    segments = LabelMap(labels * liver, scan.affine)
+    if origin.kind == "supplied" and not origin.note:
+        origin = replace(origin, note=_note_of_estimate(segments, liver, scan))
+    return regions_of("segments", segments, "ok", origin) if are_meant or origin.note else []
+
+
+def _note_of_estimate(segments: LabelMap, liver: Mask, scan: Volume) -> str | None:
+    """NIfTI names no labels, so liverflow's own are known by their voxels."""
+    from liverflow.pipeline.segments import estimate
+
+    own = estimate(scan, Region(LIVER, LabelMap(liver, scan.affine), "ok", Origin("supplied")))[0]
+    differing = np.count_nonzero(own.labels.cropped != segments.cropped)
+    return own.origin.note if differing <= MOST_DIFFERING * np.count_nonzero(segments.cropped) else None
 
 
 def _from(origin: Origin, parts: Sequence[Drawn], *, noted: bool = False) -> Origin:
@@ -190,7 +205,7 @@ def _painted(numbered: Iterable[tuple[int, Drawn]], scan: Volume) -> Array:
     """Where labels overlap, the smaller one shows."""
     labels = np.zeros_like(scan.array, np.uint8)
     for number, part in sorted(numbered, key=lambda pair: -pair[1].voxel_count):
-        labels[part.voxels.box][part.voxels.cropped] = number
+        np.copyto(labels[part.voxels.box], number, where=part.voxels.cropped)
     return labels
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,26 @@ from liverflow.findings import Finding
 from liverflow.modelfile import Provenance
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.supplied import run_supplied
+from liverflow.pipeline.supplied import covered, run_supplied
 from liverflow.pipeline.verdicts import completed_again, findings_in
 from liverflow.readers import Study
 from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
 from liverflow.result import Result
 from liverflow.store.choices import recalled_options
-from liverflow.store.contents import MASK_NAME, Contents, mask_names
+from liverflow.store.contents import Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.saving import draft_of
 from liverflow.structures import STRUCTURES, finder_of, members
 from liverflow.volume import Array, Volume
+from liverflow.writers.formats import FILE_NAMES
 
 
 def recall(contents: Contents, scan: Volume) -> tuple[Options, tuple[Finding, ...]]:
     """The options that the folder's result was made with, and a finding if an image among them is lost."""
     options, lost = recalled_options(contents.record, contents.path, scan.source.path)
     message = f"Not measured again, as the file has moved or changed: {', '.join(lost)}."
+    known = {option.name for option in fields(Options)}  # a later release may have more
+    options = {name: value for name, value in options.items() if name in known}
     return Options(**options), (Finding("image_moved", message),) if lost else ()
 
 
@@ -66,9 +69,9 @@ def drawn_masks(contents: Contents, scan: Volume) -> dict[str, Array]:
 def _labels_in(path: Path, scan: Volume) -> Array:
     from liverflow.readers.masks import read_mask
 
-    labels = np.zeros(scan.shape, np.uint8)
+    labels = np.zeros_like(scan.array, np.uint8)
     for part in read_mask(path, scan):
-        labels[part.voxels.box][part.voxels.cropped] = min(part.label, 255)
+        np.copyto(labels[part.voxels.box], min(part.label, 255), where=part.voxels.cropped)
     return labels
 
 
@@ -126,7 +129,7 @@ def remade(
         if described["role"] == "organ" and name not in changed and name in masks:
             regions[name] = restored(name, masks[name], described, scan)
     for region in drawn:
-        regions.setdefault(region.name, region)
+        regions.setdefault(region.name, covered(scan, region))
     result = Result(
         scan, regions, find_probability=lambda: (segmenter or Segmenter()).outline(scan).probability()
     )
@@ -139,7 +142,11 @@ def remade(
 def _came_with_liver(contents: Contents, group: str) -> bool:
     """Whether measuring the liver's own file again gives this group back."""
     name, liver = contents.masks[group].name, contents.masks["liver"].name
-    holds_all = liver != MASK_NAME or liver in contents.record.get("measured_files", ())
+    holds_all = liver in (
+        *contents.record.get("measured_files", ()),
+        FILE_NAMES["seg"],
+        FILE_NAMES["segnrrd"],
+    )
     return contents.is_ours(name) and (holds_all or group not in contents.users_groups)
 
 

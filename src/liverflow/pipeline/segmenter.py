@@ -103,7 +103,9 @@ class Segmenter:
         else:
             prediction = self._method.predict(scan, self.organs_among(structures))
             verdict = judge(scan, prediction, self._limits)
-            if verdict.status == "ok" and self.model.method == "network":
+            # A reviewer may accept a flat liver, so that doubt must not end the checks.
+            is_flat = any(finding.code == "implausible_shape" for finding in verdict.findings)
+            if (verdict.status == "ok" or is_flat) and self.model.method == "network":
                 verdict = verdict.doubted(*step_doubts(scan, prediction, self._method.predict))
         if self._second_opinion and verdict.status in ("ok", "partial"):
             other = self._second_opinion.outline(scan, pixel_mm=pixel_mm)

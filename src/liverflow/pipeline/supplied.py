@@ -8,9 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
+from liverflow.checks.body_size import LARGEST_HALVED_ML
 from liverflow.checks.coverage import judge_coverage
-from liverflow.checks.plausibility import implausibilities
+from liverflow.checks.plausibility import height_to_width, implausibilities
+from liverflow.checks.slice_step import FLAT
 from liverflow.findings import Finding
+from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.segmenter import Segmenter
@@ -18,8 +23,12 @@ from liverflow.pipeline.slices import check_options
 from liverflow.readers import Study, read
 from liverflow.regions import Region
 from liverflow.result import Result, Review
+from liverflow.store.mask_file import automatic_status
 from liverflow.structures import finder_of, members
 from liverflow.volume import Array, Volume
+
+UNCORRECTED = Finding("uncorrected", "The mask is liverflow's own, which failed its checks or was rejected.")
+_UNCHANGED = Finding("unchanged", "The mask is liverflow's own automatic one, with no edit.")
 
 
 def measure(
@@ -66,12 +75,13 @@ def run_supplied(
         liver_mask = regions[0].mask
         others = {g: a if members(g)[0].role == "organ" else a * liver_mask for g, a in others.items()}
         regions += supplied_regions(scan, {"liver": liver_mask, **others}, Options())[1:]
-    result = Result(scan, {region.name: _covered(scan, region) for region in regions})
+    result = Result(scan, {region.name: covered(scan, region) for region in regions})
 
     @cache
     def automatic() -> Result:
         network = (segmenter or Segmenter(threads=threads)).network
-        return network.outline(scan, organs, pixel_mm=options.pixel_mm)
+        with working_ahead(scan, options):
+            return network.outline(scan, organs, pixel_mm=options.pixel_mm)
 
     organs = [name for name in options.structures if not finder_of(name) and not has_group(result, name)]
     if organs:
@@ -82,12 +92,29 @@ def run_supplied(
         review = Review.given("accepted", options.reviewed_by.strip(), result.liver)
         liver = vouched_for(scan, result.liver, lambda: automatic().findings)
         result = replace(result.with_regions(liver), review=review)
-    elif not scan.is_slice:
+    else:
+        result = result.with_regions(_checked(result, automatic))
+    result = replace(result, find_probability=lambda: automatic().probability())
+    return complete(result, options, study)
+
+
+def _checked(result: Result, automatic: Callable[[], Result]) -> Region:
+    """A model's mask is no better for being handed back."""
+    liver = result.liver
+    status = automatic_status(liver.origin.path) if liver.origin.path else None
+    if not result.scan.is_slice:
         from liverflow.checks.supplied import outline_doubts
 
-        result = result.with_regions(result.liver.doubted(*outline_doubts(result, automatic().liver)))
-    result = replace(result, find_automatic=automatic, find_probability=lambda: automatic().probability())
-    return complete(result, options, study)
+        liver = liver.doubted(*outline_doubts(result, network := automatic().liver))
+        if not status and liver.box == network.box and np.array_equal(liver.cropped, network.cropped):
+            status = network.status
+    if not status or liver.status == "doubtful":
+        return liver
+    return (
+        liver.doubted(UNCORRECTED)
+        if status == "doubtful"
+        else replace(liver, findings=(*liver.findings, _UNCHANGED))
+    )
 
 
 def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Finding]]) -> Region:
@@ -99,13 +126,16 @@ def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Findi
         return liver
     odd = {found.code: found for found in implausibilities(scan, liver.mask, whole=liver.status == "ok")}
     lasting = [odd["thick_slices"]] if "thick_slices" in odd else []
-    if "implausible_size" in odd:  # as an infant's liver is, so it is a note unless the anatomy disagrees too
-        liver = replace(liver, findings=(*liver.findings, odd["implausible_size"]))
+    # An infant's liver is small, and a regrown one flat. These are notes, unless the anatomy disagrees too.
+    notes = [odd[code] for code in ("implausible_size", "implausible_shape") if code in odd]
+    liver = replace(liver, findings=(*liver.findings, *notes))
+    is_small = liver.voxel_count * scan.voxel_ml < LARGEST_HALVED_ML
+    if notes or (liver.status == "ok" and (is_small or height_to_width(scan, liver.box) < FLAT)):
         lasting += [found for found in doubts() if found.code == "header_contradicts_anatomy"]
     return liver.doubted(*lasting)
 
 
-def _covered(scan: Volume, region: Region) -> Region:
+def covered(scan: Volume, region: Region) -> Region:
     if region.structure.role != "organ":
         return region
     verdict = judge_coverage(scan, region.mask, region.name)

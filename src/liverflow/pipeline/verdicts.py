@@ -11,7 +11,7 @@ from liverflow.checks.coverage import judge_coverage
 from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.supplied import vouched_for
+from liverflow.pipeline.supplied import UNCORRECTED, vouched_for
 from liverflow.readers import Study
 from liverflow.regions import Region
 from liverflow.result import Result, Review
@@ -37,7 +37,16 @@ def with_standing_verdict(
 
 
 def _still_doubted(result: Result, contents: Contents) -> Iterator[Region]:
-    """A doubtful spleen that comes back untouched, in a corrected liver's file, is no better for that."""
+    """A doubtful mask that an editor has saved again untouched is no better for that."""
+    liver, automatic = result.liver, contents.automatic or {}
+    size = {"imaged_volume_ml": liver.imaged_volume_ml, "area_pixels": liver.voxel_count}
+    if (
+        result.supplied
+        and not result.review
+        and automatic.get("status") == "doubtful" != liver.status
+        and all(automatic.get(key, value) == value for key, value in size.items())
+    ):
+        yield liver.doubted(UNCORRECTED)
     for name, before in contents.record.get("structures", {}).items():
         now = result.regions.get(name)
         if (

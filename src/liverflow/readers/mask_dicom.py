@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,8 @@ from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this 
 
 def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
     """One piece for each segment in each frame. Frames are placed by position, so any may be left out."""
-    with quietly(), refusing(path, "a NIfTI, NRRD, MetaImage or DICOM SEG mask"):
-        seg = dcmread(path)
+    with quietly(), np.errstate(all="ignore"), refusing(path, "a NIfTI, NRRD, MetaImage or DICOM SEG mask"):
+        seg = dcmread(BytesIO(path.read_bytes()))  # from a file, it allocates any length that is claimed
         if "SegmentSequence" not in seg:
             raise InputError(f"{path}: a DICOM file, but not a segmentation (SEG)")
         _check_references(seg, scan, path)

@@ -29,19 +29,22 @@ def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
         image = image.with_array(_whole_numbers(image.array))
     placed = placed_in(scan, image, refusal=another_scan(path, scan))
     placed = crop(placed, bounding_box(placed.array != 0))
-    values = np.unique_values(placed.array[placed.array != 0]).astype(float)
+    flat = placed.array.ravel("K")
+    run_ends = np.append(flat[:-1][flat[1:] != flat[:-1]], flat[-1:])  # far fewer to sort
+    values = np.unique(run_ends[run_ends != 0], return_counts=True)[0].astype(float)
     if len(values) > MOST_LABELS or not np.all((values > 0) & (values <= LARGEST_LABEL) & (values % 1 == 0)):
         raise InputError(
             f"{path}: not a mask: it must hold at most {MOST_LABELS} whole numbers from 1 to {LARGEST_LABEL}"
         )
     pieces = []
     for value in values:
-        voxels = placed.with_array(placed.array == value)
+        voxels = placed.with_array(placed.array == placed.array.dtype.type(value))
         voxels = crop(voxels, bounding_box(voxels.array))
-        pieces.append(Piece(int(value), None, voxels.with_array(voxels.array.copy())))
+        pieces.append(Piece(int(value), None, voxels.with_array(voxels.array.copy(order="K"))))
     return pieces
 
 
+@np.errstate(all="ignore")
 def _whole_numbers(array: Array) -> Array:
     """Labels that were stored with a slope come back a trifle off, and some programs write NaN for 0."""
     if array.all():

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -88,10 +89,14 @@ def _joined(pieces: list[Piece], scan: Volume, path: object) -> list[Drawn]:
     if len(names) > MOST_LABELS:
         raise InputError(f"{path}: more than {MOST_LABELS} segments")
     drawn = []
+    order: Literal["C", "F"] = "F" if abs(scan.array.strides[0]) < abs(scan.array.strides[2]) else "C"
     for label in sorted(names):
-        voxels = np.zeros_like(scan.array, bool)
-        for piece in (piece for piece in pieces if piece.label == label):
-            start = np.rint(piece.voxels.affine[:3, 3]).astype(int)
-            voxels[tuple(map(slice, start, start + piece.voxels.shape))] |= piece.voxels.array
-        drawn.append(Drawn(label, names[label], LabelMap(voxels, scan.affine)))
+        own = [piece.voxels for piece in pieces if piece.label == label]
+        starts = np.rint([part.affine[:3, 3] for part in own]).astype(int)
+        stops = starts + [part.shape for part in own]
+        voxels = np.zeros(scan.shape, bool, order)  # only the pages that are written cost anything
+        for part, start, stop in zip(own, starts, stops, strict=True):
+            voxels[tuple(map(slice, start, stop))] |= part.array
+        box = tuple(map(slice, starts.min(axis=0).tolist(), stops.max(axis=0).tolist()))
+        drawn.append(Drawn(label, names[label], LabelMap(voxels, scan.affine, box)))
     return drawn

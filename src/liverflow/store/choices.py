@@ -43,7 +43,9 @@ def recalled_options(
     options, lost = dict(record["options"]), []
     for name, value in record["options"].items():
         if name in _NAMING_IMAGES and isinstance(value, Mapping):
-            found = {key: _find(image, record["trails"], folder, scan) for key, image in value.items()}
+            found = {
+                key: _find(image, record.get("trails", {}), folder, scan) for key, image in value.items()
+            }
             lost += (missing := [key for key, image in found.items() if image is None])
             images = {key: image for key, image in found.items() if key not in missing}
             options[name] = False if missing and name == "fat_fraction" else images
@@ -73,7 +75,8 @@ def content_of(path: Path) -> str:
 def _find(image: Any, trails: Mapping[str, list[str]], folder: Path, scan: Path | None) -> object:
     if not isinstance(image, Mapping):
         return image
-    ways = trails[image["digest"]]
+    if not (ways := trails.get(image["digest"])):
+        return None
     places = (scan.parent, scan) if scan else ()
     beside = (path for place in places for path in follow([Path(ways[-1]).name], place))
     paths = (*follow(ways, folder), *beside)

@@ -11,11 +11,13 @@ from typing import Any
 
 from liverflow.errors import InputError, OutputError
 from liverflow.files import read_json
+from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import ResultFolder
 from liverflow.store.identity import follow
+from liverflow.store.layouts import Run, StoredRow, fits
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.swap import locked
-from liverflow.store.workspace import Workspace, marker_name, read_marker
+from liverflow.store.workspace import Workspace, read_marker
 from liverflow.walk import list_folder
 
 RUN_NAME = "run.json"  # in a node's run
@@ -72,13 +74,15 @@ class Collection:
         from liverflow.store.summary import write_summary
 
         with locked(self.directory):
-            rows = [row.refreshed(self.directory) for row in (self._stored() if rows is None else rows)]
+            rows = self._stored() if rows is None else rows
+            moved = take_edited_copies(self.directory, rows)
+            rows = [row.refreshed(self.directory) for row in rows]
             self._keep(rows)
-            return rows, write_summary(Workspace(self.directory), rows, settings)
+            return rows, moved + write_summary(Workspace(self.directory), rows, settings)
 
     def roots(self) -> Iterator[Path]:
         """Where a batch's ROOT or list may be."""
-        marker = read_json(self.directory / marker_name("batch"))
+        marker = read_marker(self.directory, "batch")
         yield from follow(marker.get("root_trails", ()), self.directory)
         if marker.get("root"):  # of the first release
             yield Path(marker["root"])
@@ -88,12 +92,11 @@ class Collection:
         place = folder.path.resolve().relative_to(self.directory.resolve()).as_posix()
         for row in (row for row in self._stored() if row.folder == place):
             for root in [at] if at else [*self.roots(), self.directory]:
-                yield (root.parent if root.is_file() else root) / row.input
-            yield from follow(row.trails, self.directory)
+                yield (top := root.parent if root.is_file() else root) / row.input
+                yield from follow(row.trails, top)
 
     def _stored(self) -> list[Row]:
-        stored = read_json(self.directory / _ROWS_NAME)
-        known = [Row(*values) for values in stored["rows"]] if stored.get("fields") == _FIELDS else None
+        known = _rows_in(read_json(self.directory / _ROWS_NAME))
         if read_marker(self.directory, "listen"):
             return list(self._studies({row.folder: row for row in known or ()}))
         return self._from_table() if known is None else known
@@ -105,33 +108,39 @@ class Collection:
 
     def _from_table(self) -> list[Row]:
         """Where an earlier release has written the folder."""
-        try:
+        with suppress(OSError, ValueError, KeyError, TypeError, csv.Error):  # gone, or made the user's own
             with (self.directory / TABLE_NAME).open(newline="", encoding="utf-8-sig") as file:
-                return [_row_of_table(cells) for cells in csv.DictReader(file)]
-        except (
-            OSError,
-            ValueError,
-            KeyError,
-            TypeError,
-            csv.Error,
-        ):  # gone, or the user has made it their own
-            folders = {entry.name: ResultFolder(Path(entry)) for entry in list_folder(self.directory).folders}
-            records = {name: folder.look().record for name, folder in folders.items()}
-            return [
-                Row(record["input"], "pending", folder=name) for name, record in records.items() if record
-            ]
+                rows = [_row_of_table(cells) for cells in csv.DictReader(file)]
+            if _are_sound([{name: getattr(row, name) for name in _FIELDS} for row in rows]):
+                return rows
+        folders = {entry.name: ResultFolder(Path(entry)) for entry in list_folder(self.directory).folders}
+        records = {name: folder.look().record for name, folder in folders.items()}
+        return [
+            Row(record["input"] or name, "pending", folder=name) for name, record in records.items() if record
+        ]
 
     def _studies(self, known: Mapping[str | None, Row]) -> Iterator[Row]:
         for study in list_folder(self.directory).folders:
             for run in run_folders(Path(study))[-1:]:
                 row = Row(f"{study.name}/images", "pending", folder=f"{study.name}/{run.name}")
                 if row.folder not in known:
-                    record = read_json(run / RUN_NAME)
+                    record = record if fits(record := read_json(run / RUN_NAME), Run) else {}
                     if "cause" in record:
                         row = row.without_result("failed", record["cause"])
                     elif "repeats" in record:
                         row = replace(row, folder=f"{study.name}/{record['repeats']}")
                 yield known.get(row.folder, row) if row.folder else row
+
+
+def _rows_in(stored: Mapping[str, Any]) -> list[Row] | None:
+    if stored.get("fields") != _FIELDS or not fits(stored.get("rows"), list[list[Any]]):
+        return None
+    rows = [dict(zip(_FIELDS, values, strict=False)) for values in stored["rows"]]
+    return [Row(**row) for row in rows] if _are_sound(rows) else None
+
+
+def _are_sound(rows: list[dict[str, Any]]) -> bool:
+    return fits(rows, list[Row]) and fits(rows, list[StoredRow])
 
 
 def _row_of_table(cells: Mapping[str, str]) -> Row:

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 from liverflow.errors import OutputError
 from liverflow.files import checksum, digest, file_checksum, read_json
+from liverflow.readers import is_image_file, is_picture
 from liverflow.store import version1
+from liverflow.store.aliases import group_named
+from liverflow.store.choices import content_of
 from liverflow.store.identity import identity_of, is_same
 from liverflow.structures import STRUCTURES
 from liverflow.volume import Volume
@@ -67,11 +70,14 @@ class Contents:
     path: Path
     record: Mapping[str, Any]  # empty if there is no result
     fault: str | None = None  # why a `result.json` cannot be read
+    is_listed: bool = False  # whether it is part of a batch or node
     _checksums: dict[str, str | None] = field(default_factory=dict, repr=False)
 
     def checksum(self, name: str) -> str | None:
         if name not in self._checksums:
-            self._checksums[name] = file_checksum(self.path / name)
+            path = self.path / name
+            is_header = path.suffix.lower() in (".mhd", ".nhdr") and path.is_file()
+            self._checksums[name] = checksum(content_of(path).encode()) if is_header else file_checksum(path)
         return self._checksums[name]
 
     @cached_property
@@ -80,25 +86,58 @@ class Contents:
 
     @cached_property
     def names(self) -> list[str]:
-        """Whatever lies under an output's name."""
+        """Whatever lies under an output's name, and the corrections under other names."""
         folders = [name for name in self._entries if "." not in name and (self.path / name).is_dir()]
         inner = [f"{name}/{path.name}" for name in folders for path in (self.path / name).glob("*.*")]
-        return [name for name in (*self._entries, *inner) if is_result_file(name)]
+        return [name for name in (*self._entries, *inner) if is_result_file(name) or name in self._aliases]
+
+    @cached_property
+    def lookalikes(self) -> dict[str, str]:
+        """The files that are named like a correction, each with its group."""
+        is_slice = "area_pixels" in self.record
+        others = (name for name in self._entries if is_image_file(name) and not is_result_file(name))
+        return {name: group for name in others if (group := group_named(name, is_slice=is_slice))}
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        """Less mere copies of an output, and what lay there before the result was made."""
+        record = self.record
+        if not record or not self.lookalikes:
+            return {}
+        known = {*record["files"].values(), *record.get("other_files", {}).values()}
+        # Earlier releases noted no other files. The scan or the supplied mask may well lie there.
+        given = [] if "other_files" in record else [record["input"], record["supplied_mask"]]
+        return {
+            name: group
+            for name, group in self.lookalikes.items()
+            if name in record["measured_files"]
+            or (self.checksum(name) not in known and name not in [Path(each or "").name for each in given])
+        }
+
+    @property
+    def has_unknown_images(self) -> bool:
+        """Whether it holds an image that might be a correction, though its name does not say so."""
+        known = (*self.lookalikes, Path(self.record["supplied_mask"] or "").name)
+        images = (name for name in self._entries if is_image_file(name) and not is_picture(name))
+        others = [name for name in images if name not in known and not is_result_file(name)]
+        return any(self.checksum(name) not in self.record["files"].values() for name in others)
 
     def is_ours(self, name: str) -> bool:
         """Whether the file is as liverflow wrote it."""
         if (self.path / name).is_symlink() or (found := self.checksum(name)) is None:
             return False
+        if name == THUMBNAIL and self.is_listed:
+            return True
         if self.record:
-            return name == THUMBNAIL or found == self.record["files"].get(name)
+            return bool(found == self.record["files"].get(name))
         spare = found in (self.checksum(VOLUME_MASKS.spare), self.checksum(SLICE_MASKS.spare))
-        return spare or name == THUMBNAIL or version1.is_sealed((self.path / name).read_bytes())
+        return spare or version1.is_sealed((self.path / name).read_bytes())
 
     @cached_property
     def _mask_names(self) -> dict[str, str]:
         return {
             name: group
-            for name, group in mask_files().items()
+            for name, group in (mask_files() | self._aliases).items()
             if name in self._entries and self.checksum(name) not in (None, checksum(b""))
         }
 
@@ -153,9 +192,23 @@ class Contents:
         return bool(self.edited or self.users_groups & self.masks.keys())
 
     @property
+    def automatic(self) -> dict[str, Any] | None:
+        """What the model found, before any correction or verdict."""
+        record = {**self.record, **self.record.get("unreviewed", {})}
+        if not record or record["mask_supplied"]:
+            return record.get("automatic")
+        found = {
+            key: record[key]
+            for key in ("status", "imaged_volume_ml", "area_pixels", "model")
+            if key in record
+        }
+        return found | {"volume_ml": record["imaged_volume_ml"] if record["status"] == "ok" else None}
+
+    @property
     def has_other_edits(self) -> bool:
         """Whether an output that cannot be read back, such as the report, is the user's."""
-        others = (name for name in self.names if name not in mask_files() and not self.is_ours(name))
+        masks = mask_files() | self._aliases
+        others = (name for name in self.names if name not in masks and not self.is_ours(name))
         return any(self.checksum(name) != checksum(b"") for name in others)
 
     @property

@@ -3,10 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from itertools import count
+from pathlib import Path
 
+from liverflow.files import file_checksum
 from liverflow.store.rows import Row
-from liverflow.structures import members
+from liverflow.store.workspace import read_marker
+from liverflow.structures import STRUCTURES, members
 from liverflow.version import __version__
 from liverflow.writers.record import NOTICE
 
@@ -17,7 +20,7 @@ _KEPT_ENTITIES = ("sub", "ses", "task", "acq", "ce", "rec", "run", "chunk")
 _README = f"""Liver masks made by liverflow. {NOTICE}
 
 Open index.html to review them, and use results.csv for analysis. Each mask's sidecar has its "Status".
-The masks under sub-* are copies: correct one with `liverflow review`, or in the folder that the table names.
+Correct a mask with `liverflow review`; or edit it, and run the batch again.
 """
 
 
@@ -43,25 +46,45 @@ def derivative_files(
             yield from _masks(directory / row.folder, row, bool(raw_link))
 
 
-def _masks(folder: Path, row: Row, is_linked: bool) -> Iterator[tuple[str, bytes]]:
-    scan = PurePosixPath(row.input)
-    entities = entities_of(scan.name)
+def take_edited_copies(directory: Path, rows: Sequence[Row]) -> list[Path]:
+    """Move each copy that the user has edited into its result's folder, as a correction. Return the paths."""
+    marker, moved = read_marker(directory, "batch"), []
+    written = marker.get("summaries", {})
+    for row in rows if marker.get("bids") else ():
+        for group in sorted({each.group for each in STRUCTURES.values() if each.group}):
+            name = f"{_copy_name(row, group)}.nii.gz"
+            if (
+                row.folder
+                and name in written
+                and file_checksum(directory / name) not in (None, *written[name])
+            ):
+                places = (directory / row.folder / f"{group}-edited-{number}.nii.gz" for number in count(1))
+                if (place := next(path for path in places if not path.exists())).parent.is_dir():
+                    moved.append((directory / name).rename(place))
+    return moved
+
+
+def _copy_name(row: Row, group: str) -> str:
+    entities = entities_of(row.input.rpartition("/")[2])
     place = "/".join(f"{key}-{entities[key]}" for key in ("sub", "ses") if key in entities)
     stem = "_".join(f"{key}-{entities[key]}" for key in _KEPT_ENTITIES if key in entities)
+    return f"{place}/anat/{stem}_{f'label-{group}_mask' if group in STRUCTURES else f'desc-{group}_dseg'}"
+
+
+def _masks(folder: Path, row: Row, is_linked: bool) -> Iterator[tuple[str, bytes]]:
     for path in sorted(folder.glob("*.nii.gz")):
-        group = path.name.partition(".")[0]
+        group = path.name.removesuffix(".nii.gz")
         if not (
             parts := [part for part in members(group) if part.role != "part" and part.name in row.statuses]
         ):
             continue
-        is_mask = parts[0].name == group
-        name = f"{place}/anat/{stem}_{f'label-{group}_mask' if is_mask else f'desc-{group}_dseg'}"
+        is_mask, name = group in STRUCTURES, _copy_name(row, group)
         sidecar = {
             "Description": f"{group.capitalize()}, by liverflow",
             "Status": row.statuses[parts[0].name],
             **({"Manual": row.mask != "automatic"} if group == "liver" else {}),
             **({"Type": "ROI"} if is_mask else {}),
-            **({"Sources": [f"bids:raw:{scan}"]} if is_linked else {}),
+            **({"Sources": [f"bids:raw:{row.input}"]} if is_linked else {}),
         }
         yield f"{name}.nii.gz", path.read_bytes()
         yield f"{name}.json", _json(sidecar)

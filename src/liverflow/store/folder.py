@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +61,22 @@ class ResultFolder:
                 return self._look()
 
     def _look(self) -> Contents:
+        found = partial(Contents, self.path, is_listed=self.home is not None)
         if not os.path.lexists(self.path / RESULT_NAME):
-            return Contents(self.path, {})
+            return found({})
+        from liverflow.store.layouts import FirstRecord, Record, fits
+
         try:
             record = load_result(self.path)
-            return Contents(
-                self.path, record if "options" in record else version1.upgraded(record, self.path)
-            )
+            if "options" not in record and fits(record, FirstRecord):
+                record = version1.upgraded(record, self.path)
         except InputError as error:
-            return Contents(self.path, {}, str(error))
+            return found({}, str(error))
         except (KeyError, TypeError):
-            return Contents(self.path, {}, f"{self.path / RESULT_NAME}: a damaged result")
+            record = {}
+        if not fits(record, Record):
+            return found({}, f"{self.path / RESULT_NAME}: a damaged result")
+        return found(record)
 
     def commit(self, draft: Draft, *, despite_unsaved: bool = False) -> list[Path]:
         """Put `draft` in place of the earlier result, all or none. Return its files, `result.json` last."""
@@ -84,7 +89,7 @@ class ResultFolder:
             elif draft.basis != now.state or (now.has_unsaved and not despite_unsaved):
                 raise ChangedError(f"{self.path}: its result has changed meanwhile")
             # With a basis, the draft also stands for every mask there, so none may stay to contradict it.
-            superseded = (*draft.files, *(mask_files() if draft.basis else ()))
+            superseded = (*draft.files, *([*mask_files(), *now.lookalikes] if draft.basis else ()))
             old = [
                 name
                 for name in now.names
@@ -95,13 +100,18 @@ class ResultFolder:
                     self._lay_aside(name, unless=draft.files.get(name))
             kept = {name: now.checksum(name) for name in now.names if name not in old}
             seen = now.record.get("measured_files", {}).items() if supplied else ()
+            measured = {
+                name: sum_ for name, sum_ in kept.items() if name in draft.kept or (name, sum_) in seen
+            }
+            # An automatic result does not overrule a correction that waits to be measured.
+            waiting = () if supplied else kept if now.record or not self.home else now.lookalikes
+            others = [name for name in now.lookalikes if name not in (*old, *measured, *waiting)]
             record = {
                 **draft.record,
                 "files": {name: checksum(content) for name, content in draft.files.items()},
                 "kept_files": sorted(kept),
-                "measured_files": {
-                    n: sum_ for n, sum_ in kept.items() if n in draft.kept or (n, sum_) in seen
-                },
+                "measured_files": measured,
+                "other_files": {name: now.checksum(name) for name in others},
             }
             new = {**draft.files, RESULT_NAME: _encoded(record)}
             swap(self.path, old + [RESULT_NAME] * bool(now.record or now.fault), new)
@@ -123,8 +133,18 @@ class ResultFolder:
         with writing(self.path):
             if other.exists():
                 if self.path.exists():
-                    self.path.rename(self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}"))
+                    self.path.rename(self._free_name())
                 other.rename(self.path)
+
+    def exchange(self, other: "ResultFolder") -> None:
+        """Swap two folders of a batch. A kill leaves one under another name, where the next run finds it."""
+        with writing(self.path):
+            spare = self.path.rename(self._free_name())
+            other.path.rename(self.path)
+            spare.rename(other.path)
+
+    def _free_name(self) -> Path:
+        return self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}")
 
     def remember_scan(self, identity: Mapping[str, Any]) -> None:
         """For a result of the first release, once its scan has been recognised."""

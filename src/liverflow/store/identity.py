@@ -15,6 +15,7 @@ from liverflow.files import checksum, digest
 from liverflow.grid import to_ras
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.volume import Volume
+from liverflow.writers.record import shown_description
 
 _SAME_PLACE_MM = 0.01
 _HINT_DIGITS = 3  # enough to pick among a folder's entries, and too few to give a name back
@@ -39,7 +40,7 @@ def sequence_of(scan: Volume) -> dict[str, Any]:
     bids = re.findall(r"_((?:acq|ce|rec)-[^_]+|[^_.-]+(?=\.nii))", source.path.name) if source.path else []
     echo_time_s, tesla = (sidecar.get(key) for key in ("EchoTime", "MagneticFieldStrength"))
     known = {
-        "name": source.description or sidecar.get("SeriesDescription"),
+        "name": shown_description(source, identify=False) or sidecar.get("SeriesDescription"),
         "bids_name": "_".join(bids) if source.path and source.path.name.startswith("sub-") else None,
         "echo_time_ms": 1000.0 * echo_time_s
         if isinstance(echo_time_s, int | float)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.errors import InputError, OutputError
 from liverflow.files import write_atomically, writing
-from liverflow.readers import read_image
+from liverflow.readers import is_image_file, read_image
+from liverflow.readers.images.formats import open_image
 from liverflow.readers.images.nifti import parse_header
+from liverflow.store.contents import SLICE_MASKS, VOLUME_MASKS
+from liverflow.store.folder import ResultFolder
 from liverflow.volume import Array
 from liverflow.writers.nifti import render_nifti
 
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 def check_mask_file(path: Path) -> None:
     """Refuse to replace anything but an automatic mask that is as it was written."""
     with writing(path):
-        if (path.is_symlink() or path.exists()) and not _is_automatic(path):
+        if (path.is_symlink() or path.exists()) and not _marked_status(path):
             raise OutputError(f"{path}: edited, or a file of your own, so it is not overwritten; move it")
 
 
@@ -43,10 +47,21 @@ def _mark(voxels: Array) -> str:
     return f"automatic {zlib.crc32(voxels.astype('u1').tobytes('F')):08x}"
 
 
-def _is_automatic(path: Path) -> bool:
+def automatic_status(path: Path) -> str | None:
+    """The status of a mask that a model made and nobody has edited, in its result's folder or alone."""
+    contents = ResultFolder(path.parent).look()
+    if not contents.record or not contents.is_ours(path.name):
+        return _marked_status(path) if is_image_file(path) else None
+    if path.name in (VOLUME_MASKS.automatic, SLICE_MASKS.automatic):
+        return str((contents.automatic or {}).get("status"))
+    return None if contents.record["mask_supplied"] else str(contents.record["status"])
+
+
+def _marked_status(path: Path) -> str | None:
     try:
-        image = read_image(path)
+        header = parse_header(open_image(path).source.nifti_header or b"")
+        text = "" if header is None else header["descrip"].item().decode("latin-1")
+        mark = re.fullmatch(r"liverflow (\w+) (automatic .*)", text)
+        return mark[1] if mark and mark[2] == _mark(read_image(path).array) else None
     except InputError:
-        return False
-    header = parse_header(image.source.nifti_header or b"")
-    return header is not None and header["descrip"].item().endswith(_mark(image.array).encode())
+        return None

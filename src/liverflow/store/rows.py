@@ -3,15 +3,21 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from liverflow.files import stamp
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
+from liverflow.writers.record import WITHHELD
 
 TABLE_NAME = "results.csv"
+WITHHELD_FOLDER = "study-"  # how a folder's name starts if the scan's own name holds the patient's
 LEFT_OUT = "left_out"  # the status of what is no scan; it has no line in the table
+_UNKNOWN_IMAGE = {
+    "code": "image_not_measured",
+    "message": "An image in its folder was not measured. If it is a correction, name it liver-edited.",
+}
 Measures = dict[str, dict[str, float | None]]  # by structure and measure
 
 
@@ -73,6 +79,13 @@ class Row:
         )
         return " ".join(filter(None, (*words, self.findings, *self.listed.values())))
 
+    def without_parents(self) -> "Row":
+        """The folders above a scan often name the patient."""
+        path, cause = PurePosixPath(self.input), self.cause
+        for parent in path.parents[:-1]:
+            cause = cause and cause.replace(f"{Path(parent)}{os.sep}", "")
+        return replace(self, input=path.name or self.input, cause=cause)
+
     def without_result(self, status: str = "pending", cause: str | None = None) -> "Row":
         given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "trails")}
         return Row(self.input, status, cause=cause, **given)
@@ -101,6 +114,7 @@ def _with_result(row: Row, contents: Contents) -> Row:
     model = record["model"] or record.get("automatic", {}).get("model") or {}
     row = replace(
         row.without_result(),
+        input=WITHHELD if row.subject and record["input"] == WITHHELD else row.input,
         mask="edited",
         folder=row.folder,
         series_number=stack["series_number"],
@@ -119,15 +133,16 @@ def _with_result(row: Row, contents: Contents) -> Row:
     regions = {"liver": record, **record.get("structures", {})}
     measures = {name: _measures(name, region, record) for name, region in regions.items()}
     interval = record.get("volume_interval_ml")
+    findings = record["findings"] + [_UNKNOWN_IMAGE] * (contents.is_listed and contents.has_unknown_images)
     return replace(
         row,
         status=record["status"],
         volume_ml=measures["liver"]["volume_ml"],
-        volume_interval_ml=interval and [round(end, 3) for end in interval],
+        volume_interval_ml=interval and [round(float(end), 3) for end in interval],
         imaged_volume_ml=measures["liver"]["imaged_volume_ml"],
         signal_fat_fraction_percent=measures["liver"].get("signal_fat_fraction_percent"),
-        findings=" ".join(finding["message"] for finding in record["findings"]),
-        codes=[finding["code"] for finding in record["findings"]],
+        findings=" ".join(finding["message"] for finding in findings),
+        codes=[finding["code"] for finding in findings],
         mask="supplied" if record["mask_supplied"] else "automatic",
         verdict=review.get("verdict"),
         reviewer=review.get("reviewer"),
@@ -145,7 +160,7 @@ def _measures(name: str, region: Mapping[str, Any], record: Mapping[str, Any]) -
         **{key: value for key, value in figures.items() if isinstance(value, float)},
     }
     for key, ends in region.items():
-        if "_interval_" in key and ends:
+        if "_interval_" in key and isinstance(ends, list) and list(map(type, ends)) == [float, float]:
             values |= {key.replace("interval", "low"): ends[0], key.replace("interval", "high"): ends[1]}
     if fat := figures.get("fat_fraction"):
         values["signal_fat_fraction_percent"] = fat["median_percent"]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from liverflow.errors import OutputError
 from liverflow.files import writing
+from liverflow.regions import LabelMap
 from liverflow.store.choices import stored_options
 from liverflow.store.contents import THUMBNAIL, Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of, sequence_of, trails_to
+from liverflow.store.packed import packed, unpacked
 from liverflow.volume import Volume
 from liverflow.writers.formats import (
     DEFAULT_FORMATS,
@@ -27,8 +29,6 @@ from liverflow.writers.record import describe
 
 if TYPE_CHECKING:
     from liverflow.result import Result
-
-_OF_A_MASK = ("imaged_volume_ml", "area_pixels", "model")
 
 
 def check_writable(
@@ -103,7 +103,7 @@ def draft_of(
         if not result.supplied and (mask := files.get(names.current) or _mask_file(result)):
             files[names.spare] = mask
     record = describe(result, identify=identify)
-    if result.supplied and (automatic := _automatic(earlier)):
+    if result.supplied and (automatic := earlier.automatic):
         if mask := _automatic_mask(result, earlier):
             files[names.automatic] = mask
         record["automatic"] = automatic | {"file": names.automatic if mask else None}
@@ -125,30 +125,21 @@ def draft_of(
     }
     carried = ("context", "listed_mask") if result.supplied else ("context",)  # a batch's own notes
     record |= {key: earlier.record[key] for key in carried if key in earlier.record}
+    if not result.supplied and not folder.home and result.liver.voxel_count:
+        record["automatic_voxels"] = packed(result.liver.mask, result.scan)  # the file may be edited in place
     return Draft(files, record, tuple(kept))
 
 
-def _automatic(earlier: Contents) -> dict[str, Any] | None:
-    """What the model found, before any correction or verdict."""
-    record = {**earlier.record, **earlier.record.get("unreviewed", {})}
-    if not record or record["mask_supplied"]:
-        return record.get("automatic")
-    found = {key: record[key] for key in ("status", *_OF_A_MASK) if key in record}
-    return found | {"volume_ml": record["imaged_volume_ml"] if record["status"] == "ok" else None}
-
-
 def _automatic_mask(result: Result, earlier: Contents) -> bytes | None:
-    """From the folder; or, where the only copy was edited, from the network, if that finds it again."""
+    """From the folder; or, where the only copy was edited, from its `result.json`."""
     names, record = mask_names(result.scan), earlier.record
     copies = (names.automatic, names.spare, *[names.current] * (not record["mask_supplied"]))
     if name := next(filter(earlier.is_ours, copies), None):
         return (earlier.path / name).read_bytes()
-    if record["mask_supplied"] or not result.find_automatic:
+    if (mask := unpacked(record.get("automatic_voxels", {}), result.scan)) is None:
         return None
-    again = result.find_automatic()
-    found = describe(again, identify=False) | {"area_pixels": again.liver.voxel_count}
-    is_same = all(found[key] == record[key] for key in _OF_A_MASK if key in record)
-    return _mask_file(again) if is_same else None
+    liver = replace(result.liver, labels=LabelMap(mask, result.scan.affine), values=(1,))
+    return _mask_file(replace(result, regions={"liver": liver}))
 
 
 def _mask_file(result: Result) -> bytes | None:
@@ -179,8 +170,8 @@ def _look_for(scan: Volume, folder: ResultFolder, *, supplied: bool) -> Contents
 
 
 def _kept(contents: Contents, supplied: Path | None) -> dict[str, Path]:
-    """The outputs' names under which the supplied mask itself lies in the folder."""
+    """The names under which the supplied mask itself lies in the folder."""
     if not supplied or not supplied.exists():
         return {}
-    paths = {name: contents.path / name for name in contents.names}
+    paths = {name: contents.path / name for name in (*contents.names, *contents.lookalikes)}
     return {name: supplied for name, path in paths.items() if path.exists() and supplied.samefile(path)}

@@ -12,10 +12,10 @@ from liverflow.files import checksum, file_checksum
 from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
 from liverflow.store.contents import THUMBNAIL
 from liverflow.store.derivative import derivative_files
-from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.writers.formats import FILE_NAMES
-from liverflow.writers.record import RESULT_NAME
+from liverflow.writers.record import RESULT_NAME, WITHHELD
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.tables import csv_bytes
 
@@ -53,7 +53,7 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
         TABLE_NAME: _table(rows, marker),
         LONG_TABLE_NAME: csv_bytes(_LONG_COLUMNS, _long_rows(rows)),
         **_pages(rows, marker, followed),
-        **dict(derivative_files(directory, rows, marker["raw_link"]) if marker.get("bids") else ()),
+        **dict(derivative_files(directory, rows, marker.get("raw_link")) if marker.get("bids") else ()),
     }
     if left_out:
         contents[LEFT_OUT_NAME] = csv_bytes(("input", "reason"), left_out)
@@ -121,7 +121,17 @@ def _long_rows(rows: Sequence[Row]) -> Iterator[tuple[object, ...]]:
                 yield row.subject, row.visit, structure, measure, value, status, row.input, row.folder
 
 
+def _for_a_page(row: Row, line: int) -> Row:
+    """Only the tables name the folders above a scan. A page refers to their line, as a spreadsheet counts."""
+    bare = row.without_parents()
+    if (row.folder or "")[:-12] == WITHHELD_FOLDER and not bare.input.lower().startswith("study"):
+        bare = replace(bare, input=WITHHELD)
+    return bare if bare.input == row.input else replace(bare, input=f"{bare.input} (table row {line})")
+
+
 def _pages(rows: Sequence[Row], marker: Mapping[str, Any], followed: Sequence[Course]) -> dict[str, bytes]:
+    if not marker.get("identify") and not marker.get("bids"):
+        rows = [_for_a_page(row, line) for line, row in enumerate(rows, 2)]
     ranked = sorted(rows, key=lambda row: REVIEW_ORDER.index(row.status))
     pages = [ranked[start : start + PAGE_SIZE] for start in range(0, len(ranked), PAGE_SIZE)]
     names = [page_name(number) for number in range(1, len(pages) + 1)]

@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from liverflow.errors import OutputError
 from liverflow.files import checksum, file_checksum, read_json, write_durably, writing
 from liverflow.writers.record import RESULT_NAME
@@ -27,6 +25,8 @@ _JOURNAL_NAME = "journal.json"
 @contextmanager
 def locked(directory: Path) -> Iterator[None]:
     """Hold the folder's lock, which the system frees if the process dies."""
+    from filelock import FileLock, Timeout
+
     path = directory / LOCK_NAME
     with writing(directory):
         try:

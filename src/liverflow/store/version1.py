@@ -28,12 +28,12 @@ def upgraded(record: dict[str, Any], folder: Path) -> dict[str, Any]:
         or any(finding["code"].startswith("fat_") for finding in record["findings"]),
     }
     measured = {}
-    if record["mask_supplied"]:
-        options |= {
-            key: (figures.get("standard_volume") or {}).get(key) for key in ("height_cm", "weight_kg")
-        }
-        if _MASK_NAME in kept and (labels := _measured_labels(folder / _MASK_NAME, record)) is not None:
-            measured[_MASK_NAME], options["labels"] = file_checksum(folder / _MASK_NAME), labels
+    if record["mask_supplied"] or not (folder / JOB_NAME).exists():  # a batch took no such options
+        body = figures.get("standard_volume") or {}
+        options |= {key: body.get(key) for key in ("height_cm", "weight_kg")}
+    is_own = record["mask_supplied"] and _MASK_NAME in kept
+    if is_own and (labels := _measured_labels(folder / _MASK_NAME, record)) is not None:
+        measured[_MASK_NAME], options["labels"] = file_checksum(folder / _MASK_NAME), labels
     return record | {
         "options": {name: value for name, value in options.items() if value or name == "formats"},
         "scan": read_json(folder / JOB_NAME).get("identity"),

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from liverflow.errors import OutputError
 from liverflow.files import read_json, write_atomically, writing
 
@@ -42,7 +40,10 @@ def marker_name(command: str) -> str:
 
 def read_marker(directory: Path, command: str) -> dict[str, Any]:
     """Empty unless `command` has written to this folder."""
-    marker = read_json(directory / marker_name(command))
+    from liverflow.store.layouts import Marker, fits
+
+    stored = read_json(directory / marker_name(command))
+    marker = {key: value for key, value in stored.items() if fits({key: value}, Marker)}
     if marker.get("format_version", 0) > FORMAT_VERSION:
         raise OutputError(f"{directory}: this folder was written by a newer release of liverflow")
     return marker
@@ -51,6 +52,8 @@ def read_marker(directory: Path, command: str) -> dict[str, Any]:
 @contextmanager
 def claim(directory: Path, command: str) -> Iterator[Workspace]:
     """Own `directory` for `command`. The system drops the lock however the run ends."""
+    from filelock import FileLock, Timeout
+
     workspace = Workspace(directory.absolute())
     with ExitStack() as stack:
         with writing(directory):

@@ -18,7 +18,7 @@ from liverflow.readers.dicom.header import PREAMBLE_BYTES, read_header
 from liverflow.readers.refusals import printable
 from liverflow.readers.stack import Progress
 
-_MR_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
+MR_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
 # Keeping every parsed header saves parsing the chosen ones again, but not at any cost in memory.
 _MAX_KEPT_HEADERS = 1000
 _MIN_FILES_FOR_PROGRESS = 200
@@ -95,7 +95,7 @@ def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
         return frames_of(file, header, top, keep_dataset)
     except Exception as error:  # pydicom parses sequences on first use
         # A class UID that is cut short still counts. Screenshots and vendors' own objects do not.
-        if not any(uid.startswith(header.sop_class) for uid in _MR_CLASSES):
+        if not any(uid.startswith(header.sop_class) for uid in MR_CLASSES):
             return []
         reason = str(error) if isinstance(error, UnusableError) else f"is damaged: {printable(str(error))}"
         uid, cut_short = top.text("SOPInstanceUID"), top.is_cut_short("SeriesInstanceUID")
