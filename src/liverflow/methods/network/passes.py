@@ -22,7 +22,7 @@ _LEAST_WHOLE_FIELD_MM = 110  # in a thinner slab, a small liver does not mean a 
 _TYPICAL_WIDTH_MM = 190.0  # of an adult liver: the geometric mean of its two extents in the axial plane
 _SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
-_WIDEST_GAP_MM = 40.0
+_WIDEST_GAP_MM = np.array([40.0, 110.0, 110.0])  # a central resection leaves the pieces side by side
 _LEAST_PIECE_SHARE = 0.015
 _SURE_PIECE_LOGIT = 1.2  # as the mean over the piece
 
