@@ -21,7 +21,8 @@ from liverflow.training.network.fitting import FULL_NORMALISING, FULL_TRAINING_R
 from recipes.calibration import calibrate, calibrate_without_each, calibration_runs
 from recipes.public_data import btcv_subjects, chaos_subjects
 
-VALIDATION = Schedule(steps=20_000, learning_rate=FULL_TRAINING_RATE, normalising=FULL_NORMALISING)
+FIRST_CYCLE = Schedule(steps=20_000, learning_rate=FULL_TRAINING_RATE, normalising=FULL_NORMALISING)
+SECOND_CYCLE = Schedule(steps=21_000, learning_rate=1e-3, seed=2)
 FINAL = Schedule(steps=2_500, learning_rate=3e-4, seed=1)
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial, share-alike), from CHAOS"
 TRAINING_DATA = (
@@ -51,7 +52,10 @@ def main():
 
     if not path.exists():
         seen = [patient for patient in patients if patient not in HELD_BACK]
-        train(seen, VALIDATION, path, start=imagenet_weights(), settings={"limits": {}})
+        first = path.with_name("first.npz")
+        if not first.exists():
+            train(seen, FIRST_CYCLE, first, start=imagenet_weights(), settings={"limits": {}})
+        train(seen, SECOND_CYCLE, path, start=stored_weights(ModelFile.load(first)), settings={"limits": {}})
     validation = ModelFile.load(path)
     if not validation.settings["limits"]:
         runs = list(calibration_runs(data, validation))

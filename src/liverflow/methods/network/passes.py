@@ -97,7 +97,8 @@ class Pass:
 
     @cached_property
     def organ_grey(self) -> float:
-        return float(np.median(self.greys[self.organ]))
+        greys = self.greys[self.organ]
+        return float(np.partition(greys, greys.size // 2)[greys.size // 2])  # np.median imports numpy.ma
 
     def smoothed(self) -> "Pass":
         """Thin slices are labelled in several columns, and would leave slivers and a rippled outline."""
