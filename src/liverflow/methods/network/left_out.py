@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import resample
+from liverflow.grid import crop, resample
 from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.shapes.missing import find_missing
@@ -19,9 +19,7 @@ _FAINT_LOGIT = -2.5  # fainter answers are all over the image
 def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     """For each sign, how far each voxel bears it out, from 0 to 1. `affine` is that of the pass's lattice."""
     every = (slice(None), *[slice(_STEP_PIXELS // 2, None, _STEP_PIXELS)] * 2)
-    to_lattice = np.diag([1.0, _STEP_PIXELS, _STEP_PIXELS, 1])
-    to_lattice[1:3, 3] = _STEP_PIXELS // 2
-    liver = Volume(fine.organ[every], affine @ to_lattice)
+    liver = crop(Volume(fine.organ, affine), every)
 
     def probability(*names: str) -> Array:
         """Of the likeliest of these structures."""
@@ -59,5 +57,4 @@ def strongest_mm(sign: Volume) -> tuple[float, float, float]:
     """In RAS."""
     size = np.maximum(np.rint(2 * _SOLID_MM / sign.spacing_mm), 1).astype(int)
     index = np.unravel_index((ndimage.uniform_filter(sign.array, size) * sign.array).argmax(), sign.shape)
-    right, anterior, superior = (sign.affine[:3] @ [*index, 1]).tolist()
-    return right, anterior, superior
+    return sign.position_mm(index)
