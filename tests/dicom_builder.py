@@ -134,6 +134,25 @@ def write_enhanced(path, array, affine, **attributes):
     return Path(path)
 
 
+def write_parametric_map(path, array, affine, slope):
+    """By highdicom, in 1/s; return `path`."""
+    import highdicom
+    from pydicom.sr.coding import Code
+
+    mapping = highdicom.pm.RealWorldValueMapping(
+        "R2*", "R2*", Code("/s", "UCUM", "/s"), tuple(array.dtype.type([0, 999]).tolist()), slope, 0
+    )
+    highdicom.pm.ParametricMap(
+        classic_series(array, affine),
+        array.T,
+        *(generate_uid(), 2, generate_uid(), 1, "maker", "model", "1", "1"),
+        contains_recognizable_visual_features=False,
+        real_world_value_mappings=[mapping],
+        voi_lut_transformations=[highdicom.VOILUTTransformation(window_center=500, window_width=1000)],
+    ).save_as(path)
+    return path
+
+
 def another_instance(dataset, **attributes):
     """A copy with its own SOP Instance UID."""
     return set_attributes(copy.deepcopy(dataset), {"SOPInstanceUID": generate_uid()} | attributes)

@@ -30,6 +30,7 @@ from liverflow.review.history import Edit, History, difference
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from tests.batches import InlineRunner
+from tests.dicom_builder import write_parametric_map
 from tests.readers.compressors import compress
 from tests.readers.scans import STORES, body, tilted, write_itk, write_nifti
 
@@ -127,6 +128,8 @@ def maps(place):
 
     for name in ("nii", "nrrd", "enhanced"):
         yield f"map {name}", target(path := STORES[name](place(f"map {name}"), values, COARSE), path.name)
+    path = write_parametric_map(place("parametric map") / "map.dcm", values, COARSE, slope=1)
+    yield "parametric map", target(path, path.name)
     path = write_nifti(place("sidecar") / "map.nii", values, COARSE)
     path.with_suffix(".json").write_text(json.dumps(SIDECAR))
     yield "sidecar", target(path, "map.json")

@@ -11,7 +11,9 @@ from liverflow import InputError, Volume
 from liverflow.cli import main
 from liverflow.grid import resample
 from liverflow.phantom import synthetic_abdomen
-from tests.dicom_builder import write_series
+from liverflow.readers.maps import read_map
+from tests.dicom_builder import write_parametric_map, write_series
+from tests.readers.scans import assert_same_in_space, numbered, tilted
 
 
 @pytest.fixture(scope="module")
@@ -144,6 +146,15 @@ def test_the_zeros_of_a_lean_liver_are_values(abdomen):
     values = np.where(liver, lean, np.where(scan.array > scan.array.mean(), 90, 0))
     figures = measured(abdomen, pdff=values).maps["pdff"].figures["liver"]
     assert (figures.median, figures.mean, figures.coverage_percent) == (0, pytest.approx(0.5, abs=0.05), 100)
+
+
+@pytest.mark.parametrize("kind", ["u2", "f4"])
+def test_a_parametric_map_object_is_read_in_its_real_units(tmp_path, kind):
+    stored = numbered().astype(kind)
+    path = write_parametric_map(tmp_path / "map.dcm", stored, tilted(), slope=0.5)
+    image = read_map("r2star", path, None, None)
+    assert_same_in_space(image, stored / 2, tilted())
+    assert (image.source.units, image.source.patient.patient_id) == ("/s", "PATIENT-1")
 
 
 def test_a_map_that_misses_the_liver_says_so(abdomen):

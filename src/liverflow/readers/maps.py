@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -48,6 +49,10 @@ def read_map(name: str, image: object, scan: Volume, study: Path | Study | None)
         return load_map(choose(list_stacks(study), str(image)))
     if isinstance(image, str | PathLike) and not str(image):
         raise InputError(f"the map {name} names no file")
+    if isinstance(image, str | PathLike) and _is_parametric_map(Path(image)):
+        from liverflow.readers.map_dicom import read_parametric_map
+
+        return _as_map(read_parametric_map(Path(image)))
     return load_map(_only_map(name, list_stacks(image)))
 
 
@@ -73,6 +78,15 @@ def same_study(scan: Volume, study: Path | Study) -> list[Stack]:
         if (stack.source.series_uid, stack.source.patient) == (scan.source.series_uid, scan.source.patient)
     }
     return [stack for stack in stacks if (stack.patient_key, stack.study_uid) in own]
+
+
+def _is_parametric_map(path: Path) -> bool:
+    """By the class in its file meta information, which the readers of scans pass over."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return b"DICM" in (start := file.read(256)) and b"1.2.840.10008.5.1.4.1.1.30" in start
+    return False
 
 
 def _only_map(name: str, stacks: Sequence[Stack]) -> Stack:

@@ -30,7 +30,7 @@ def dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
         names = {int(item.SegmentNumber): str(item.get("SegmentLabel") or "") for item in seg.SegmentSequence}
         pieces = []
         for groups, pixels in zip(seg.PerFrameFunctionalGroupsSequence, _frames(seg), strict=True):
-            affine = _affine(seg, groups)
+            affine = frame_affine(seg, groups)
             check_affine(path, affine)
             frame = Volume(_labels(seg, groups, pixels).T[:, :, None], affine)
             pieces += split_labels(frame, scan, path)
@@ -61,7 +61,7 @@ def _frames(seg: Dataset) -> Array:
     return bits[: count * stride].reshape(count, stride)[:, :size].reshape(count, seg.Rows, seg.Columns)
 
 
-def _group(seg: Dataset, groups: Dataset, keyword: str) -> Dataset:
+def group_of(seg: Dataset, groups: Dataset, keyword: str) -> Dataset:
     item: Dataset = (groups if keyword in groups else seg.SharedFunctionalGroupsSequence[0])[keyword][0]
     return item
 
@@ -71,14 +71,14 @@ def _labels(seg: Dataset, groups: Dataset, pixels: Array) -> Array:
         return np.where(pixels == seg.get("PixelPaddingValue", 0), 0, pixels)
     inside = pixels > seg.get("MaximumFractionalValue", 1) / 2
     return np.asarray(
-        inside * np.uint16(_group(seg, groups, "SegmentIdentificationSequence").ReferencedSegmentNumber)
+        inside * np.uint16(group_of(seg, groups, "SegmentIdentificationSequence").ReferencedSegmentNumber)
     )
 
 
-def _affine(seg: Dataset, groups: Dataset) -> Array:
-    orientation = _group(seg, groups, "PlaneOrientationSequence").ImageOrientationPatient
+def frame_affine(seg: Dataset, groups: Dataset) -> Array:
+    orientation = group_of(seg, groups, "PlaneOrientationSequence").ImageOrientationPatient
     along_row, along_column = np.array(orientation, float).reshape(2, 3)
-    row_mm, column_mm = map(float, _group(seg, groups, "PixelMeasuresSequence").PixelSpacing)
-    position_mm = np.array(_group(seg, groups, "PlanePositionSequence").ImagePositionPatient, float)
+    row_mm, column_mm = map(float, group_of(seg, groups, "PixelMeasuresSequence").PixelSpacing)
+    position_mm = np.array(group_of(seg, groups, "PlanePositionSequence").ImagePositionPatient, float)
     axes = np.array([along_row * column_mm, along_column * row_mm, np.cross(along_row, along_column)])
     return np.asarray(LPS_TO_RAS @ affine_of(axes, position_mm))
