@@ -7,10 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 from unittest.mock import patch
 
+import msgspec
 import pytest
 from jsonschema import Draft202012Validator
 
 from liverflow.store import folder
+from liverflow.store.layouts import FirstRecord, Record
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +43,7 @@ def every_result_fits_the_schema(result_schema):
         content = encoded(record)
         if "program" in record:  # or else it is another of the store's files
             result_schema.validate(json.loads(content, parse_constant=pytest.fail))
+            msgspec.convert(json.loads(content), Record if "options" in record else FirstRecord)
         return content
 
     with patch.object(folder, "_encoded", checked):

@@ -1,6 +1,5 @@
 """The scans of a BIDS data set: for each subject and session, its best anatomical image and its maps."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,12 +14,11 @@ from liverflow.readers import image_stem, is_image_file
 from liverflow.readers.images.formats import open_image
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.sorting import map_name
-from liverflow.readers.space import plane_of
+from liverflow.readers.space import coverage_missing, plane_of
 from liverflow.store.derivative import DESCRIPTION_NAME, entities_of
 from liverflow.walk import list_folder
 
 _ANATOMY = ("T1w", "T2w", "PDw", "T2starw", "MEGRE", "VFA", "MESE", "inplaneT1", "inplaneT2")  # best first
-_LIVER_HEIGHT_MM, _COVERAGE_STEP_MM = 160, 40
 _Visit = tuple[str, str]
 
 
@@ -118,7 +116,7 @@ def _demerits(path: Path) -> tuple[object, ...]:
         False,
         bool(re.search(r"fat(?!s)|^f$|locali[sz]er|scout|survey", words.strip())),
         bool(re.search(r"brain|head|neck|spine|pelvi|prostate|heart|cardiac|knee|thigh", body_part)),
-        math.ceil(max(_LIVER_HEIGHT_MM - round(height_mm), 0) / _COVERAGE_STEP_MM),
+        coverage_missing(height_mm),
         _ANATOMY.index(_suffix(path)),
         "ce" not in entities,
         plane_of(image.affine) != "axial",

@@ -1,9 +1,11 @@
 """Studies that wait for their turn."""
 
+import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from heapq import heappop, heappush
 
 LONGEST_WAIT_S = 900
 
@@ -13,6 +15,7 @@ class Agenda:
 
     def __init__(self) -> None:
         self._due: dict[str, float] = {}
+        self._queue: list[tuple[float, str]] = []  # a heap; it also holds replaced appointments
         self._failures: Counter[str] = Counter()
         self._changed = threading.Condition()
         self._closed = False
@@ -22,6 +25,7 @@ class Agenda:
         with self._changed:
             del self._failures[study_uid]
             self._due[study_uid] = time.monotonic() + wait_s
+            heappush(self._queue, (self._due[study_uid], study_uid))
             self._changed.notify()
 
     def retry(self, study_uid: str, first_wait_s: float) -> float:
@@ -45,10 +49,12 @@ class Agenda:
     def _wait_for_next(self) -> str | None:
         with self._changed:
             while not self._closed:
-                first = min(self._due, key=self._due.__getitem__, default=None)
-                wait_s = LONGEST_WAIT_S if first is None else self._due[first] - time.monotonic()
-                if first is not None and wait_s <= 0:
+                due, first = self._queue[0] if self._queue else (math.inf, "")
+                if (wait_s := due - time.monotonic()) > 0:
+                    self._changed.wait(min(wait_s, LONGEST_WAIT_S))
+                    continue
+                heappop(self._queue)
+                if self._due.get(first) == due:
                     del self._due[first]
                     return first
-                self._changed.wait(min(wait_s, LONGEST_WAIT_S))
         return None

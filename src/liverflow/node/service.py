@@ -145,6 +145,8 @@ class _Node:
         run, destination = self._archive.latest_run(study_uid), self._settings.destination
         if destination and run and run.awaits_sending and not self._archive.has_new_images(study_uid):
             contents = ResultFolder(run.folder).look()  # a reviewer may have been there
+            if not contents.record:
+                raise LiverflowError(contents.fault or f"{run.folder.name} holds no result")
             if not self._archive.is_whole(study_uid):
                 log.warning("%s: %s is held back until the study has come whole", study_uid, run.folder.name)
             elif contents.record["status"] in FORWARDED_STATUSES and not contents.edited:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -44,7 +45,7 @@ class Course:
     measure: str
     visits: Sequence[Row]
 
-    @property
+    @cached_property
     def values(self) -> list[float]:
         return [row.measures[self.structure][self.measure] or 0.0 for row in self.visits]
 
@@ -52,7 +53,7 @@ class Course:
     def repeatability_percent(self) -> float | None:
         return REPEATABILITY_PERCENT.get((self.structure, self.measure))
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         """From each visit to the next, and then from the first to each later one. The last spans them all."""
         count = len(self.visits)

@@ -11,7 +11,7 @@ from liverflow.regions import SuppliedLabel
 _Size = Annotated[float, Meta(ge=0, le=1e15)]
 _Triple = tuple[_Size, _Size, _Size]
 _Name = Annotated[str, Meta(pattern=r"\A(?!.*\.\./)[\w.][\w./+ -]{0,200}\Z")]  # of a file in the folder
-_Path = Annotated[str, Meta(pattern=r"\A(?:[^\0/]{0,255}(?:/|\Z))*\Z")]
+_Path = Annotated[str, Meta(pattern=r"\A(?:[^\0/\\]{0,255}(?:[/\\]|\Z))*\Z")]
 _Trails = list[Annotated[str, Meta(pattern=r"\A[\w./: $-]*\Z")]]
 _Numbers = dict[str, float | None]
 
@@ -67,7 +67,7 @@ class _Review(TypedDict):
     reviewer: str
     time: str
     mask_sha256: str
-    note: NotRequired[str | None]
+    note: str | None
 
 
 class _Program(TypedDict):
@@ -161,7 +161,7 @@ class StoredRow(TypedDict):
 
     input: _Path
     status: Literal["ok", "partial", "doubtful", "no_liver", "failed", "pending", "left_out"]
-    folder: Annotated[str, Meta(pattern=r"\A[\w-][\w./-]{0,250}\Z")] | None
+    folder: Annotated[str, Meta(pattern=r"\A[^\0./][^\0]{0,254}\Z")] | None
     volume_interval_ml: tuple[_Size, _Size] | None
     trails: _Trails
     sequence: _Sequence

@@ -1,6 +1,5 @@
 """The rule for the stack that is best for the liver. docs/inputs.md states it; keep the two alike."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,11 @@ import numpy as np
 from liverflow.readers.dicom.contrast import mentions
 from liverflow.readers.dicom.frames import Frame
 from liverflow.readers.dicom.geometry import Geometry
-from liverflow.readers.space import plane_of
+from liverflow.readers.space import coverage_missing, plane_of
 
 MRI_MODALITIES = ("MR", "OT")  # converters that do not know the modality write OT
 _OTHER_BODY_PARTS = r"brain|head|neck|[ctl]?spine|pelvis|prostate|breast|heart|knee|hip|shoulder"
 _THIS_BODY_PART = r"liver|abd\w*"
-_LIVER_HEIGHT_MM, _COVERAGE_STEP_MM = 160, 40
 
 
 class Demerits(NamedTuple):
@@ -41,7 +39,6 @@ def demerits(geometry: Geometry, is_diffusion: bool) -> Demerits:
     frame = geometry.typical
     kind, labels = frame.kind, frame.labels
     step_mm = float(np.linalg.norm(geometry.affine[:3, 2]))
-    missing_mm = max(_LIVER_HEIGHT_MM - step_mm * len(geometry.frames), 0)
     where = f"{labels.body_part} {labels.description}"
     return Demerits(
         not_mri=frame.series.modality not in MRI_MODALITIES,
@@ -50,7 +47,7 @@ def demerits(geometry: Geometry, is_diffusion: bool) -> Demerits:
         derived=bool(kind.derivation) or mentions(labels.description, "mrcp"),
         localiser_or_fat=kind.is_localiser or kind.dixon_type == "fat",
         other_body_part=mentions(where, _OTHER_BODY_PARTS) and not mentions(where, _THIS_BODY_PART),
-        coverage_missing=math.ceil(round(missing_mm) / _COVERAGE_STEP_MM),
+        coverage_missing=coverage_missing(step_mm * len(geometry.frames)),
         weighting=3 if is_diffusion else _weighting(frame),
         not_axial=plane_of(geometry.affine) != "axial",
         slice_step_mm=max(round(step_mm), 3),  # thinner than that gains nothing

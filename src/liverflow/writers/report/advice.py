@@ -51,6 +51,7 @@ ADVICE = {
     "too_thin": f"Use a series and a mask that cover the whole liver. If these do, {_VOUCH}.",
     "stops_short": f"Look at the first and last slices. If they hold no liver, {_VOUCH}.",
     "uncorrected": f"Check every slice, and {_CORRECT}. If it is right as it is, {_VOUCH}.",
+    "unchanged": "If you meant to give a corrected mask, check which file you saved it to.",
     "unclear_label": "Vessels inside the liver count as liver; those outside it do not.",
     "labels_left_out": "If any of them is liver, add it with --role.",
     "missing_voxels": "The volume counts them. Check that the outline is right where they lie.",
