@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 
+import liverflow
 from benchmarks.unattended import read_rows
 from liverflow.cohort.batch import run_batch
 from liverflow.cohort.listing import read_list
@@ -261,3 +262,18 @@ def test_only_the_tables_of_a_folder_name_the_folders_above_a_scan(root, out, tm
     assert "Doe_Jane/t1.nii.gz" in batch(root=tmp_path / "moved", out=tmp_path / "other")
     assert naming(tmp_path / "other") == [".liverflow-rows.json", "results-long.csv", "results.csv"]
     assert "t1.nii.gz (table row 3)" in (tmp_path / "other/index.html").read_text()
+
+
+def test_a_study_that_is_named_for_its_patient_is_withheld(root, out, tmp_path, phantoms, batch):
+    image = nibabel.load(phantoms[0])
+    write_series(root / "Doe_Jane", image.get_fdata(), image.affine)
+    (root / "list.csv").write_text("subject,visit,scan\nA,1,Doe_Jane\n")
+    for _ in range(2):
+        assert list(batch(root=root / "list.csv")) == ["(name withheld)"]
+        assert not any(b"Doe_Jane" in path.read_bytes() for path in out.rglob("*.*"))
+    assert list(batch(out=tmp_path / "other")) == ["Doe_Jane"]
+    assert "Doe_Jane" not in (tmp_path / "other/index.html").read_text()
+
+    pair = {role: shutil.copy(phantoms[0], root / f"Doe_{role}.nii.gz") for role in ("water", "fat")}
+    figure = liverflow.segment(root / "Doe_Jane", fat_fraction=pair).measurements.fat_fraction
+    assert set(figure.images) == {"(name withheld)"}
