@@ -195,7 +195,11 @@ def command_rows(dicom, folder, repeats):
         yield f"`segment` NIfTI to {formats}", run(nifti, folder, repeats, formats)
     for formats in ("nifti", "nifti,report,seg", "rtstruct", "sr", "overlay"):
         yield f"`segment` DICOM to {formats}", run(dicom, folder, repeats, formats)
-    for options, formats in ((EVERY_STRUCTURE, "nifti,report"), (("--method", "waterflow"), "nifti")):
+    for options, formats in (
+        (EVERY_STRUCTURE, "nifti,report"),
+        (("--resect", "right-hepatectomy"), "nifti,report"),
+        (("--method", "waterflow"), "nifti"),
+    ):
         yield (
             f"`segment {' '.join(options)}` NIfTI to {formats}",
             run(nifti, folder, repeats, formats, *options),

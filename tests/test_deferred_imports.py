@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from pydicom.uid import JPEGLosslessSV1
 
-from liverflow.cores import meanwhile
 from liverflow.errors import InputError
+from liverflow.threads import meanwhile
 from tests.dicom_builder import write_series
 from tests.readers.compressors import compress
 

@@ -1,20 +1,16 @@
-"""How much of the machine a run may take, and work for a core that would be idle."""
+"""How much of the machine a run may take."""
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Thread
-from typing import TypeVar
 
 # A container's CPU time for each period, and that period: in cgroups version 2, then version 1.
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 _LIMIT = "LIVERFLOW_THREADS"
 LIMIT_VARIABLES = (_LIMIT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-_Value = TypeVar("_Value")
 
 
 def usable_cores() -> int:
@@ -42,24 +38,3 @@ def limited_to(threads: int | None) -> Iterator[None]:
                 del os.environ[name]
             else:
                 os.environ[name] = value
-
-
-def meanwhile(work: Callable[[], _Value], threads: int | None = None) -> Callable[[], _Value]:
-    """Start `work` on another core, if there is one. What is returned waits for its value or its error.
-
-    Ctrl-C does not wait for it, so it must write nothing.
-    """
-    if (threads or usable_cores()) == 1:
-        return work
-    from concurrent.futures import Future
-
-    future: Future[_Value] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return future.result

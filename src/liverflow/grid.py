@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import permutations, product
 
@@ -30,6 +31,15 @@ class Orientation:
     def apply(self, array: Array) -> Array:
         """A view of `array` in RAS order."""
         return np.flip(array.transpose(self.axes), self.flipped)
+
+    def box(self, box: Box, shape: tuple[int, ...]) -> Box:
+        """Where a box of an array of this shape lies after `apply`."""
+        return tuple(
+            slice(shape[axis] - box[axis].stop, shape[axis] - box[axis].start)
+            if place in self.flipped
+            else box[axis]
+            for place, axis in enumerate(self.axes)
+        )
 
     def undo(self, array: Array) -> Array:
         """A view of a RAS-ordered array in the original order."""
@@ -113,6 +123,20 @@ def bounding_box(mask: Mask, margin: int = 0) -> Box:
             return (slice(0, 0),) * mask.ndim
         box[axis] = slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis]))
     return tuple(box)
+
+
+def inside(outer: Box, box: Box) -> Box:
+    """`box`, counted from the corner of `outer`."""
+    return tuple(slice(b.start - a.start, b.stop - a.start) for a, b in zip(outer, box, strict=True))
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    """The smallest box around those that are not empty; empty if all are."""
+    ends = np.array([[(side.start, side.stop) for side in box] for box in boxes]).reshape(-1, 3, 2)
+    ends = ends[(ends[..., 1] > ends[..., 0]).all(axis=1)]
+    if not ends.size:
+        return (slice(0, 0),) * 3
+    return tuple(map(slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist()))
 
 
 def crop(volume: Volume, box: Box) -> Volume:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, reduce
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from liverflow.findings import Finding, Status
-from liverflow.grid import Box, Orientation, bounding_box
+from liverflow.grid import Box, Orientation, bounding_box, enclosing, inside
 from liverflow.modelfile import Provenance
 from liverflow.structures import Structure, members
 from liverflow.volume import Array, Mask, Volume
@@ -187,11 +187,20 @@ def by_group(regions: Iterable[Region]) -> dict[str, list[tuple[int, Region]]]:
     return groups
 
 
-def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Array:
-    """Regions as one array of their numbers, up to 255. Where they overlap, the later one shows."""
-    painted = np.zeros(shape, np.uint8, order="F")
+def paint_box(numbered: Sequence[tuple[int, Region]]) -> tuple[Box, Array]:
+    """Regions as their numbers, up to 255, in the box around them. Of two that overlap, the later shows."""
+    box = enclosing(region.box for _, region in numbered)
+    painted = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
     for number, region in numbered:
-        np.copyto(painted[region.box], np.uint8(number), where=region.cropped)
+        np.copyto(painted[inside(box, region.box)], np.uint8(number), where=region.cropped)
+    return box, painted
+
+
+def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Array:
+    """As `paint_box`, on the whole grid."""
+    box, labels = paint_box(list(numbered))
+    painted = np.zeros(shape, np.uint8, order="F")
+    painted[box] = labels
     return painted
 
 

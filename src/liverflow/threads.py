@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -22,3 +23,13 @@ def both(first: Callable[[], _Answer], second: Callable[[], _Other], threads: in
     with ThreadPoolExecutor(1) as pool:
         later = pool.submit(second)
         return first(), later.result()
+
+
+def meanwhile(work: Callable[[], _Answer], threads: int) -> Callable[[], _Answer]:
+    """Start `work`, which must write nothing. What is returned waits for its answer or its error."""
+    if threads < 2:
+        return cache(work)
+    pool = ThreadPoolExecutor(1)
+    later = pool.submit(work)
+    pool.shutdown(wait=False)
+    return later.result

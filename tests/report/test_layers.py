@@ -1,6 +1,7 @@
 import numpy as np
 
-from liverflow.writers.report.layers import Layer, enclosing
+from liverflow.grid import enclosing
+from liverflow.writers.report.layers import Layer
 
 
 def test_a_layer_is_cut_and_thinned_as_the_whole_array_is():

@@ -10,12 +10,13 @@ from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
-from liverflow.cores import meanwhile
+from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.readers.images.formats import is_image_file, open_image
 from liverflow.readers.refusals import check_exists
 from liverflow.readers.stack import Progress, Stack, Study, choose
 from liverflow.readers.voxels import as_mri
+from liverflow.threads import meanwhile
 from liverflow.volume import Volume
 
 
@@ -37,7 +38,7 @@ def read_ahead(scan: object, threads: int | None = None) -> object:
         with suppress(InputError, OSError):  # `read` raises it again when its turn comes
             if Path(scan).is_file() and (image := open_image(Path(scan))).volume_count == 1:
                 (stack,) = image.stacks()
-                return replace(stack, read_voxels=meanwhile(stack.read_voxels, threads))
+                return replace(stack, read_voxels=meanwhile(stack.read_voxels, threads or usable_cores()))
     return scan
 
 

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.grid import Orientation, bounding_box
+from liverflow.grid import Orientation
+from liverflow.regions import Region
 from liverflow.volume import Mask, Volume
 
 
-def packed(mask: Mask, scan: Volume) -> dict[str, Any]:
+def packed(region: Region, scan: Volume) -> dict[str, Any]:
     """Pairs of runs, outside and inside. Each is stored less the pair before, which it resembles."""
-    ras = Orientation.of(scan.affine).apply(mask)
-    box = bounding_box(ras)
-    edges = np.flatnonzero(np.diff(ras[box].ravel("F"), prepend=False, append=False))
+    orientation = Orientation.of(scan.affine)
+    box = orientation.box(region.box, scan.shape)
+    edges = np.flatnonzero(np.diff(orientation.apply(region.cropped).ravel("F"), prepend=False, append=False))
     changes = np.diff(np.diff(edges, prepend=0).reshape(-1, 2), axis=0, prepend=0).astype("<i4", order="C")
     runs = zlib.compress(changes.view("u1").reshape(-1, 4).tobytes("F"), 1)  # the low bytes come together
     return {"box": [[int(side.start), int(side.stop)] for side in box], "runs": runs.hex()}

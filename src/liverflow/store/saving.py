@@ -126,7 +126,7 @@ def draft_of(
     carried = ("context", "listed_mask") if result.supplied else ("context",)  # a batch's own notes
     record |= {key: earlier.record[key] for key in carried if key in earlier.record}
     if not result.supplied and not folder.home and result.liver.voxel_count:
-        record["automatic_voxels"] = packed(result.liver.mask, result.scan)  # the file may be edited in place
+        record["automatic_voxels"] = packed(result.liver, result.scan)  # the file may be edited in place
     return Draft(files, record, tuple(kept))
 
 

@@ -11,8 +11,8 @@ from isal import isal_zlib
 
 from liverflow.grid import Box, bounding_box
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
-from liverflow.regions import by_group, paint
-from liverflow.volume import Volume
+from liverflow.regions import by_group, paint_box
+from liverflow.volume import Array, Volume
 from liverflow.writers.formats import Request, file_name
 
 if TYPE_CHECKING:
@@ -22,14 +22,18 @@ if TYPE_CHECKING:
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
 _MAX_QFORM_SHEAR = 0.01
-_FIRST_VERSION, _SECOND_VERSION = header_classes()
+
+
+def prepare() -> None:
+    """Import nibabel, which needs no result."""
+    header_classes()
 
 
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     for numbered in by_group(result.found).values():
-        labels, first = result.scan.with_array(paint(numbered, result.scan.shape)), numbered[0][1]
-        box = first.box if all(region.box == first.box for _, region in numbered) else None
-        yield file_name(request.output, first.structure), render_nifti(labels, first.origin.note or "", box)
+        first = numbered[0][1]
+        content = _render(result.scan, *paint_box(numbered), first.origin.note or "")
+        yield file_name(request.output, first.structure), content
 
 
 def write_probability(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -41,26 +45,33 @@ def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes
         yield request.output.file, render_nifti(result.fat_fraction_map)
 
 
-def render_nifti(image: Volume, description: str = "", box: Box | None = None) -> bytes:
-    """Masks and labels are stored in bytes, any other image as float32. All outside `box` is 0."""
-    array = image.array
-    plane = np.zeros(array.shape[1::-1], "u1" if array.dtype in (bool, np.uint8) else "<f4")
-    header = _header(image, plane.dtype, description)
+def render_nifti(image: Volume, description: str = "") -> bytes:
+    """Masks and labels are stored in bytes, any other image as float32."""
+    box = bounding_box(image.array.astype(bool, copy=False))
+    return _render(image, box, image.array[box], description)
+
+
+def _render(grid: Volume, box: Box, values: Array, description: str) -> bytes:
+    """An image that is 0 outside `box`, slice by slice, so that no whole-volume copy is made."""
+    blank, plane = np.zeros((2, *grid.shape[1::-1]), "u1" if values.dtype in (bool, np.uint8) else "<f4")
+    header = _header(grid, plane.dtype, description)
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)
-    # Slice by slice and inside the liver's box, so that no whole-volume copy is made.
-    columns, rows, _ = box or bounding_box(array.astype(bool, copy=False))
-    for k in range(array.shape[2]):
-        plane[rows, columns] = array[columns, rows, k].T
-        parts.append(compressor.compress(plane.data))
-        crc = isal_zlib.crc32(plane.data, crc)
-    size = len(header) + array.size * plane.itemsize
+    columns, rows, slices = box
+    for k in range(grid.shape[2]):
+        if in_box := slices.start <= k < slices.stop:
+            plane[rows, columns] = values[..., k - slices.start].T
+        content = (plane if in_box else blank).data
+        parts.append(compressor.compress(content))
+        crc = isal_zlib.crc32(content, crc)
+    size = len(header) + grid.array.size * plane.itemsize
     return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size % 2**32)])
 
 
 def _header(image: Volume, dtype: np.dtype[Any], description: str) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
-    header = (_SECOND_VERSION if isinstance(stored, _SECOND_VERSION) else _FIRST_VERSION)(endianness="<")
+    first_version, second_version = header_classes()
+    header = (second_version if isinstance(stored, second_version) else first_version)(endianness="<")
     header.set_data_shape(image.shape)
     header.set_data_dtype(dtype)
     header.set_data_offset(header.single_vox_offset)

@@ -10,12 +10,11 @@ import nrrd
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.grid import Box
+from liverflow.grid import Box, enclosing, inside
 from liverflow.readers.space import LPS_TO_RAS
 from liverflow.regions import Region
 from liverflow.volume import Array, Volume
 from liverflow.writers.formats import Request
-from liverflow.writers.report.layers import enclosing, inside
 
 if TYPE_CHECKING:
     from liverflow.result import Result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,17 +44,3 @@ class Layer:
         labels = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
         labels[part.box] = part.labels
         return labels
-
-
-def inside(outer: Box, box: Box) -> Box:
-    """`box`, counted from the corner of `outer`."""
-    return tuple(slice(b.start - a.start, b.stop - a.start) for a, b in zip(outer, box, strict=True))
-
-
-def enclosing(boxes: Iterable[Box]) -> Box:
-    """The smallest box around those that are not empty; empty if all are."""
-    ends = np.array([[(side.start, side.stop) for side in box] for box in boxes]).reshape(-1, 3, 2)
-    ends = ends[(ends[..., 1] > ends[..., 0]).all(axis=1)]
-    if not ends.size:
-        return (slice(0, 0),) * 3
-    return tuple(map(slice, ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist()))

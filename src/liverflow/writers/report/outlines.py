@@ -11,10 +11,10 @@ import numpy as np
 from isal import isal_zlib
 
 from liverflow.grid import Box, Orientation
-from liverflow.regions import Region
+from liverflow.regions import Region, paint_box
 from liverflow.structures import STRUCTURES, Structure
 from liverflow.volume import Array, Volume
-from liverflow.writers.report.layers import Layer, enclosing, inside
+from liverflow.writers.report.layers import Layer
 
 REMOVED = STRUCTURES["graft"]
 OWN_LABELS = "labels"  # the layer of the parts that only their user has names for
@@ -67,14 +67,9 @@ def layered(regions: list[Region], scan: Volume) -> tuple[list[Outline], dict[st
 
 def _painted(numbered: list[tuple[int, Region]], scan: Volume) -> Layer:
     """The smallest regions come out on top."""
-    box, orientation = enclosing(region.box for _, region in numbered), Orientation.of(scan.affine)
-    labels = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
-    for number, region in sorted(numbered, key=lambda part: -part[1].voxel_count):
-        np.copyto(labels[inside(box, region.box)], np.uint8(number), where=region.cropped)
-    start = [
-        scan.shape[axis] - box[axis].stop if place in orientation.flipped else box[axis].start
-        for place, axis in enumerate(orientation.axes)
-    ]
+    box, labels = paint_box(sorted(numbered, key=lambda part: -part[1].voxel_count))
+    orientation = Orientation.of(scan.affine)
+    start = [side.start for side in orientation.box(box, scan.shape)]
     return Layer.of(orientation.apply(labels), start)
 
 

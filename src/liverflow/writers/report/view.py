@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.grid import Box, Orientation, bounding_box, crop, to_ras
+from liverflow.grid import Box, Orientation, bounding_box, crop, enclosing, to_ras
 from liverflow.volume import Array, Volume
 from liverflow.writers.report.advice import findings_of
-from liverflow.writers.report.layers import Layer, enclosing
+from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import Outline, layered
 
 if TYPE_CHECKING:
