@@ -54,7 +54,10 @@ def result(folder):
         return Region(STRUCTURES[name], LabelMap(mask, scan.affine), status, Origin("supplied"))
 
     others = region("spleen", (i > 34) & (j > 22), "partial"), region("lesion", liver & (i < 9) & (j < 9))
-    with patch("liverflow.pipeline.segments.looks_resected", return_value=None):  # the shape is no liver's
+    with (  # the shape is no liver's, nor the size a body's
+        patch("liverflow.pipeline.segments.looks_resected", return_value=None),
+        patch("liverflow.pipeline.completion.scale_doubt", return_value=None),
+    ):
         result = complete(result_of(scan, liver).with_regions(*segments, *others), Options())
     result.save(folder, formats=FORMATS)
     return result
