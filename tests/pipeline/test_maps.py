@@ -84,6 +84,13 @@ def test_a_shift_is_found_and_undone(abdomen, shift_mm):
     assert results[1].figures["liver"].median == pytest.approx(results[0].figures["liver"].median, rel=0.01)
 
 
+def test_a_shift_is_found_on_a_scan_of_fine_pixels(abdomen):
+    fine = synthetic_abdomen(spacing_mm=(1.2, 1.2, 8))
+    mapped = measured(fine, m=made_map(abdomen, 12, shift_mm=(-6, 11, -14))).maps["m"]
+    assert (mapped.alignment, mapped.figures["liver"].median) == ("registered", 12)
+    np.testing.assert_allclose(mapped.offset_mm, (-6, 11, -14), atol=3)
+
+
 def test_a_map_that_is_nan_around_the_liver_is_aligned_by_that_outline(abdomen):
     image = made_map(abdomen, 12, outside=np.nan, shift_mm=(5, 0, 18))
     masked = measured(abdomen, m=image).maps["m"]
