@@ -12,6 +12,7 @@ from liverflow import InputError, Volume, pipeline
 from liverflow.cli.program import main
 from liverflow.findings import Finding, Verdict
 from liverflow.prediction import Prediction
+from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
 from tests.pipeline.test_masks import write_slicer
 
@@ -113,6 +114,12 @@ def test_labels_one_to_eight_are_segments_only_when_segments_are_asked_for(scan,
     assert list(measure(scan, labels).regions)[1:] == [f"label_{n}" for n in range(1, 9)]
     lobe = measure(scan, labels, structures="segments").regions["right_lobe"]
     assert (lobe.origin.kind, lobe.voxel_count) == ("supplied", (labels >= 5).sum())
+
+
+def test_a_result_with_an_empty_segment_opens_again(tmp_path, scan, liver):
+    labels = liver * np.clip(np.indices(liver.shape)[0] // 4, 1, 8)
+    measure(scan, np.where(labels == 3, 2, labels), structures="segments").save(tmp_path, formats="nifti")
+    assert ResultFolder(tmp_path).look().record["structures"]["segment_3"]["volume_ml"] == 0
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ def restored(name: str, mask: Array, described: Mapping[str, Any], scan: Volume)
     model = made.get("model", described.get("model"))
     labels = tuple(SuppliedLabel(**label) for label in made.get("labels", ()))
     interval, volume = described.get("volume_interval_ml"), described["volume_ml"]
-    factors = described.get("factors") or (interval and [end / volume for end in interval])
+    factors = described.get("factors") or (interval and volume and [end / volume for end in interval])
     return Region(
         STRUCTURES[name],
         LabelMap(mask != 0, scan.affine),

@@ -41,7 +41,7 @@ class _Checked(TypedDict):
 
 
 class _Measured(_Checked):
-    volume_ml: Annotated[float, Meta(gt=0, le=1e15)] | None
+    volume_ml: _Size | None
     imaged_volume_ml: _Size | None
     volume_interval_ml: NotRequired[tuple[_Size, _Size] | None]
     share_interval_percent: NotRequired[tuple[float, float] | None]
