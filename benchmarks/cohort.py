@@ -3,7 +3,6 @@
 python -m benchmarks.cohort DATA
 """
 
-import argparse
 import subprocess
 import tempfile
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.common import data_parser, print_head
 from benchmarks.unattended import liverflow, read_rows
 
 
@@ -30,15 +30,13 @@ def timed_batch(root, output, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA", help="holds chaos-t2/")
+    parser = data_parser(__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--method", default="network")
     arguments = parser.parse_args()
     scans = sorted((arguments.data / "chaos-t2" / "images").resolve().iterdir())
     options = ("--format", "nifti", "--method", arguments.method)
-    print("| Scans | Scans an hour | Seconds a scan | CPU seconds a scan | Peak memory, MB | Rerun, s |")
-    print("|---|---|---|---|---|---|")
+    print_head("Scans", "Scans an hour", "Seconds a scan", "CPU seconds a scan", "Peak MB", "Rerun, s")
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as work:
             root, output = Path(work, "scans"), Path(work, "results")

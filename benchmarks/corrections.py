@@ -5,7 +5,6 @@ an error under 5 %. Where a part is cut off or joined on, the network's probabil
 fault, so that it cannot give the answer away.
 """
 
-import argparse
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from scipy import ndimage
 
 import liverflow
 from benchmarks import diseases
+from benchmarks.common import data_parser, print_head
 from benchmarks.disease import abdomens, altered
 from benchmarks.simulated_user import RegionGrowing, Water, corrected
 from liverflow.grid import Orientation, to_ras
@@ -118,8 +118,7 @@ def is_wrong(case):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--patients", nargs="+", default=PATIENTS)
     parser.add_argument("--user", action="append", choices=USERS, help="default: all")
@@ -130,8 +129,8 @@ def main():
         masks = [case.mask, *(corrected(case, tools[tool], **habits) for tool, habits in users.values())]
         rows[case.kind].append([(case.is_mended(mask), case.scores(mask)[0]) for mask in masks])
     rows["All"] = [row for own in rows.values() for row in own]
-    print("Masks mended, and the mean Dice:\n\n| Fault | Masks | Dice before |", " | ".join(users), "|")
-    print("|---" * (3 + len(users)) + "|")
+    print("Masks mended, and the mean Dice:")
+    print_head("Fault", "Masks", "Dice before", *users)
     for kind, own in rows.items():
         (_, *mended), (before, *dice) = np.sum(own, axis=0)[:, 0], np.mean(own, axis=0)[:, 1]
         cells = (f"{count:.0f} ({mean:.3f})" for count, mean in zip(mended, dice, strict=True))

@@ -3,7 +3,6 @@
 python -m benchmarks.kills DATA [options for both commands, such as --model FILE]
 """
 
-import argparse
 import copy
 import hashlib
 import json
@@ -19,6 +18,7 @@ import psutil
 from pydicom import dcmread
 from pydicom.uid import generate_uid
 
+from benchmarks.common import data_parser
 from benchmarks.unattended import Pacs, has_ended, liverflow, node, read_rows, store, wait_until
 
 
@@ -142,8 +142,7 @@ def kill_nodes(images, work, *arguments, kills, chance):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA", help="holds chaos-t2/ and dicom/siemens-vibe/")
+    parser = data_parser(__doc__)
     parser.add_argument("--batch-kills", type=int, default=20)
     parser.add_argument("--node-kills", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)

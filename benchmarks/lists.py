@@ -6,11 +6,9 @@ The scans are the CHAOS T1 ones. One map is the signal fat fraction of each pair
 T2 scan, which stands for a map of another breath-hold on another grid.
 """
 
-import argparse
 import shutil
 import subprocess
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ import nibabel
 import numpy as np
 
 from benchmarks.cohort import timed_batch
+from benchmarks.common import data_parser, print_head, timed
 from benchmarks.kills import finished_results, kill
 from benchmarks.unattended import liverflow, read_rows, wait_until
 from liverflow.store.collection import Collection
@@ -68,23 +67,18 @@ def time_listing(output):
         ("Listing", collection.rows),
         ("Writing the tables and the index of", collection.publish),
     ):
-        started = time.process_time()
-        action()
-        print(f"{title} {LISTED_ROWS:,} results: {time.process_time() - started:.2f} CPU seconds")
+        print(f"{title} {LISTED_ROWS:,} results: {timed(action)[1]:.2f} CPU seconds")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
+    parser = data_parser(__doc__)
     parser.add_argument("--rows", type=int, default=16)
     parser.add_argument("--only-time", action="store_true", help="skip the resuming and the listing")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         write_lists(arguments.data.resolve(), work, arguments.rows)
-        print(
-            "| List | Seconds a row | CPU seconds a row | Peak memory, MB | Rerun, s |\n|---|---|---|---|---|"
-        )
+        print_head("List", "Seconds a row", "CPU seconds a row", "Peak memory, MB", "Rerun, s")
         for kind in ("plain", "maps"):
             wall_s, cpu_s, peak_mb = timed_batch(work / f"{kind}.csv", work / kind, ())
             assert all(row["folder"] for row in read_rows(work / kind)), "some rows failed"

@@ -5,16 +5,15 @@
 The masks are the references, so no model takes part. The exit code is 1 if a target is missed.
 """
 
-import argparse
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import nibabel
 import numpy as np
 
 import liverflow
+from benchmarks.common import data_parser, timed
 from liverflow.grid import carried, resample, shrunk
 from liverflow.measurements.maps import moved
 from liverflow.pipeline.maps import with_maps
@@ -60,15 +59,8 @@ def share_in_liver(mask, offset_mm, liver):
     return liver.array[box][inside].mean()
 
 
-def cpu_seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     data, random = parser.parse_args().data, np.random.default_rng(0)
     exact, made_errors, misses_mm, fat_errors, real, costs = [], [], [], [], [], []
     segmenter = liverflow.Segmenter(threads=1)
@@ -102,9 +94,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             nibabel.save(nibabel.Nifti1Image(fat.array, fat.affine), path := Path(folder, "map.nii.gz"))
             scan, maps = t2.source.path, {"a": path, "b": path}
-            costs.append(
-                [cpu_seconds(lambda s=scan, m=each: segmenter.segment(s, maps=m)) for each in ({}, maps)]
-            )
+            costs.append([timed(segmenter.segment, scan, maps=each)[1] for each in ({}, maps)])
 
     sizes_mm, before, after, errors = np.transpose(real)
     without_s, with_s = np.median(costs, axis=0)

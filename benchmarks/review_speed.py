@@ -3,7 +3,6 @@
 The typical scan is `siemens-vibe`. The browser shares the server's cores, and draws without a graphics card.
 """
 
-import argparse
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.common import data_parser, print_head
 from liverflow.store.collection import Collection
 
 QUEUE_LENGTH = 5000
@@ -96,8 +96,7 @@ def lengthen(output):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as work, sync_playwright() as playwright:
         root, output = Path(work, "scans"), Path(work, "results")
@@ -107,7 +106,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(120_000)
-        print("| Action | Median |\n|---|---|")
+        print_head("Action", "Median")
         with served(output) as address:
             page.goto(address)
             time_editing(page)

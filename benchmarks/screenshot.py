@@ -3,7 +3,6 @@
 The scan is case TCGA-DD-A4NJ of TCGA-LIHC (CC BY 3.0); the credit is drawn into each picture.
 """
 
-import argparse
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import liverflow
+from benchmarks.common import data_parser
 from benchmarks.review_speed import served
 
 CREDIT = "Scan: TCGA-LIHC, case TCGA-DD-A4NJ, CC BY 3.0"
@@ -18,8 +18,7 @@ WIDTH, HEIGHT = 1366, 720
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds dicom/siemens-vibe")
+    parser = data_parser(__doc__)
     parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs")
     arguments = parser.parse_args()
     chromium = shutil.which("chromium")

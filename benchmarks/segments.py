@@ -6,12 +6,12 @@ Each patient is scored by the one network of the model that has not seen it, and
 other folds' errors. `--sequences` adds the spread over the three sequences of CHAOS, on our own masks too.
 """
 
-import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import data_parser
 from liverflow import Segmenter
 from liverflow.methods.shapes.model import ShapeModel, shipped
 from liverflow.methods.shapes.segments import divide, margin_percent
@@ -114,8 +114,7 @@ def print_spread(data, model):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("model", type=Path, nargs="?")
     parser.add_argument("--sequences", action="store_true")
     arguments = parser.parse_args()

@@ -1,14 +1,13 @@
 """What `measure` says of the CHAOS references, of corrections to them, and of wrong masks made from them."""
 
-import argparse
 from collections import Counter, defaultdict
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 import liverflow
+from benchmarks.common import data_parser, print_head
 from liverflow.pipeline import Options
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import read_image
@@ -73,8 +72,7 @@ SPACINGS = {
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
     parser.add_argument("--every", type=int, default=4, help="make the other masks for every Nth scan")
     arguments = parser.parse_args()
     counts = defaultdict(Counter)
@@ -93,7 +91,7 @@ def main():
             if (result.status == "ok") != (name in RIGHT):
                 codes = [finding.code for finding in result.findings]
                 print(f"{path.relative_to(arguments.data)}: {name}: {result.status} {codes}")
-    print("\n| Mask |", *(f"`{status}` |" for status in STATUSES), "\n|---|---|---|---|")
+    print_head("Mask", *(f"`{status}`" for status in STATUSES))
     for name, count in counts.items():
         print(f"| {name} |", *(f"{count[status]} |" for status in STATUSES))
 
