@@ -10,8 +10,9 @@ from unittest.mock import patch
 import msgspec
 import pytest
 from jsonschema import Draft202012Validator
+from msgspec import convert
 
-from liverflow.store import folder
+from liverflow.store import folder, layouts
 from liverflow.store.layouts import FirstRecord, Record
 
 
@@ -36,13 +37,14 @@ def result_schema():
 
 @pytest.fixture(scope="session", autouse=True)
 def every_result_fits_the_schema(result_schema):
-    """Every `result.json` that the tests' own process writes."""
+    """Every `result.json` that the tests' own process writes. The store must be able to open it again."""
     encoded = folder._encoded
 
     def checked(record):
         content = encoded(record)
         if "program" in record:  # or else it is another of the store's files
-            result_schema.validate(json.loads(content, parse_constant=pytest.fail))
+            result_schema.validate(stored := json.loads(content, parse_constant=pytest.fail))
+            convert(stored, layouts.Record if "options" in stored else layouts.FirstRecord)
             msgspec.convert(json.loads(content), Record if "options" in record else FirstRecord)
         return content
 
