@@ -13,12 +13,18 @@ def without_fill(image: Volume) -> Volume:
     if not zero.any() or not (valued := ~zero & (image.array == image.array)).any():
         return image
     for axis in range(3):
-        zero &= ~(_reached(valued, axis) & np.flip(_reached(np.flip(valued, axis), axis), axis))
+        zero &= ~_between(valued, axis)
     return image.with_array(np.where(zero, np.float32("nan"), image.array)) if zero.any() else image
 
 
-def _reached(valued: Mask, axis: int) -> Array:
-    return np.asarray(np.logical_or.accumulate(valued, axis, out=np.empty_like(valued)))
+def _between(valued: Mask, axis: int) -> Mask:
+    """From the first set voxel of each line along the axis to the last."""
+    size = valued.shape[axis]
+    from_start = np.indices(valued.shape, np.min_scalar_type(size), sparse=True)[axis] + 1
+    up_to, down_to = (
+        count <= (valued * count).max(axis, keepdims=True) for count in (from_start, np.flip(from_start))
+    )
+    return np.asarray(up_to & down_to)
 
 
 def is_masked_to(liver: Volume, image: Volume) -> bool:
