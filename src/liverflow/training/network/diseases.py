@@ -7,21 +7,26 @@ import numpy as np
 from liverflow.methods.network.resampling import resampling_matrix
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame, read_column
-from liverflow.training.network.subjects import SPLEEN
+from liverflow.training.network.subjects import LIVER, SPLEEN
 from liverflow.volume import Array
 
+_FLAT_MM = 2000.0
 
-def _beyond_cut_mm(random: np.random.Generator, frame: Frame, shares: tuple[float, float]) -> Array:
-    """The height over a flat, domed or hollow cut, beyond which lies a share of the liver in that range."""
+
+def _beyond_cut_mm(
+    random: np.random.Generator, frame: Frame, shares: tuple[float, float], radius_mm: float = _FLAT_MM
+) -> Array:
+    """The height over a cut, beyond which lies a share of the liver within the given range.
+
+    What remains is domed for a positive radius, and hollow for a negative one.
+    """
     normal = direction(random, (0, 0, random.choice([-1, 1]) * random.uniform(0, 1.5)))
-    radius_mm = log_uniform(random, 40, 150) if random.random() < 0.45 else 2000
-    sign = int(random.choice([-1, 1]))
-    centre_mm = frame.liver_mm.mean(axis=0) - sign * radius_mm * normal
+    centre_mm, sign = frame.liver_mm.mean(axis=0) - radius_mm * normal, 1 if radius_mm > 0 else -1
     offsets_mm = frame.offsets_mm(centre_mm)
     away_mm = np.sqrt(sum(offset**2 for offset in offsets_mm)) + 1e-3
     heights_mm = sign * np.linalg.norm(frame.liver_mm - centre_mm, axis=1)
     height_mm = sign * away_mm - float(np.quantile(heights_mm, 1 - random.uniform(*shares)))
-    if random.random() < 0.6:
+    if random.random() < 0.55:
         height_mm += random.uniform(1, 9) * frame.field(random, 45)
     return np.asarray(height_mm / (1 + frame.thickness_mm / 3 * np.abs(offsets_mm[0]) / away_mm))
 
@@ -93,7 +98,7 @@ def fibrosis(random: np.random.Generator, column: Column) -> None:
 
 
 def _fluid(random: np.random.Generator, column: Column) -> Array:
-    level = log_uniform(random, *((0.15, 0.62) if random.random() < 0.55 else (1.7, 5)))
+    level = log_uniform(random, *((0.12, 0.66) if random.random() < 0.55 else (1.7, 5)))
     grain = log_uniform(random, 0.01, 0.1) * white_noise(random, column.frame.shape)
     return np.asarray(np.abs(level + grain) * column.liver_signal)
 
@@ -113,14 +118,16 @@ def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
     amount = ramp(side + 15 * frame.field(random, 60), 70) if random.random() < 0.75 else np.float32(1)
     if not inner:
         share = (1 - column.liver) * ramp(inside - 0.6 + amount * random.uniform(0.4, 0.56), 0.05)
-        return np.asarray(share * (column.organs <= 1))
+        return np.asarray(share * (column.organs <= LIVER))
     if random.random() < 0.4:
         inside += random.uniform(0.01, 0.04) * frame.field(random, 10)
     return np.asarray(_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, edge))
 
 
 def _room(random: np.random.Generator, column: Column) -> Array:
-    """The liver and a little more, so that its old edge may leave no trace."""
+    """Mostly the liver and a little more, so that its old edge leaves no trace."""
+    if random.random() < 0.3:
+        return ramp(column.liver - random.uniform(0.15, 0.5), 0.3)
     return np.asarray(
         np.minimum(3 * np.maximum(_blurred(column.liver, random.uniform(1, 4)), column.liver), 1)
     )
@@ -128,6 +135,19 @@ def _room(random: np.random.Generator, column: Column) -> Array:
 
 def ascites(random: np.random.Generator, column: Column) -> None:
     column.cover(_rim(random, column, inner=random.random() < 0.6), _fluid(random, column), is_liver=False)
+
+
+def effusion(random: np.random.Generator, column: Column) -> None:
+    """Fluid in the back of the chest, which can have the shape and the signal of a dome."""
+    frame = column.frame
+    low_mm, high_mm = frame.liver_mm.min(axis=0), frame.liver_mm.max(axis=0)
+    up_mm, forward_mm, right_mm = frame.offsets_mm((low_mm + high_mm) / 2)
+    _, depth_mm, width_mm = ((high_mm - low_mm) / 2 * random.uniform(1, 1.25)).tolist()
+    chest = ramp(1 - np.hypot(forward_mm / depth_mm, right_mm / width_mm), 0.03) * (up_mm > 0)
+    level = ramp(random.uniform(-0.5, 0.8) * depth_mm - forward_mm, random.uniform(1, 5))
+    lung = ramp(random.uniform(0.3, 0.5) - _blurred(column.signal, 2) / column.liver_signal, 0.1)
+    share = chest * level * lung * (column.liver < 0.3) * (column.organs <= LIVER)
+    column.cover(share, _fluid(random, column), is_liver=False)
 
 
 def atrophy(random: np.random.Generator, column: Column) -> None:
@@ -150,18 +170,28 @@ def _bowel(random: np.random.Generator, column: Column) -> Array:
     return np.asarray(bowel + only_fat * (abs(palette.fat) - bowel))
 
 
-def _fill(random: np.random.Generator, column: Column, share: Array, *, bowel: float) -> None:
-    """Take the liver's place: `bowel` is the chance of that, else it is fat or, seldom, fluid."""
-    frame, fat = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0, 0.08)))
-    invisible = column.palette.fat > 0 and 0.87 < fat / column.liver_signal < 1.15
-    is_fat = True
+def _loops(random: np.random.Generator, column: Column, fat: Array) -> Array:
+    """Invented bowel in the fat: a wall around gas, fluid or food."""
+    pattern = column.frame.field(random, random.uniform(12, 35)) - random.uniform(0, 0.9)
+    wall, content = (column.liver_signal * log_uniform(random, *ends) for ends in ((0.5, 1.5), (0.06, 3.5)))
+    edge = log_uniform(random, 0.05, 0.3)
+    inside = wall + ramp(pattern - random.uniform(0.15, 0.6), edge) * (content - wall)
+    grain = random.uniform(0, 0.06) * column.liver_signal * white_noise(random, fat.shape)
+    return np.asarray(np.abs(fat + ramp(pattern, edge) * (inside - fat) + grain))
+
+
+def _fill(
+    random: np.random.Generator, column: Column, share: Array, *, bowel: float, fluid: float = 0.25
+) -> None:
+    """Take the liver's place. `bowel` is the chance of that, and `fluid` the chance of that or else fat."""
+    frame, level = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0.03, 0.12)))
+    texture = random.uniform(-0.04, 0.14) * frame.field(random, log_uniform(random, 6, 30))
+    signal = level * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape))
+    is_fat = random.random() < 0.6  # else no black line, so that it is not the only cue
     if random.random() < bowel:
-        signal = _bowel(random, column)
-    elif invisible or random.random() < 0.2:
+        signal = _bowel(random, column) if random.random() < 0.7 else _loops(random, column, signal)
+    elif 0.9 < level / column.liver_signal < 1.12 or random.random() < fluid:
         signal, is_fat = _fluid(random, column), False
-    else:
-        texture = random.uniform(0, 0.12) * frame.field(random, log_uniform(random, 6, 30))
-        signal = fat * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape))
     column.cover(share, signal, is_liver=False, is_fat=is_fat)
 
 
@@ -170,14 +200,16 @@ def resection(random: np.random.Generator, column: Column) -> None:
 
     Without this the network learns a few dozen shapes by heart, and outlines fat where a liver usually lies.
     """
-    frame = column.frame
-    if random.random() < 0.22:
+    frame, kind = column.frame, random.random()
+    radius_mm = _FLAT_MM if kind < 0.72 else log_uniform(random, 40, 150) * (1 if kind < 0.88 else -1)
+    if kind < 0.16:
         height_mm = random.uniform(4, 16) - np.abs(_beyond_cut_mm(random, frame, (0.15, 0.6)))
     else:
-        height_mm = _beyond_cut_mm(random, frame, (0.1, 0.7))
-    room, edge_mm = _room(random, column), random.uniform(2, 6)
-    if random.random() < 0.4:  # omentum or a collection lines the cut
-        _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0)
+        height_mm = _beyond_cut_mm(random, frame, (0.15, 0.72), radius_mm)
+    room, edge_mm = _room(random, column), log_uniform(random, 0.7, 6)
+    fluid = 0.25 if radius_mm > 0 else 0  # fluid in a hollow is a cyst, and belongs to the liver
+    if random.random() < 0.3:  # omentum or a collection lines the cut
+        _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0, fluid=fluid)
         height_mm -= random.uniform(3, 14) + 2 * frame.field(random, 20)
         room = np.minimum(room, ramp(_blurred(room, random.uniform(1, 8)) - 0.75, 0.3))
-    _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0.7)
+    _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0.55, fluid=fluid)

@@ -43,21 +43,21 @@ def draw_masses(random: np.random.Generator, frame: Frame) -> Masses:
 
 def _bulging(random: np.random.Generator, frame: Frame) -> Mass:
     radius_mm = random.uniform(18, 72)
-    point_mm = frame.in_view(random, frame.positions_mm(frame.subject.landmarks.capsule), radius_mm / 2)
+    point_mm = frame.in_view(random, frame.positions_mm(frame.subject.landmarks.capsule), 0.7 * radius_mm)
     around_mm = frame.liver_mm - point_mm
     inwards = around_mm[np.argsort((around_mm**2).sum(axis=1))[:60]].mean(axis=0)
     inwards /= np.linalg.norm(inwards) + 1e-6
-    if random.random() < 0.45:
+    if random.random() < 0.4:
         depth_mm = min(random.uniform(0.05, 0.7) * radius_mm, 30)
         return Mass(point_mm + depth_mm * inwards, radius_mm, random.uniform(0.4, 0.95))
-    return Mass(point_mm + random.uniform(-0.6, 0.6) * radius_mm * inwards, radius_mm)
+    return Mass(point_mm + random.uniform(-0.8, 0.55) * radius_mm * inwards, radius_mm)
 
 
 def _elsewhere(random: np.random.Generator, frame: Frame) -> list[Mass]:
     """Near the liver but apart from it, so that a painted ball alone does not mean liver."""
     radius_mm = random.uniform(15, 48)
     centres_mm = random.normal([0, 0, -40], [20, 40, 50], (30, 3)).astype(np.float32)
-    gaps_mm = np.linalg.norm(frame.liver_mm - centres_mm[:, None], axis=2).min(axis=1) - 1.12 * radius_mm - 5
+    gaps_mm = np.linalg.norm(frame.liver_mm - centres_mm[:, None], axis=2).min(axis=1) - 1.12 * radius_mm - 8
     return [Mass(centres_mm[np.where(gaps_mm > 0, gaps_mm, np.inf).argmin()], radius_mm)] * int(
         gaps_mm.max() > 0
     )
@@ -77,7 +77,7 @@ def _depth(random: np.random.Generator, masses: Masses, frame: Frame) -> tuple[A
     """How far each pixel is from a centre, in radii; and the share of it that lies in a mass."""
     distance, share = np.full(frame.shape, 3, np.float32), np.zeros(frame.shape, np.float32)
     lumps = 1 + random.choice([0, 0.04, 0.08, 0.14]) * frame.field(random, random.uniform(15, 45))
-    edge_mm = log_uniform(random, 1.5, 6)
+    edge_mm = log_uniform(random, 0.8, 6)
     for mass in masses.members:
         offsets_mm = frame.offsets_mm(mass.centre_mm)
         spans = [np.flatnonzero(np.abs(offset.ravel()) < 1.6 * mass.radius_mm + 4) for offset in offsets_mm]

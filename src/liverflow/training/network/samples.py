@@ -21,7 +21,7 @@ from liverflow.training.network.warps import reshape_lobe, varied_anatomy
 from liverflow.volume import Array
 
 # Columns, and the slices of each. Short ones give more subjects for the work, and long ones the context.
-_LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (5, 5), (4, 6), (2, 12), (6, 4), (3, 8), (5, 5), (4, 6))
+_LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (2, 12), (4, 6), (2, 12), (5, 5), (3, 8), (4, 6), (3, 8))
 _SINGLE_SLICE_STEPS = 13  # every so many steps, a batch of pictures with no neighbours
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (112, 128), (96, 128), (112, 112), (128, 144))
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Column:
     frame = draw_frame(random, subject, shape)
     has_liver = len(subject.landmarks.liver) > 0
-    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.11, 0.23, 0.28))
+    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.27, 0.3))
     sources_mm = varied_anatomy(random, frame, nodular=cirrhotic)
     if has_liver and random.random() < (0.6 if cirrhotic or resected else 0.3):
         reshape_lobe(random, frame, sources_mm)
@@ -50,6 +50,8 @@ def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ..
     column = read_column(frame, sources_mm, subject.paint(random))
     if not has_liver:
         return column
+    if random.random() < 0.12:
+        diseases.effusion(random, column)
     if cirrhotic:
         diseases.fibrosis(random, column)
     if random.random() < (0.75 if cirrhotic else 0.25 if resected else 0.05):
