@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.files import write_atomically
-from liverflow.methods.network.inputs import OUTLINED
+from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.muon import Muon
 from liverflow.training.network.samples import Batch, draw_batch
@@ -65,7 +65,8 @@ def _loss(network: LiverNet, batch: Sequence[Tensor], *, bfloat16: bool) -> Tens
         logits = network(stacks.contiguous(memory_format=torch.channels_last), len(known))
     known = known.repeat_interleave(len(stacks) // len(known), dim=0)
     liver, spleen = _losses(logits[0], outlined, known[:, : len(OUTLINED)]).unbind()
-    return liver + 0.3 * spleen + 0.25 * _losses(logits[1], neighbours, known[:, len(OUTLINED) :]).mean()
+    others = _losses(logits[1], neighbours, known[:, len(OUTLINED) :])
+    return liver + 0.3 * spleen + 0.25 * others.mean() + 0.12 * others[NEIGHBOURS.index("mass")]
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

@@ -45,9 +45,10 @@ class Frame:
         return self.positions_mm(self.subject.landmarks.liver)
 
     def in_view(self, random: np.random.Generator, points_mm: Array, reach_mm: float) -> Array:
-        """One of the points, if possible within reach of the planes."""
-        near = points_mm[np.abs(points_mm[:, 0]) < self.axes_mm[0].max() + reach_mm]
-        return np.asarray(random.choice(near if len(near) else points_mm))
+        """One of the points within reach of the planes, or else of the nearest."""
+        away_mm = np.abs(points_mm[:, 0])
+        limit_mm = max(self.axes_mm[0].max() + reach_mm, away_mm.min() + 8)
+        return np.asarray(random.choice(points_mm[away_mm < limit_mm]))
 
     def field(self, random: np.random.Generator, grain_mm: float) -> Array:
         """Random values of about unit spread, which change over `grain_mm`."""
@@ -63,7 +64,10 @@ class Frame:
         return [axis - part for axis, part in zip(self.axes_mm, point_mm, strict=True)]
 
 
-def draw_frame(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Frame:
+def draw_frame(
+    random: np.random.Generator, subject: Subject, shape: tuple[int, ...], below_mm: float = 0
+) -> Frame:
+    """`below_mm` lets the column lie that much further below the liver."""
     slice_mm = float(subject.spacing_mm[0])
     on_slices = slice_mm > _THICK_MM and random.random() < 0.7
     if on_slices:
@@ -76,12 +80,14 @@ def draw_frame(random: np.random.Generator, subject: Subject, shape: tuple[int, 
     to_indices = turn * np.exp(random.normal(0, [0, 0.08, 0.08])) / subject.spacing_mm[:, None]
     thickness_mm = max(slice_mm, plane_mm * (random.random() < 0.45))
     step_mm = np.array([plane_mm, PIXEL_MM * zoom, PIXEL_MM * zoom])
-    centre = _centre(random, subject, reach=(shape[0] // 2 - 1) * plane_mm / slice_mm)
+    centre = _centre(
+        random, subject, reach=(shape[0] // 2 - 1) * plane_mm / slice_mm, below=below_mm / slice_mm
+    )
     return Frame(subject, shape, step_mm, to_indices.astype(np.float32), centre, thickness_mm, on_slices)
 
 
-def _centre(random: np.random.Generator, subject: Subject, reach: float) -> Array:
-    """Mostly in or just beyond the liver, else at the spleen or anywhere. `reach` is in slices."""
+def _centre(random: np.random.Generator, subject: Subject, reach: float, below: float) -> Array:
+    """Mostly in or just beyond the liver, else at the spleen or anywhere. Distances are in slices."""
     size, aim = np.array(subject.codes.shape), random.random()
     voxels = subject.landmarks.spleen if aim < 0.11 else subject.landmarks.liver
     if aim > 0.9 or not len(voxels):
@@ -91,7 +97,7 @@ def _centre(random: np.random.Generator, subject: Subject, reach: float) -> Arra
         start, stop = voxels.min(axis=0), voxels.max(axis=0)
         centre = (start + stop) / 2 + random.normal(0, 20, 3) / subject.spacing_mm
         margin = 15 / subject.spacing_mm[0] - min(0.4 * reach, 0.5 * (stop[0] - start[0]))
-        low, high = start[0] - margin, stop[0] + margin
+        low, high = start[0] - margin - below, stop[0] + margin
     reach = min(reach, (size[0] - 1) / 2)
     centre[0] = np.rint(np.clip(random.uniform(low, high), reach, size[0] - 1 - reach))
     return np.asarray(centre, np.float32)

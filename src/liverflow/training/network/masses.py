@@ -29,9 +29,9 @@ class Masses:
 
 def draw_masses(random: np.random.Generator, frame: Frame) -> Masses:
     kind = random.random()
-    if kind < 0.5:
+    if kind < 0.55:
         return Masses([_bulging(random, frame) for _ in range(random.choice([1, 1, 1, 1, 2]))])
-    if kind < 0.68:
+    if kind < 0.7:
         return Masses(_elsewhere(random, frame), in_liver=False)
     count = random.choice([1, 1, 1, 2, 3, 6, 15, 35])
     members = []
@@ -90,6 +90,10 @@ def _depth(random: np.random.Generator, masses: Masses, frame: Frame) -> tuple[A
         )
         length_mm = np.sqrt(sum((a * up + b * forward + c * right) ** 2 for a, b, c in axes.tolist())) + 1e-3
         blur_mm = edge_mm + frame.thickness_mm * np.abs(up) / length_mm
+        if random.random() < 0.3:  # flattened against the body wall
+            side = direction(random) * np.float32([0.2, 1, 1])
+            height_mm = side[0] * up + side[1] * forward + side[2] * right
+            length_mm = np.maximum(length_mm, height_mm + random.uniform(0.2, 0.8) * mass.radius_mm)
         length_mm *= lumps[box]
         np.minimum(distance[box], length_mm / mass.radius_mm, out=distance[box])
         np.maximum(share[box], ramp(mass.radius_mm - length_mm, blur_mm), out=share[box])
@@ -98,7 +102,7 @@ def _depth(random: np.random.Generator, masses: Masses, frame: Frame) -> tuple[A
 
 def _contrast(random: np.random.Generator) -> float:
     kind = random.random()
-    low, high = (0.4, 0.85) if kind < 0.35 else (0.12, 0.4) if kind < 0.45 else (1.15, 4)
+    low, high = (0.38, 0.85) if kind < 0.42 else (0.12, 0.4) if kind < 0.5 else (1.15, 4)
     return log_uniform(random, *((0.85, 1.15) if kind > 0.9 else (low, high)))
 
 
@@ -115,7 +119,7 @@ def paint_masses(random: np.random.Generator, masses: Masses, column: Column) ->
         look += ramp(core, random.uniform(0.05, 0.4)) * (_contrast(random) - look)
     if random.random() < 0.25:  # a capsule
         look *= 1 + ramp(distance - random.uniform(0.82, 0.93), 0.08) * (log_uniform(random, 0.45, 1.8) - 1)
-    if random.random() < 0.8:
+    if random.random() < 0.7:
         look *= np.exp(random.uniform(0, 0.35) * frame.field(random, log_uniform(random, 5, 30)))
     if masses.confined and random.random() < 0.4:
         look *= column.signal

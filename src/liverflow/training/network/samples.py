@@ -38,13 +38,14 @@ class Batch(NamedTuple):
 
 
 def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Column:
-    frame = draw_frame(random, subject, shape)
     has_liver = len(subject.landmarks.liver) > 0
-    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.27, 0.3))
+    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.27, 0.34))
+    has_masses &= not resected
+    frame = draw_frame(random, subject, shape, below_mm=45 * has_masses)
     sources_mm = varied_anatomy(random, frame, nodular=cirrhotic)
     if has_liver and random.random() < (0.6 if cirrhotic or resected else 0.3):
         reshape_lobe(random, frame, sources_mm)
-    masses = draw_masses(random, frame) if has_masses and not resected else None
+    masses = draw_masses(random, frame) if has_masses else None
     if masses:
         make_room(masses, frame, sources_mm)
     column = read_column(frame, sources_mm, subject.paint(random))
