@@ -91,7 +91,7 @@ def _depth(random: np.random.Generator, masses: Masses, frame: Frame) -> tuple[A
         length_mm = np.sqrt(sum((a * up + b * forward + c * right) ** 2 for a, b, c in axes.tolist())) + 1e-3
         blur_mm = edge_mm + frame.thickness_mm * np.abs(up) / length_mm
         if random.random() < 0.3:  # flattened against the body wall
-            side = direction(random) * np.float32([0.2, 1, 1])
+            side = direction(random) * np.array([0.2, 1, 1], np.float32)
             height_mm = side[0] * up + side[1] * forward + side[2] * right
             length_mm = np.maximum(length_mm, height_mm + random.uniform(0.2, 0.8) * mass.radius_mm)
         length_mm *= lumps[box]
