@@ -87,11 +87,10 @@ class Slicer:
     """A scan without its blank ends, taken as lying along the patient's axes."""
 
     def __init__(self, scan: Volume, threads: int = 1) -> None:
-        self._threads, self._shape = threads, scan.shape
+        self._threads, self._ras = threads, to_ras(scan)
         self._orientation = Orientation.of(scan.affine)
-        self._box = imaged_box(self._orientation.apply(scan.array).T)
+        self._box = imaged_box(self._ras.array.T)
         self.image = self.view(scan.array)
-        self._ras_affine = to_ras(scan).affine
         spacing_mm = scan.spacing_mm[list(self._orientation.axes)][::-1]
         self.voxels = Lattice(np.zeros(3), spacing_mm, self.image.shape)
         self.extent_mm = (np.array(self.image.shape) - 1) * spacing_mm
@@ -110,7 +109,7 @@ class Slicer:
         """From the lattice's indices to the patient's RAS millimetres."""
         to_voxels = np.diag([*lattice.step_mm / self.voxels.step_mm, 1])
         to_voxels[:3, 3] = lattice.origin_mm / self.voxels.step_mm + [side.start for side in self._box]
-        return np.asarray(self._ras_affine @ to_voxels[[2, 1, 0, 3]])
+        return np.asarray(self._ras.affine @ to_voxels[[2, 1, 0, 3]])
 
     def grey_levels(self, voxels: Array) -> Array:
         """Voxels of `image` with air at 0, and without hot ones."""
@@ -156,16 +155,9 @@ class Slicer:
 
         if field.size:
             in_parallel(fill, bands(across, _CHUNK_SLICES), self._threads)
-        return self._on_scan(box), self._orientation.undo(field.T)
-
-    def _on_scan(self, box: Box) -> Box:
-        """A box of `image` in the scan's own indices."""
-        sides = {}
-        for ras_axis, (axis, part, whole) in enumerate(
-            zip(self._orientation.axes, box[::-1], self._box[::-1], strict=True)
-        ):
-            start, stop = whole.start + part.start, whole.start + part.stop
-            if ras_axis in self._orientation.flipped:
-                start, stop = self._shape[axis] - stop, self._shape[axis] - start
-            sides[axis] = slice(start, stop)
-        return tuple(sides[axis] for axis in range(3))
+        in_ras = tuple(
+            slice(w.start + p.start, w.start + p.stop) for w, p in zip(self._box, box, strict=True)
+        )
+        axes = self._orientation.axes
+        back = Orientation(tuple(np.argsort(axes)), tuple(axes[each] for each in self._orientation.flipped))
+        return back.box(in_ras[::-1], self._ras.shape), back.apply(field.T)
