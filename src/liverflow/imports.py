@@ -35,6 +35,11 @@ def run_as_command(name: str) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and ours need the cores
 
 
+def is_own_process() -> bool:
+    """Whether this is a command or one of its workers, and no program of a user's."""
+    return _command is not None
+
+
 def is_brief() -> bool:
     """Whether this process is a command that ends after one scan."""
     return _command in ("segment", "measure", "demo")
@@ -42,7 +47,7 @@ def is_brief() -> bool:
 
 def defer_unused() -> None:
     """In a command, what is seldom used loads on first use."""
-    for name in () if _command is None else (*_SELDOM_USED, *[NEEDED_LATER] * is_brief()):
+    for name in (*_SELDOM_USED, *[NEEDED_LATER] * is_brief()) if is_own_process() else ():
         package, _, attribute = name.partition(".")
         vars(import_module(package)).setdefault(attribute, _StandIn(name))
 
@@ -59,14 +64,14 @@ def load_pydicom() -> None:
     if not decoders:
         with suppress(ImportError):
             _import_without("gdcm", ("dl", "DLFCN"))
-    if _command is not None:
+    if is_own_process():
         _import_without("pydicom", ("requests", "tqdm", *decoders), ("urllib.request", "pydicom.examples"))
 
 
 @cache
 def load_nibabel() -> None:
     """Call before importing nibabel. It imports pydicom for header extensions, which doubles its cost."""
-    if _command is not None and "pydicom" not in sys.modules:
+    if is_own_process() and "pydicom" not in sys.modules:
         _import_without("nibabel", ("pydicom",))
     else:
         load_pydicom()

@@ -9,6 +9,7 @@ from benchmarks.supplied import WRONG, Remembering, beyond, with_tumour
 from liverflow import Volume
 from liverflow.checks.supplied import outline_doubts
 from liverflow.findings import Finding
+from liverflow.grid import bounding_box, crop, to_ras
 from liverflow.pipeline import Options
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.supplied import run_supplied
@@ -100,6 +101,17 @@ def test_the_bodys_width_tells_a_halved_or_doubled_spacing(data, patient, scale,
     result = complete(result_of(scaled, labels.array == 1), Options(weight_kg=weight_kg))
     assert [found.code for found in result.findings if found.code != "body_size_incomplete"] == codes
     assert result.status == ("doubtful" if codes else "ok")
+
+
+@pytest.mark.parametrize(("scale", "weight_kg"), [(0.7, None), (0.7, 55), (1, 130)])
+@pytest.mark.parametrize("is_tight", [True, False])
+def test_a_cropped_field_is_no_narrow_body(data, scale, weight_kg, is_tight):
+    scan, labels = (to_ras(read_image(data / f"chaos-t2/{kind}/19.nii.gz")) for kind in ("images", "labels"))
+    box = bounding_box(labels.array == 1, 5)
+    box = box if is_tight else (slice(box[0].start, None), slice(None), slice(None))
+    part = crop(scan, box)
+    scaled = Volume(part.array, part.affine @ np.diag([scale, scale, scale, 1]))
+    assert complete(result_of(scaled, labels.array[box] == 1), Options(weight_kg=weight_kg)).status == "ok"
 
 
 def test_a_mask_on_a_coronal_slab_is_not_a_whole_liver(data, measure):

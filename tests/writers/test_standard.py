@@ -3,7 +3,12 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
 
+import pytest
+
+from liverflow.imports import is_own_process
+from liverflow.jobs.worker import Worker
 from liverflow.writers.dicom import standard
 
 
@@ -18,9 +23,12 @@ def test_a_file_that_is_laid_out_otherwise_gives_no_table(tmp_path):
         assert not standard.ModuleTable(path)
 
 
-def test_highdicom_never_parses_the_whole_table(tmp_path):
-    script = """
-import sys, liverflow
+@pytest.mark.parametrize("is_command", [True, False])
+def test_highdicom_parses_the_whole_table_only_in_a_users_program(tmp_path, is_command):
+    script = f"""
+import sys, liverflow, liverflow.imports
+if {is_command}:
+    liverflow.imports.run_as_command("batch")
 from tests.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
@@ -28,7 +36,12 @@ from pathlib import Path
 from highdicom._standard_utils import get_module_attribute_map
 
 scan = liverflow.read(write_series(Path(sys.argv[1], "scan"), lopsided() * 100, OBLIQUE))
-result_of(scan, lopsided()).save(Path(sys.argv[1], "result"), formats="sr,rtstruct,overlay")
-assert get_module_attribute_map.cache_info().misses == 0
+result_of(scan, lopsided()).save(Path(sys.argv[1], "result"), formats="seg,sr,rtstruct,overlay")
+assert get_module_attribute_map.cache_info().misses == (not {is_command})
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_a_worker_is_a_process_of_our_own():
+    with closing(Worker(threads=1)) as worker:
+        assert worker.call(is_own_process)

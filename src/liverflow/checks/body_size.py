@@ -3,18 +3,18 @@
 Halved, a large adult looks like a small child. Only the patient's weight tells the two apart.
 """
 
-import numpy as np
-
 from liverflow.checks.imaged_field import imaged_field
 from liverflow.findings import Finding
-from liverflow.grid import to_ras
+from liverflow.grid import Orientation, to_ras
 from liverflow.regions import Region
 from liverflow.volume import Volume
 
 LARGEST_HALVED_ML = 750  # an eighth of the largest plausible liver
-_WIDEST_HALVED_MM = 205  # the CHAOS patients are 298 to 410 mm wide
-_USUAL_WIDTH_MM, _USUAL_WEIGHT_KG = 330, 75
-_WIDTH_RATIOS = (0.66, 1.6)  # to the usual width at that weight
+_USUAL_WIDTH_MM, _USUAL_WEIGHT_KG, _USUAL_ML = 330, 75, 1500
+_HALVED_SIZE = 0.64  # of the usual; the CHAOS patients reach 0.63 when halved, and 0.65 at 0.7 times
+_MOST_ARM_DEPTH = 0.6  # of the body's; more than this at the field's side is the trunk, cut off
+_MOST_LIVER_WIDTH = 0.85  # of the body's
+_WIDTH_RATIOS = (0.6, 1.6)  # to the usual width at that weight
 _ML_PER_KG = (10, 70)  # adults have about 22, and infants 35
 
 
@@ -22,7 +22,11 @@ def scale_doubt(scan: Volume, liver: Region, weight_kg: float | None) -> Finding
     """Both the liver and the body must be of the wrong size. The liver's is known, so it is asked first."""
     volume_ml = liver.voxel_count * scan.voxel_ml
     if not weight_kg:
-        if volume_ml > LARGEST_HALVED_ML or (width_mm := _width_mm(scan, liver)) > _WIDEST_HALVED_MM:
+        if volume_ml > LARGEST_HALVED_ML:
+            return None
+        width_mm, is_whole = _width_mm(scan, liver)
+        size = (width_mm / _USUAL_WIDTH_MM + (volume_ml / _USUAL_ML) ** (1 / 3)) / 2
+        if size > _HALVED_SIZE or not is_whole:
             return None
         message = (
             f"The body is only {width_mm / 10:.0f} cm wide, as when the header's voxel size is half the true "
@@ -31,9 +35,9 @@ def scale_doubt(scan: Volume, liver: Region, weight_kg: float | None) -> Finding
         return Finding("implausible_size", message)
     if _ML_PER_KG[0] <= volume_ml / weight_kg <= _ML_PER_KG[1]:
         return None
-    width_mm = _width_mm(scan, liver)
+    width_mm, is_whole = _width_mm(scan, liver)
     ratio = width_mm / _USUAL_WIDTH_MM / (weight_kg / _USUAL_WEIGHT_KG) ** (1 / 3)
-    if _WIDTH_RATIOS[0] <= ratio <= _WIDTH_RATIOS[1]:
+    if ratio <= _WIDTH_RATIOS[1] and (ratio >= _WIDTH_RATIOS[0] or not is_whole):
         return None
     message = (
         f"A body {width_mm / 10:.0f} cm wide does not weigh {weight_kg:g} kg: the header's voxel size is "
@@ -42,11 +46,14 @@ def scale_doubt(scan: Volume, liver: Region, weight_kg: float | None) -> Finding
     return Finding("header_contradicts_anatomy", message)
 
 
-def _width_mm(scan: Volume, liver: Region) -> float:
-    """Of the longest line of tissue from left to right, in the middle slice of the liver."""
-    ras = to_ras(scan)
+def _width_mm(scan: Volume, liver: Region) -> tuple[float, bool]:
+    """The longest line of tissue across the liver's middle slice, and whether that is the whole body."""
+    ras, box = to_ras(scan), Orientation.of(scan.affine).box(liver.box, scan.shape)
     field = imaged_field(ras)
-    middle_mm = scan.position_mm((side.start + side.stop - 1) / 2 for side in liver.box)
-    level = np.linalg.solve(ras.affine, [*middle_mm, 1])[2] // field.steps[2]
-    tissue = field.tissue[:, :, int(np.clip(level, 0, field.tissue.shape[2] - 1))]
-    return float(tissue.sum(axis=0).max() * field.steps[0] * ras.spacing_mm[0])
+    level = (box[2].start + box[2].stop - 1) // 2 // field.steps[2]
+    tissue = field.tissue[:, :, min(level, field.tissue.shape[2] - 1)]
+    voxels = int(tissue.sum(axis=0).max() * field.steps[0])
+    depths = tissue.sum(axis=1)
+    is_cut = depths[[0, -1]].max() > _MOST_ARM_DEPTH * depths.max()
+    is_whole = not is_cut and box[0].stop - box[0].start < _MOST_LIVER_WIDTH * voxels
+    return voxels * float(ras.spacing_mm[0]), is_whole

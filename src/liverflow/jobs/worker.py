@@ -18,6 +18,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 from liverflow.cores import LIMIT_VARIABLES
+from liverflow.imports import run_as_command
 
 Returned = TypeVar("Returned")
 
@@ -91,6 +92,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _serve() -> None:
+    run_as_command("worker")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the replies

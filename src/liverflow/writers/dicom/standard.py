@@ -17,6 +17,8 @@ from typing import Any
 
 import highdicom
 
+from liverflow.imports import is_own_process
+
 _FILE = Path(highdicom.__file__).with_name("_standard") / "module_attribute_map.json"
 _MODULE_START = re.compile(rb'\n  "([\w-]+)": ')  # the file is indented by two, and no string holds a newline
 _USERS = ("highdicom._standard_utils", "highdicom.base", "highdicom.image")
@@ -48,8 +50,8 @@ class ModuleTable(Mapping[str, Any]):
 
 
 def spare_highdicom() -> None:
-    """Hand highdicom the same table in this form. A release that keeps it otherwise is left as it is."""
-    if not _FILE.is_file() or not (table := ModuleTable(_FILE)):
+    """Hand highdicom the same table in this form. A user's program keeps highdicom as it is."""
+    if not is_own_process() or not _FILE.is_file() or not (table := ModuleTable(_FILE)):
         return
     for module in filter(None, map(sys.modules.get, _USERS)):
         vars(module)["get_module_attribute_map"] = lambda: table
