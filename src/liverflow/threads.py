@@ -11,10 +11,17 @@ _Other = TypeVar("_Other")
 
 
 def in_parallel(work: Callable[[_Item], _Answer], items: Sequence[_Item], threads: int) -> list[_Answer]:
+    """The caller works too, from the last item back: each further thread keeps a heap of its own."""
     if min(threads, len(items)) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+    pool = ThreadPoolExecutor(threads - 1)
+    try:
+        later = [pool.submit(work, item) for item in items[:-1]]
+        own = {len(later): work(items[-1])}
+        own |= {n: work(items[n]) for n in reversed(range(len(later))) if later[n].cancel()}
+        return [own[n] if n in own else later[n].result() for n in range(len(items))]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def both(first: Callable[[], _Answer], second: Callable[[], _Other], threads: int) -> tuple[_Answer, _Other]:

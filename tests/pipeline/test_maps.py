@@ -310,3 +310,13 @@ def test_a_bad_map_gets_one_line(command, maps, cause, tmp_path, capsys, monkeyp
         code = stop.code
     (line,) = capsys.readouterr().err.splitlines()
     assert (code, cause in line, (tmp_path / "out/result.json").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("bits", [0x7FA00000, 0x7F7FFFFF, 0xFF800000], ids=["signalling", "largest", "-inf"])
+def test_a_value_that_stands_for_none_becomes_a_plain_nan(bits):
+    array = np.ones((9, 9, 9), np.float32)
+    array[0, 0, 0], array.view(np.uint32)[4, 4, 4] = np.nan, bits
+    image = Volume(array, np.eye(4))
+    with np.errstate(all="raise"):
+        assert (read_map("a", image, image, None).array.astype(float) == 1).sum() == array.size - 2
+        assert np.isnan(read_map("a", image, image, None).array[4, 4, 4])

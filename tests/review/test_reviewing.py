@@ -18,6 +18,7 @@ from PIL import Image
 
 import liverflow
 from liverflow.cli import main
+from liverflow.methods.network.method import Network
 from tests.batches import edit_mask, volume_of
 from tests.review.conftest import Client
 
@@ -42,6 +43,15 @@ def record(folder):
 def table(out):
     with (out / "results.csv").open(encoding="utf-8-sig") as file:
         return next(csv.DictReader(file))
+
+
+def test_saves_use_the_run_of_the_network_that_the_tools_needed(client, folder, monkeypatch):
+    client.erase()
+    client.post("save")
+    monkeypatch.setattr(Network, "predict", None)
+    client.erase(by=6)
+    client.post("save")
+    assert record(folder)["volume_ml"] == pytest.approx(client.ml())
 
 
 def test_the_queue_is_worst_first(add_scan, batch, root, out, serve):

@@ -9,12 +9,18 @@ _LIKE_IN_VOLUME, _LIKE_IN_RADIUS = (0.3, 1.6), (0.75, 1.25)
 
 def without_fill(image: Volume) -> Volume:
     """A true 0 lies between other values along some axis. Around a slab, however tilted, none does."""
-    zero = image.array == 0
-    if not zero.any() or not (valued := ~zero & (image.array == image.array)).any():
+    order = np.argsort(np.abs(image.array.strides))[::-1]  # passes in the order of memory are far quicker
+    stored = image.array.transpose(order)
+    zero = stored == 0
+    if not zero.any() or not (valued := ~zero & (stored == stored)).any():
         return image
     for axis in range(3):
         zero &= ~_between(valued, axis)
-    return image.with_array(np.where(zero, np.float32("nan"), image.array)) if zero.any() else image
+    if not zero.any():
+        return image
+    values = stored.astype(np.result_type(stored, np.float32))
+    np.copyto(values, np.nan, where=zero)
+    return image.with_array(values.transpose(np.argsort(order)))
 
 
 def _between(valued: Mask, axis: int) -> Mask:

@@ -38,17 +38,22 @@ def recall(contents: Contents, scan: Volume) -> tuple[Options, tuple[Finding, ..
     return Options(**options), (Finding("image_moved", message),) if lost else ()
 
 
-def masks_in(contents: Contents, scan: Volume, options: Options) -> dict[str, Array]:
+def masks_with_liver(contents: Contents, scan: Volume, options: Options) -> dict[str, Array]:
+    """The groups that the liver's own file holds."""
     from liverflow.pipeline.labels import supplied_regions
 
-    files = contents.masks
-    masks = {"liver": np.zeros(scan.shape, np.uint8)}
-    if (liver := files.pop("liver", contents.path / mask_names(scan).spare)).exists():
-        masks = _groups(supplied_regions(scan, liver, _reading(contents, options)), scan)
-    elif contents.record.get("status") != "no_liver":
+    if (liver := contents.masks.get("liver", contents.path / mask_names(scan).spare)).exists():
+        return _groups(supplied_regions(scan, liver, _reading(contents, options)), scan)
+    if contents.record.get("status") != "no_liver":
         raise InputError(f"{contents.path}: holds no mask; make the result again with the format nifti")
+    return {"liver": np.zeros(scan.shape, np.uint8)}
+
+
+def masks_in(contents: Contents, scan: Volume, options: Options) -> dict[str, Array]:
+    masks, files = masks_with_liver(contents, scan, options), contents.masks
+    is_edited = "liver" in files and files.pop("liver").name in contents.edited
     for group, path in files.items():
-        if group in masks and liver.name in contents.edited and path.name not in contents.edited:
+        if group in masks and is_edited and path.name not in contents.edited:
             continue  # the edited file holds this group too
         masks[group] = _labels_in(path, scan)
     return masks

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import nullcontext
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -58,6 +59,13 @@ class Segmenter:
         self._threads = threads or usable_cores()
         self._method = method_for(file, threads=threads)
         self._second_opinion = Segmenter(threads=threads) if self.model.method == "waterflow" else None
+        self._kept: dict[tuple[Volume, frozenset[str], float | None], Result] | None = None
+
+    def remembering(self) -> Segmenter:
+        """A copy that shares the model and keeps its outlines, for a scan that is measured repeatedly."""
+        twin = copy(self)
+        twin._kept = {}
+        return twin
 
     @property
     def network(self) -> Segmenter:
@@ -98,6 +106,12 @@ class Segmenter:
         self, scan: Volume, structures: Collection[str] = (), *, pixel_mm: float | None = None
     ) -> Result:
         """The model's own regions, judged but not yet measured."""
+        kept, key = {} if self._kept is None else self._kept, (scan, frozenset(structures), pixel_mm)
+        if key not in kept:
+            kept[key] = self._outline(scan, structures, pixel_mm)
+        return kept[key]
+
+    def _outline(self, scan: Volume, structures: Collection[str], pixel_mm: float | None) -> Result:
         if scan.is_slice:
             prediction, verdict = outline_slice(self._method, scan, self._limits, pixel_mm)
         else:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from liverflow.errors import ChangedError, InputError, ScanMovedError
-from liverflow.pipeline.remaking import masks_in, recall, redraft, remade, restored
+from liverflow.pipeline.remaking import masks_in, masks_with_liver, recall, redraft, remade, restored
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.verdicts import changes_status, with_standing_verdict, with_verdict
 from liverflow.readers import Stack, is_image_file, list_stacks
@@ -135,7 +135,7 @@ def give_verdict(
         result = with_verdict(result, _review(verdict, reviewer, note, result.liver), options)
         _commit(folder, redraft(result, folder, contents, options))
     else:
-        liver = restored("liver", masks_in(contents, scan, options)["liver"], record, scan)
+        liver = restored("liver", masks_with_liver(contents, scan, options)["liver"], record, scan)
         review = _review(verdict, reviewer, note, liver)
         folder.amend(contents.state, review=review and asdict(review))
         publish(folder)

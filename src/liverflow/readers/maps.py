@@ -115,11 +115,21 @@ def _as_map(image: Volume) -> Volume:
     return Volume(array, image.affine, source)
 
 
+def _is_sound(array: Array) -> bool:
+    """Whether it holds no huge value, and no signalling NaN, of which any later sum would warn."""
+    try:
+        with np.errstate(invalid="raise", over="raise"):
+            array.sum()
+    except FloatingPointError:
+        return False
+    return not any(abs(float(end.reduce(array, axis=None))) > _LARGEST_VALUE for end in (np.fmin, np.fmax))
+
+
 @np.errstate(invalid="ignore")
 def _without_fill(array: Array) -> Array:
     """NaN for what only stands in for a value, such as the zeros that fill a slab up to a scan's grid."""
-    if array.dtype.kind == "f" and not (sound := np.abs(array) <= np.float64(_LARGEST_VALUE)).all():
-        array = np.where(sound, array, np.nan)
+    if array.dtype.kind == "f" and not _is_sound(array):
+        array = np.where(np.abs(array) <= np.float64(_LARGEST_VALUE), array, np.nan)
     filled = None
     for axis in range(3):
         planes = np.moveaxis(array, axis, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import RLock
@@ -37,16 +37,19 @@ class Case:
     """
 
     def __init__(self, folder: ResultFolder, scans: Path | None, network: Network) -> None:
-        self.folder, self._network = folder, network
+        self.folder, self._network = folder, cache(lambda: network().remembering())
         self.scan = find_scan(folder, scans)
         self._orientation = Orientation.of(self.scan.affine)
-        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, network))
         self._lock = RLock()
         self._draft: bytes | None = None
         self.revision = self._basis = ""
         with self.current():
             self.view = View.whole(self.scan, self.history.cropped, ())
         self.greys = greys(self.view, slice(None)).tobytes()
+        # A save finds these organs anew, and can then use the same run of the network.
+        asked = set(self.contents.record["options"].get("structures", ())) - self.contents.users_groups
+        organs = [name for name in asked if not finder_of(name)]
+        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, organs, self._network))
 
     def prepare(self) -> None:
         """The slow part of the first pour."""
@@ -168,6 +171,6 @@ class Case:
         self._look()
 
 
-def _probability(scan: Volume, network: Network) -> Array | None:
-    find = network().outline(scan).find_probability
+def _probability(scan: Volume, organs: Sequence[str], network: Network) -> Array | None:
+    find = network().outline(scan, organs).find_probability
     return Orientation.of(scan.affine).apply(find()) if find else None
