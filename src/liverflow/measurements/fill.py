@@ -5,6 +5,7 @@ import numpy as np
 from liverflow.volume import Array, Mask, Volume
 
 _LIKE_IN_VOLUME, _LIKE_IN_RADIUS = (0.3, 1.6), (0.75, 1.25)
+_LEAST_FILL_SHARE = 0.001  # of the grid; fewer are true zeros that happen to lie at the body's edge
 
 
 def without_fill(image: Volume) -> Volume:
@@ -16,7 +17,7 @@ def without_fill(image: Volume) -> Volume:
         return image
     for axis in range(3):
         zero &= ~_between(valued, axis)
-    if not zero.any():
+    if np.count_nonzero(zero) < _LEAST_FILL_SHARE * zero.size:
         return image
     values = stored.astype(np.result_type(stored, np.float32))
     np.copyto(values, np.nan, where=zero)
