@@ -2,14 +2,17 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from pydicom.uid import JPEGLosslessSV1
+from pydicom import dcmread
+from pydicom.uid import JPEGLosslessSV1, JPEGLSLossless
 
+from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.threads import meanwhile
-from tests.dicom_builder import write_series
+from tests.dicom_builder import write_parametric_map, write_series
 from tests.readers.compressors import compress
 
 COMMAND = """
@@ -45,6 +48,28 @@ def test_a_command_that_hides_the_decoders_still_reads_compressed_scans(tmp_path
         compress(path, JPEGLosslessSV1)
     reading = f"import liverflow; assert liverflow.read(sys.argv[1]).array.sum() == {voxels.sum()}"
     subprocess.run([sys.executable, "-c", COMMAND + reading, tmp_path], check=True)
+
+
+def test_a_command_that_hides_the_decoders_still_reads_a_compressed_parametric_map(tmp_path):
+    voxels = np.arange(16 * 16 * 3, dtype=np.uint16).reshape(16, 16, 3)
+    dataset = dcmread(path := write_parametric_map(tmp_path / "map.dcm", voxels, np.eye(4), slope=2))
+    dataset.compress(JPEGLSLossless)
+    dataset.save_as(path)
+    reading = f"""
+from liverflow.readers.maps import read_map
+assert read_map("a", sys.argv[1], None, None).array.sum() == {2 * voxels.sum()}
+"""
+    subprocess.run([sys.executable, "-c", COMMAND + reading, path], check=True)
+
+
+@pytest.mark.parametrize("cause", [KeyboardInterrupt(), OSError()])
+def test_ctrl_c_while_a_compiled_library_starts_is_no_failure(monkeypatch, cause):
+    def cut_off(_):
+        raise ImportError("initialization failed") from cause
+
+    monkeypatch.setattr("liverflow.cli.inspect.run", cut_off)
+    with nullcontext() if isinstance(cause, KeyboardInterrupt) else pytest.raises(ImportError):
+        assert main(["inspect", "scan"]) == 130
 
 
 def test_a_users_program_gets_the_libraries_whole():

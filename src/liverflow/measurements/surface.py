@@ -65,26 +65,22 @@ def _blurred(mask: Mask, steps: Array, sigmas: Array) -> Array:
 
 
 def _area_vectors(vertices: Array, faces: Array) -> Array:
-    first, second, third = vertices[faces.T]
-    return np.asarray(np.cross(second - first, third - first) / 2)
-
-
-def _enclosed_mm3(vertices: Array, faces: Array) -> float:
-    return float(np.vdot(vertices[faces[:, 0]] - vertices[0], _area_vectors(vertices, faces)) / 3)
+    """They and the vertices are columns, which is quicker than rows."""
+    first, second, third = (vertices.take(corner, axis=1) for corner in faces.T)
+    return np.asarray(np.cross(second - first, third - first, axis=0) / 2)
 
 
 def _offset_to(volume_mm3: float, vertices: Array, faces: Array) -> Array:
     """Give back the volume that rounding the voxels' corners took: on a liver, under 0.3 mm all round."""
-    shares = np.repeat(_area_vectors(vertices, faces), 3, axis=0) / 3
-    gradients = np.stack([np.bincount(faces.ravel(), shares[:, axis]) for axis in range(3)], axis=1)
-    lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
-    normals = gradients / np.maximum(lengths, 1e-12)
-    enclosed_mm3 = _enclosed_mm3(vertices, faces)
+    vertices = np.ascontiguousarray(vertices.T)
+    areas = _area_vectors(vertices, faces)
+    gradients = np.stack([np.bincount(faces.ravel(), along.repeat(3)) for along in areas])
+    normals = gradients / np.maximum(np.linalg.norm(gradients, axis=0), 1e-12)
     for _ in range(20):
+        enclosed_mm3 = np.vdot(vertices.take(faces[:, 0], axis=1) - vertices[:, :1], areas) / 3
         growth = (volume_mm3 / enclosed_mm3) ** (1 / 3) - 1
         if abs(growth) < 1e-3:
             break
-        area_mm2 = np.linalg.norm(_area_vectors(vertices, faces), axis=1).sum()
-        vertices = vertices + normals * (3 * growth * enclosed_mm3 / area_mm2)
-        enclosed_mm3 = _enclosed_mm3(vertices, faces)
-    return vertices
+        vertices += normals * (3 * growth * enclosed_mm3 / np.linalg.norm(areas, axis=0).sum())
+        areas = _area_vectors(vertices, faces)
+    return vertices.T

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.survey import quietly
 from liverflow.readers.mask_dicom import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
@@ -15,6 +17,8 @@ from liverflow.volume import Array, Patient, Source, Volume
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
+from pydicom.encaps import generate_frames
+from pydicom.pixels.utils import as_pixel_options
 
 _MOST_OFF_STEPS = 0.1
 
@@ -25,7 +29,7 @@ def read_parametric_map(path: Path) -> Volume:
         shape = (int(dataset.NumberOfFrames), dataset.Rows, dataset.Columns)
         check_size(path, shape)
         frames = list(
-            zip(dataset.PerFrameFunctionalGroupsSequence, dataset.pixel_array.reshape(shape), strict=True)
+            zip(dataset.PerFrameFunctionalGroupsSequence, _planes(dataset, shape, path), strict=True)
         )
         affines = np.array([frame_affine(dataset, groups) for groups, _ in frames])
         order = np.argsort(affines[:, :3, 3] @ affines[0, :3, 2])
@@ -41,6 +45,15 @@ def read_parametric_map(path: Path) -> Volume:
         )
         values = [_real_values(frames[k][1], mappings[k], dataset) for k in order]
     return Volume(np.array(values, np.float32).T, affine, source)
+
+
+def _planes(dataset: Dataset, shape: tuple[int, int, int], path: Path) -> Iterable[Array]:
+    """Compressed ones are decoded in another process, as a scan's are."""
+    if not (syntax := dataset.file_meta.TransferSyntaxUID).is_compressed:
+        return dataset.pixel_array.reshape(shape)
+    options = as_pixel_options(dataset, number_of_frames=1, extended_offsets=None)
+    streams = generate_frames(dataset.PixelData, number_of_frames=shape[0])
+    return decode_apart([Job(str(path), str(syntax), options, stream) for stream in streams])
 
 
 def _stacked(affines: Array, thickness_mm: float, path: Path) -> Array:

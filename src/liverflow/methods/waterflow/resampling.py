@@ -7,6 +7,7 @@ import numpy as np
 from liverflow import grid as grids
 from liverflow.errors import InputError
 from liverflow.grid import Box, Orientation, bounding_box, corners_mm, crop, imaged_box, to_ras
+from liverflow.methods.shapes.sampling import along_axes, interpolation
 from liverflow.volume import Array, Mask, Volume
 
 SLICE_MM = 6.0  # thinner slices are averaged towards this
@@ -47,10 +48,21 @@ def to_scan_grid(field: Volume, level: float, scan: Volume) -> Mask:
         imaged = imaged_box(ras.array)
         box = box_around(crop(field, bounding_box(above, margin=1)), crop(ras, imaged))
         part = crop(crop(ras, imaged), box)
-        Orientation.of(scan.affine).apply(mask)[imaged][box] = (
-            resample(field, part.shape, part.affine) > level
-        )
+        Orientation.of(scan.affine).apply(mask)[imaged][box] = _enlarged(field, part) > level
     return mask
+
+
+def _enlarged(field: Volume, grid: Volume) -> Array:
+    """As `resample`. Where the two grids share their axes, three matrices do it in a tenth of the time."""
+    to_field = np.linalg.solve(field.affine, grid.affine)
+    steps = to_field.diagonal()[:3]
+    if np.abs(to_field[:3, :3] - np.diag(steps)).max() > 1e-6:
+        return resample(field, grid.shape, grid.affine)
+    weights = [
+        interpolation(np.arange(count) * step + start, size)
+        for count, step, start, size in zip(grid.shape, steps, to_field[:3, 3], field.shape, strict=True)
+    ]
+    return along_axes(field.array.T.astype(np.float32), weights[::-1]).T
 
 
 def resample(volume: Volume, shape: tuple[int, ...], affine: Array, *, outside: float | None = None) -> Array:
