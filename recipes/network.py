@@ -22,7 +22,7 @@ from recipes.calibration import calibrate, calibrate_without_each, calibration_r
 from recipes.public_data import btcv_subjects, chaos_subjects
 
 FIRST_CYCLE = Schedule(steps=20_000, learning_rate=FULL_TRAINING_RATE, normalising=FULL_NORMALISING)
-SECOND_CYCLE = Schedule(steps=21_000, learning_rate=1e-3, seed=2)
+SECOND_CYCLE = Schedule(steps=24_000, learning_rate=1e-3, seed=2)
 FINAL = Schedule(steps=2_500, learning_rate=3e-4, seed=1)
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial, share-alike), from CHAOS"
 TRAINING_DATA = (

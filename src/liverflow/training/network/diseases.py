@@ -34,13 +34,13 @@ def _beyond_cut_mm(
 def _part(random: np.random.Generator, frame: Frame) -> Array:
     """0 to 1: a lobe, a wedge or patches."""
     kind = random.random()
-    if kind < 0.3:
+    if kind < 0.25:
         patches = frame.field(random, log_uniform(random, 18, 70)) - random.uniform(-0.3, 0.8)
         return ramp(patches, log_uniform(random, 0.1, 1))
     height_mm = _beyond_cut_mm(random, frame, (0.1, 0.75))
-    if kind < 0.42:
+    if kind < 0.35:
         height_mm = np.minimum(height_mm, _beyond_cut_mm(random, frame, (0.4, 0.8)))
-    return ramp(height_mm, log_uniform(random, 1.5, 20))
+    return ramp(height_mm, log_uniform(random, 0.8, 16))
 
 
 def _blurred(planes: Array, width_pixels: float) -> Array:
@@ -53,7 +53,7 @@ def other_signal(random: np.random.Generator, column: Column) -> None:
     share = _part(random, column.frame)
     if random.random() < 0.8:
         share *= column.liver if random.random() < 0.7 else _blurred(column.liver, 2)
-    gain = log_uniform(random, *((0.18, 0.8) if random.random() < 0.55 else (1.25, 3)))
+    gain = log_uniform(random, *((0.18, 0.75) if random.random() < 0.6 else (1.25, 3)))
     added = column.liver_signal if gain > 1 and random.random() < 0.3 else column.signal
     column.signal += share * (gain - 1) * added
 
@@ -67,7 +67,9 @@ def swap(random: np.random.Generator, column: Column) -> None:
     kind, usual = random.random(), column.liver_signal
     body = ramp(_blurred(column.signal, 3) - 0.2 * usual, 0.2 * usual)
     if kind < 0.2:
-        other = body * np.maximum(random.uniform(1.2, 2.5) * usual - column.signal, 0)
+        other = body * np.maximum(
+            random.uniform(1.5, 2.5) * (random.uniform(0.9, 1.4) * usual - column.signal), 0.1 * usual
+        )
     elif kind < 0.6:  # bright fat, and the rest near the noise
         is_fat = np.exp(-((4 * column.signal / (abs(column.palette.fat) + 0.01) - 4) ** 2)) * (
             1 - column.liver
@@ -181,7 +183,7 @@ def _loops(random: np.random.Generator, column: Column, fat: Array) -> Array:
 
 
 def _fill(
-    random: np.random.Generator, column: Column, share: Array, *, bowel: float, fluid: float = 0.25
+    random: np.random.Generator, column: Column, share: Array, *, bowel: float, fluid: float = 0.2
 ) -> None:
     """Take the liver's place. `bowel` is the chance of that, and `fluid` the chance of that or else fat."""
     frame, level = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0.03, 0.12)))
@@ -207,9 +209,11 @@ def resection(random: np.random.Generator, column: Column) -> None:
     else:
         height_mm = _beyond_cut_mm(random, frame, (0.15, 0.72), radius_mm)
     room, edge_mm = _room(random, column), log_uniform(random, 0.7, 6)
-    fluid = 0.25 if radius_mm > 0 else 0  # fluid in a hollow is a cyst, and belongs to the liver
+    fluid = 0.3 if radius_mm > 0 else 0  # fluid in a hollow is a cyst, and belongs to the liver
     if random.random() < 0.3:  # omentum or a collection lines the cut
         _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0, fluid=fluid)
         height_mm -= random.uniform(3, 14) + 2 * frame.field(random, 20)
         room = np.minimum(room, ramp(_blurred(room, random.uniform(1, 8)) - 0.75, 0.3))
-    _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0.55, fluid=fluid)
+    _fill(
+        random, column, ramp(height_mm, edge_mm) * room, bowel=0.6, fluid=fluid if kind < 0.16 else fluid / 3
+    )

@@ -25,7 +25,7 @@ _LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (2, 12), (4, 6), (2, 12), (5, 5), (3
 _SINGLE_SLICE_STEPS = 13  # every so many steps, a batch of pictures with no neighbours
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (112, 128), (96, 128), (112, 112), (128, 144))
-_DIFFUSE = ((diseases.other_signal, 0.13), (diseases.swap, 0.1), (diseases.iron, 0.04))
+_DIFFUSE = ((diseases.other_signal, 0.21), (diseases.swap, 0.15), (diseases.iron, 0.04))
 
 
 class Batch(NamedTuple):
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
 
 def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Column:
     has_liver = len(subject.landmarks.liver) > 0
-    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.27, 0.34))
+    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.21, 0.31))
     has_masses &= not resected
     frame = draw_frame(random, subject, shape, below_mm=45 * has_masses)
     sources_mm = varied_anatomy(random, frame, nodular=cirrhotic)
