@@ -78,6 +78,22 @@ def test_a_lobe_is_missing_only_if_tissue_like_liver_lies_there(scene):
     assert strongest_mm(missed)[0] < right_mm[kept].min()
 
 
+@pytest.mark.parametrize(
+    ("sign", "unsure", "sure"), [("tissue_taken_in", 2.5, 6), ("part_missing", -4.5, -6)]
+)
+def test_a_dark_lobe_is_doubted_unless_the_network_is_very_sure(scene, sign, unsure, sure):
+    right_mm = scene.ras_mm[..., 0]
+    lobe = scene.liver & (right_mm < np.quantile(right_mm[scene.liver], 0.3))
+    doubted_ml, trusted_ml = (
+        volume_ml(
+            scene.signs(np.where(lobe, logit, np.where(scene.liver, 6.0, -6)), scene.liver & ~lobe)[sign]
+        )
+        for logit in (unsure, sure)
+    )
+    assert doubted_ml > 80
+    assert trusted_ml < 10
+
+
 def test_an_unsure_part_counts_and_a_soft_edge_does_not(scene):
     ball = scene.ball(scene.ras_mm[scene.liver].mean(axis=0), 30) & scene.liver
     edge = scene.liver & ~np.roll(scene.liver, 2, axis=2)

@@ -17,10 +17,14 @@ NEIGHBOURS = ("kidney", "stomach", "gallbladder", "vena_cava", "aorta", "mass")
 NEIGHBOUR_STEP_PIXELS = 4
 
 
+def quantile(values: Array, share: float) -> float:
+    """The nearest of the values. numpy's own interpolates, and imports numpy.ma."""
+    rank = int(share * values.size)
+    return float(np.partition(values, rank, axis=None)[rank])
+
+
 def bright_grey(planes: Array) -> float:
-    sample = planes[:, ::4, ::4].ravel()
-    rank = int(0.98 * sample.size)
-    return max(float(np.partition(sample, rank)[rank]), 1e-12)
+    return max(quantile(planes[:, ::4, ::4], 0.98), 1e-12)
 
 
 def scaled(planes: Array, bright: float) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.grid import crop, resample
-from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS
+from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, quantile
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.shapes.missing import find_missing
 from liverflow.volume import Array, Mask, Volume
@@ -12,8 +12,14 @@ from liverflow.volume import Array, Mask, Volume
 _STEP_PIXELS = 2
 _SOLID_MM = 12.0  # anything thinner is the blur of an edge
 _NEAR_MM = 32.0
-_LIKE_LIVER = (0.7, 1.4)  # of its grey level
+# Grey levels, over that of the surest liver.
+_LIKE_LIVER = (0.8, 1.2)
+_UNLIKE_LIVER = (0.72, 1.4)
+_VOID = 0.35
 _FAINT_LOGIT = -2.5  # fainter answers are all over the image
+# A lobe of another signal and a collection in its place can look alike, so either answer must be very sure.
+_SURELY_IN_LOGIT = 3.0
+_SURELY_OUT_LOGIT = -5.5
 
 
 def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
@@ -31,20 +37,33 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
         likeliest = np.max(logits, axis=0)
         return np.where(likeliest > _FAINT_LOGIT, 1 / (1 + np.exp(-likeliest)), 0)
 
-    found = probability("liver")
+    logits, found, mass = fine.logits[every], probability("liver"), probability("mass")
     unexplained = ~liver.array * (1 - probability(*(set(fine.answer) - {"liver", "mass"})))
+    grey = _relative_grey(fine.greys[every], logits, liver.array)
     # Shape alone cannot tell a lobe that was missed from one that was removed, but what lies there can.
     missing = resample(find_missing(liver).probability, liver.shape, liver.affine).array
-    grey = fine.greys[every] / max(fine.organ_grey, 1e-30)
-    like_liver = ((grey > _LIKE_LIVER[0]) & (grey < _LIKE_LIVER[1])) | (found > 0)
+    may_be_liver = (found > 0) | _within(grey, _LIKE_LIVER) | ((grey < _VOID) & (logits > _SURELY_OUT_LOGIT))
+    may_be_other = ~_within(grey, _UNLIKE_LIVER) & (mass < 0.5) & (logits < _SURELY_IN_LOGIT)
     near = ndimage.maximum_filter(liver.array, 2 * np.rint(_NEAR_MM / liver.spacing_mm).astype(int) + 1)
     signs = {
-        "tissue_left_out": unexplained * near * np.maximum(found, _against(liver.array, probability("mass"))),
-        "part_missing": unexplained * missing * like_liver,
-        "tissue_taken_in": liver.array * (1 - found),
+        "tissue_left_out": unexplained * np.maximum(near * found, _against(liver.array, mass)),
+        "part_missing": unexplained * missing * may_be_liver,
+        "tissue_taken_in": liver.array * np.maximum(1 - found, may_be_other),
     }
     size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int)
     return {name: liver.with_array(ndimage.grey_opening(sign, size)) for name, sign in signs.items()}
+
+
+def _within(values: Array, ends: tuple[float, float]) -> Mask:
+    return (values > ends[0]) & (values < ends[1])
+
+
+def _relative_grey(greys: Array, logits: Array, liver: Mask) -> Array:
+    """Over the median of the mask's surest third, since most of a wrong mask may be other tissue."""
+    if not liver.any():
+        return greys
+    surest = liver & (logits >= quantile(logits[liver], 0.7))
+    return greys / max(quantile(greys[surest], 0.5), 1e-30)
 
 
 def _against(liver: Mask, sign: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.grid import bounding_box
-from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, PIXEL_MM
+from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, PIXEL_MM, quantile
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
 from liverflow.volume import Array, Mask
@@ -72,7 +72,7 @@ class Pass:
                 step = NEIGHBOUR_STEP_PIXELS
                 if (
                     near[piece].any()
-                    and np.median(self.answer["mass"][slices, rows // step, columns // step]) < 0
+                    and quantile(self.answer["mass"][slices, rows // step, columns // step], 0.5) < 0
                 ):
                     body |= piece
         return np.asarray(body)
@@ -97,8 +97,7 @@ class Pass:
 
     @cached_property
     def organ_grey(self) -> float:
-        greys = self.greys[self.organ]
-        return float(np.partition(greys, greys.size // 2)[greys.size // 2])  # np.median imports numpy.ma
+        return quantile(self.greys[self.organ], 0.5)
 
     def smoothed(self) -> "Pass":
         """Thin slices are labelled in several columns, and would leave slivers and a rippled outline."""
