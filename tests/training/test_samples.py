@@ -66,6 +66,17 @@ def test_what_takes_the_livers_place_is_no_liver(subject, disease):
     assert 0.2 < np.mean(kept) < 0.95
 
 
+def test_an_effusion_fills_only_what_is_dark_and_no_liver(subject):
+    filled = 0
+    for random, column in columns(subject, 6):
+        signal, liver = column.signal.copy(), column.liver.copy()
+        diseases.effusion(random, column)
+        assert np.array_equal(column.liver > 0.5, liver > 0.5)
+        assert np.allclose(column.signal[liver > 0.5], signal[liver > 0.5])
+        filled += np.count_nonzero(column.signal > signal + 0.05 * column.liver_signal)
+    assert filled > 1000
+
+
 def test_a_mass_that_pushes_adds_its_volume_to_the_liver(subject):
     random, column = next(columns(subject, 6))
     frame = column.frame
