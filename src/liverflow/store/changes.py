@@ -11,7 +11,7 @@ from typing import Any
 from liverflow.store.rows import Row
 
 # Two scans of an unchanged organ differ by less than this, 19 times in 20: see `benchmarks.repeatability`.
-REPEATABILITY_PERCENT = {("liver", "volume_ml"): 20.7}
+REPEATABILITY_PERCENT = {("liver", "volume_ml"): 20.8}
 _FOLLOWED = ("volume_ml", "signal_fat_fraction_percent", "_median", "_iron_mg_per_g")
 _SAME_SETTING = 1.2  # the largest ratio of two echo times, field strengths or slice steps of one protocol
 
