@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from liverflow.methods.network.passes import Pass
+from liverflow.methods.network.passes import Pass, uncertainty
 from liverflow.methods.network.runtime import Runtime
-from liverflow.volume import Array
 
-UNSURE_LOGIT = 2.0
 _MIRRORED_SLICES = 8
 _NEAREST_GHOST_MM = 24
 _FORWARD_LEFT_LOBE = -0.25  # the correlation of right with anterior, over the liver's voxels
@@ -32,11 +30,6 @@ def image_evidence(coarse: Pass, fine: Pass) -> dict[str, float]:
 def volume_spread(uncertainty: float) -> float:
     """The error in the log of the volume is proportional to this. The constant is the reference's share."""
     return uncertainty + 0.15
-
-
-def uncertainty(logits: Array) -> float:
-    """The volume with a probability between 12 and 88 %, over the liver's."""
-    return float(np.count_nonzero(np.abs(logits) < UNSURE_LOGIT) / max(int(np.count_nonzero(logits > 0)), 1))
 
 
 def _instability(coarse: Pass, fine: Pass) -> float:

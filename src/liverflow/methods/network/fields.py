@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liverflow.grid import Box, Orientation, bounding_box, corners_mm, crop, resample
-from liverflow.methods.network.evidence import UNSURE_LOGIT
+from liverflow.methods.network.passes import UNSURE_LOGIT
 from liverflow.methods.network.runtime import LOGIT_LIMIT
 from liverflow.methods.network.slicing import Lattice, Slicer
 from liverflow.volume import Array, Mask, Volume
@@ -47,7 +47,9 @@ class Field:
 
     def mask(self, *, without: Mask | None = None) -> Mask:
         mask = self._blank(bool)
-        mask[self.box] = self.steps > 0 if without is None else (self.steps > 0) & ~without[self.box]
+        mask[self.box] = self.steps > 0
+        if without is not None:
+            mask[self.box] &= ~without[self.box]
         return mask
 
     def probability(self) -> Array:

@@ -12,11 +12,11 @@ from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.findings import Finding
 from liverflow.grid import to_ras, upright
-from liverflow.methods.network.evidence import header_evidence, image_evidence, uncertainty, volume_spread
+from liverflow.methods.network.evidence import header_evidence, image_evidence, volume_spread
 from liverflow.methods.network.fields import Field
 from liverflow.methods.network.inputs import PIXEL_MM
 from liverflow.methods.network.left_out import solid_doubts, strongest_mm
-from liverflow.methods.network.passes import Pass, outline, scout
+from liverflow.methods.network.passes import Pass, outline, scout, uncertainty
 from liverflow.methods.network.runtime import Runtime
 from liverflow.methods.network.slicing import Slicer
 from liverflow.methods.network.version1 import StackRuntime

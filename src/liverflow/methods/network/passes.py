@@ -13,6 +13,7 @@ from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
 from liverflow.volume import Array, Mask
 
+UNSURE_LOGIT = 2.0
 SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])
 FINE_SLICE_STEP_MM = 4.0
 _MARGIN_MM = np.array([20.0, 22.0, 22.0])
@@ -24,6 +25,7 @@ _SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
 _WIDEST_GAP_MM = np.array([40.0, 110.0, 110.0])  # a central resection leaves the pieces side by side
 _LEAST_PIECE_SHARE = 0.015
+_HOPELESS = 0.75  # an uncertainty of twice the limit, which no wider region would mend
 _SURE_PIECE_LOGIT = 1.2  # as the mean over the piece
 
 
@@ -113,6 +115,11 @@ class Pass:
         return logits
 
 
+def uncertainty(logits: Array) -> float:
+    """The volume with a probability between 12 and 88 %, over the liver's."""
+    return float(np.count_nonzero(np.abs(logits) < UNSURE_LOGIT) / max(int(np.count_nonzero(logits > 0)), 1))
+
+
 def scout(runtime: Runtime, slicer: Slicer) -> Pass:
     low_mm = np.array([slicer.extent_mm[0] % SCOUT_STEP_MM[0] / 2, 0, 0])
     lattice = Lattice.around(low_mm, slicer.extent_mm, SCOUT_STEP_MM)
@@ -155,7 +162,7 @@ def outline(runtime: Runtime, slicer: Slicer, coarse: Pass, name: str = "liver")
     for _ in range(3):
         lattice = _fine_lattice(slicer, bounds_mm, least_mm, zoom)
         fine = Pass.run(runtime, slicer, lattice, name, coarse.organ_grey)
-        if not fine.volume_ml or not _is_hemmed_in(fine, slicer):
+        if not fine.volume_ml or not _is_hemmed_in(fine, slicer) or uncertainty(fine.logits) > _HOPELESS:
             break
         bounds_mm = fine.bounds_mm + np.outer([-1, 1], _MARGIN_MM)
     return fine if fine.volume_ml else None

@@ -1,13 +1,15 @@
 """Running the network on the slices of a lattice."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
+from liverflow.imports import is_brief
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.network.inputs import PLANE_STEP_MM, bright_grey, scaled
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
-from liverflow.threads import in_parallel
+from liverflow.threads import in_parallel, meanwhile
 from liverflow.volume import Array
 
 LOGIT_LIMIT = 6.0
@@ -19,7 +21,9 @@ class Runtime:
 
     def __init__(self, graph: bytes, threads: int, names: Sequence[str]) -> None:
         """`names` are the structures in the order of the graph's outputs and their channels."""
-        self._session = load_graph(graph)
+        self._session = meanwhile(partial(load_graph, graph), threads)
+        if not is_brief():  # a command reads its scan in that time
+            self._session()
         self._threads = threads
         self._names = names
 
@@ -52,4 +56,4 @@ class Runtime:
         return logits
 
     def _run(self, stacks: Array) -> list[Array]:
-        return list(self._session.run(None, {"stacks": stacks}))
+        return list(self._session().run(None, {"stacks": stacks}))
