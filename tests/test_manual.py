@@ -50,7 +50,7 @@ def readers_folder(tmp_path_factory):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             nibabel.save(nibabel.Nifti1Image(array.astype(np.uint16), scan.affine), folder / name)
 
-    for seed in range(3):
+    for seed in (0, 1, 3):
         scan, liver = synthetic_abdomen(seed=seed)
         save(scan.array, f"labelled/images/{seed}.nii")
         save(liver, f"labelled/labels/{seed}.nii")

@@ -121,7 +121,9 @@ def _paint_trunk(canvas: _Canvas) -> tuple[Array, Array]:
     canvas.paint(_both(cavity, -below_diaphragm), _LUNG)
     heart = _both(canvas.ellipsoid((-26, 36, 102), (62, 48, 52)), -below_diaphragm - 2)
     canvas.paint(heart, _HEART + 0.15 * canvas.smooth_noise(14))
-    canvas.paint(heart - 11, _BLOOD + 0.15 * np.abs(canvas.smooth_noise(14)))
+    septum = np.abs(0.7 * (x + y - 6)) - 5
+    ventricles = _both(heart - np.where(x + y > 6, 3, 11), septum)  # the right one has the thinner wall
+    canvas.paint(ventricles, _BLOOD + 0.15 * np.abs(canvas.smooth_noise(14)))
     return cavity, below_diaphragm
 
 
