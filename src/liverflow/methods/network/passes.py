@@ -25,7 +25,7 @@ _SMOOTHING_MM = 5.5
 _BRIDGE_LOGIT = -1.0  # thick slices join the left lobe to the rest only faintly
 _WIDEST_GAP_MM = np.array([40.0, 110.0, 110.0])  # a central resection leaves the pieces side by side
 _LEAST_PIECE_SHARE = 0.015
-_HOPELESS = 0.75  # an uncertainty of twice the limit, which no wider region would mend
+_HOPELESS = 0.75  # an uncertainty of twice the limit, which a second widening would not mend
 _SURE_PIECE_LOGIT = 1.2  # as the mean over the piece
 
 
@@ -159,10 +159,12 @@ def outline(runtime: Runtime, slicer: Slicer, coarse: Pass, name: str = "liver")
     least_zoom = 0.75 if slicer.extent_mm.min() > _LEAST_WHOLE_FIELD_MM else 1
     zoom = float(np.clip((width_mm / _TYPICAL_WIDTH_MM) ** 0.7, least_zoom, 1.35))
     least_mm = _LEAST_LIVER_REGION_MM if name == "liver" else _LEAST_ORGAN_REGION_MM
-    for _ in range(3):
+    for widenings in range(3):
         lattice = _fine_lattice(slicer, bounds_mm, least_mm, zoom)
         fine = Pass.run(runtime, slicer, lattice, name, coarse.organ_grey)
-        if not fine.volume_ml or not _is_hemmed_in(fine, slicer) or uncertainty(fine.logits) > _HOPELESS:
+        if not fine.volume_ml or not _is_hemmed_in(fine, slicer):
+            break
+        if widenings and uncertainty(fine.logits) > _HOPELESS:
             break
         bounds_mm = fine.bounds_mm + np.outer([-1, 1], _MARGIN_MM)
     return fine if fine.volume_ml else None
