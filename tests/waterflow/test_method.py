@@ -224,3 +224,8 @@ def test_the_papers_settings_and_every_stage_from_the_command_line(phantom, tmp_
     inside = np.load(output / "stages/08-candidate-segments.npy") == row["segment"]
     assert np.flatnonzero(inside.any(axis=(1, 2))).tolist() == [row["slice"]]
     assert (row["mean_water"], row["is_liver"]) == (pytest.approx(water["shipped"][inside].mean()), 1)
+
+
+def test_a_probability_is_refused_before_any_scan_is_segmented():
+    with pytest.raises(liverflow.InputError, match="no probability"):
+        liverflow.Segmenter(method="waterflow").check_formats(["nifti", "probability"])

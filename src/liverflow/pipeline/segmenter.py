@@ -92,6 +92,8 @@ class Segmenter:
     def check_formats(self, formats: Collection[str]) -> None:
         if "stages" in formats and self.model.method != "waterflow":
             raise InputError("the format stages needs --method waterflow")
+        if "probability" in formats and self.model.method != "network":
+            raise InputError("the water flow has no probability: only the network gives one")
 
     def organs_among(self, structures: Collection[str]) -> list[str]:
         """Those that no finder derives from the liver. Refuses any that this model does not know."""
