@@ -11,9 +11,8 @@ from liverflow.prediction import Prediction
 from liverflow.volume import Volume
 
 FLAT = 0.62
-_SURER = (
-    1.15  # stretching a true scan makes the network up to a tenth surer, and a halved one a fifth or more
-)
+# Stretching a true scan makes the network up to a tenth surer, and a halved one a fifth or more.
+_SURER = 1.15
 
 
 def step_doubts(

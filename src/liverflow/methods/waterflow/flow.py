@@ -8,13 +8,13 @@ Showers sweep the pixels backwards and forwards in turn, so that the water leans
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
 
 from liverflow.cores import usable_cores
 from liverflow.methods.waterflow.settings import FlowRule
+from liverflow.threads import in_parallel
 from liverflow.volume import Array
 
 WINDOW = ((0, 0), (-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
@@ -36,8 +36,7 @@ def water_amount(terrain: Array, rain: Array, rule: FlowRule, *, threads: int | 
             pour(height.ravel(), drops, size, turn % 2 == 0, steps, path)
         water[..., index] = height[1:-1, 1:-1] - terrain[..., index]
 
-    with ThreadPoolExecutor(threads or usable_cores()) as pool:
-        list(pool.map(flood, np.flatnonzero(rain.any(axis=(0, 1)))))
+    in_parallel(flood, np.flatnonzero(rain.any(axis=(0, 1))).tolist(), threads or usable_cores())
     return water
 
 
