@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import crop, imaged_box, to_ras
+from liverflow.imaging.grid import crop, imaged_box, to_ras
 
 # Signal over that of the healthy liver. Fat in opposed phase is negative, so that it cancels water in the
 # voxels that they share.

@@ -17,7 +17,7 @@ from benchmarks import diseases
 from benchmarks.common import data_parser, print_head
 from benchmarks.disease import abdomens, altered
 from benchmarks.simulated_user import RegionGrowing, Water, corrected
-from liverflow.grid import Orientation, to_ras
+from liverflow.imaging.grid import Orientation, to_ras
 from liverflow.readers import read_image
 
 PATIENTS = (

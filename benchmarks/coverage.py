@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks import degradations, diseases
 from benchmarks.disease import HELD_BACK, abdomens
 from liverflow.checks.coverage import judge_coverage
-from liverflow.grid import bounding_box, crop
+from liverflow.imaging.grid import bounding_box, crop
 
 LABELS = {"liver": 1, "spleen": 4}
 

@@ -6,7 +6,7 @@ reference stays the whole liver.
 
 import numpy as np
 
-from liverflow.grid import crop
+from liverflow.imaging.grid import crop
 
 WHOLE = (slice(None),) * 3
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from liverflow.grid import crop, imaged_box, to_ras
-from liverflow.volume import Volume
+from liverflow.imaging.grid import crop, imaged_box, to_ras
+from liverflow.imaging.volume import Volume
 
 
 def _ramp(shape, random):

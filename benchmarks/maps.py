@@ -14,11 +14,11 @@ import numpy as np
 
 import liverflow
 from benchmarks.common import data_parser, timed
-from liverflow.grid import carried, resample, shrunk
+from liverflow.imaging.grid import carried, resample, shrunk
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.maps import moved
 from liverflow.pipeline.maps import with_maps
 from liverflow.readers import read_image
-from liverflow.volume import Volume
 
 SHIFTS_A_PATIENT = 3
 

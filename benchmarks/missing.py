@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from liverflow.anatomy.operations import OPERATIONS
 from liverflow.methods.shapes.missing import find_missing
 from liverflow.methods.shapes.model import ShapeModel, shipped
 from liverflow.modelfile import ModelFile
-from liverflow.operations import OPERATIONS
 from liverflow.readers import read_image
 from recipes.shapes.maps import read_maps, scanned_patients
 

@@ -17,7 +17,7 @@ from benchmarks.common import timed
 from benchmarks.disease import abdomens
 from benchmarks.held_back import argument_parser
 from liverflow.evaluation import dice
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
 
 
 def as_picture(plane):

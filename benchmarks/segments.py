@@ -13,12 +13,12 @@ import numpy as np
 
 from benchmarks.common import data_parser
 from liverflow import Segmenter
+from liverflow.anatomy.operations import OPERATIONS
+from liverflow.anatomy.structures import members
 from liverflow.methods.shapes.model import ShapeModel, shipped
 from liverflow.methods.shapes.segments import divide, margin_percent
 from liverflow.modelfile import ModelFile
-from liverflow.operations import OPERATIONS
 from liverflow.readers import read_image
-from liverflow.structures import members
 from recipes.shapes.maps import FOLDS, read_maps, roughened, thick_slices
 
 RIGHT_LOBE, LEFT_LATERAL = np.s_[4:], np.s_[1:3]

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import bounding_box
+from liverflow.imaging.grid import bounding_box
 from liverflow.review.tools.coarse import around, corner
 from liverflow.review.tools.tide import Tide
 from liverflow.review.tools.water import Flood, Landscape

@@ -74,7 +74,7 @@ def save_scan(array, affine, path):
 def make_inputs(data, size, folder):
     """The scan as NIfTI and as DICOM, and as a training set with a model-labelled mask."""
     import liverflow
-    from liverflow.grid import bounding_box, resample
+    from liverflow.imaging.grid import bounding_box, resample
     from tests.dicom_builder import write_series
 
     dicom = data / "dicom/siemens-vibe"
@@ -99,7 +99,7 @@ def make_inputs(data, size, folder):
 def make_failures(data, folder):
     """On the typical grid: the scan with a mirrored header, which costs a search, and a brain."""
     import liverflow
-    from liverflow.grid import resample
+    from liverflow.imaging.grid import resample
 
     scan, brain = (
         liverflow.read(folder / "images/scan.nii.gz"),

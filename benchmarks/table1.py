@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks import rivals
 from benchmarks.common import data_parser, folds, print_head
 from liverflow.evaluation import dice
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import Classifier
 from liverflow.methods.waterflow.features import segment_means
@@ -26,7 +27,6 @@ from liverflow.methods.waterflow.summary import trace_liver
 from liverflow.training.pairs import Pair, read_pairs
 from liverflow.training.waterflow import fit_classifier, fit_contrast
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
-from liverflow.volume import Array, Volume
 
 MAX_EXAMPLES_A_SCAN = 600
 BODY_SHARE = 0.25  # of a liver's largest section

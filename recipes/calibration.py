@@ -14,7 +14,7 @@ from benchmarks.held_back import HELD_BACK, is_wrong
 from liverflow.evaluation import dice
 from liverflow.methods.network.evidence import volume_spread
 from liverflow.methods.network.method import Network
-from liverflow.prediction import over_limit
+from liverflow.segmentation.prediction import over_limit
 
 # These tell a fair mask from a good one. Each limit passes this share of the right masks of diseased livers.
 _PASSING_SHARES = {

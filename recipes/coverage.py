@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.checks.coverage import find_cuts, judge_coverage
-from liverflow.grid import bounding_box, crop, to_ras
+from liverflow.imaging.grid import bounding_box, crop, to_ras
+from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
-from liverflow.volume import Volume
 
 
 def cut_organs(folder: Path, label: int) -> Iterator[tuple[float, Volume, np.ndarray]]:

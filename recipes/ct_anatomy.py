@@ -5,9 +5,9 @@ from enum import IntEnum, auto
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import bounding_box
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask
 from liverflow.training.network.subjects import LIVER, ORGAN_NUMBERS
-from liverflow.volume import Array, Mask
 
 HOUNSFIELD = np.linspace(-125, 275, 256)  # of each 8-bit level
 FAT_HU = -80

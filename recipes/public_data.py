@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import bounding_box, to_ras
+from liverflow.imaging.grid import bounding_box, to_ras
+from liverflow.imaging.volume import Array
 from liverflow.readers import read_image
 from liverflow.training.network.subjects import LIVER, ORGAN_NUMBERS, Subject, subject_from_grey
-from liverflow.volume import Array
 from recipes.ct_anatomy import median_hounsfield, tissue_map
 from recipes.sequences import paint_ct
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.training.network.fields import log_uniform
 from liverflow.training.network.subjects import Palette
-from liverflow.volume import Array
 from recipes.ct_anatomy import FAT_HU, HOUNSFIELD, Tissue
 
 _NAMES = "fat muscle liver spleen cortex medulla artery vein fluid bowel pancreas marrow"

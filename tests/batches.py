@@ -9,8 +9,8 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 from liverflow.cohort.batch import run_batch
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.jobs.job import Recipe
-from liverflow.phantom import synthetic_abdomen
 from liverflow.pipeline import Options
 from liverflow.store.folder import Draft
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from liverflow.anatomy.structures import LIVER
 from liverflow.measurements.figures import take_measurements
 from liverflow.modelfile import Provenance
-from liverflow.regions import LabelMap, Origin, Region
-from liverflow.result import Result
-from liverflow.structures import LIVER
+from liverflow.results.result import Result
+from liverflow.segmentation.regions import LabelMap, Origin, Region
 
 MODEL = Provenance("network", "0123abcd", "test data", "test licence")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from liverflow.cli.program import COMMANDS
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
 
 LIVERFLOW = [sys.executable, "-m", "liverflow"]

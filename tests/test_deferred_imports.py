@@ -11,13 +11,13 @@ from pydicom.uid import JPEGLosslessSV1, JPEGLSLossless
 
 from liverflow.cli import main
 from liverflow.errors import InputError
-from liverflow.threads import meanwhile
+from liverflow.system.threads import meanwhile
 from tests.dicom_builder import write_parametric_map, write_series
 from tests.readers.compressors import compress
 
 COMMAND = """
 import sys
-from liverflow import imports
+from liverflow.system import imports
 imports.run_as_command("segment")
 imports.defer_unused()
 imports.load_nibabel()

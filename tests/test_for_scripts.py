@@ -12,9 +12,9 @@ import pytest
 import SimpleITK
 
 import liverflow
-from liverflow import cores
 from liverflow.cli.program import main
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.system import cores
 from liverflow.writers import load_result
 from tests.results import result_of
 from tests.writers import readback

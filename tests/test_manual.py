@@ -15,7 +15,7 @@ from PIL import Image
 import liverflow
 from benchmarks.pictures import largest_slice
 from liverflow.cli.program import COMMANDS, main, parse
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from tests.dicom_builder import write_series
 
 ROOT = Path(__file__).parent.parent

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from liverflow.threads import in_parallel
+from liverflow.system.threads import in_parallel
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.sampling import tent
 from liverflow.readers import image_stem, read_image
-from liverflow.volume import Volume
 
 FOLDS = 5
 

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.sampling import Silhouette, centre_mm, upright_affine
-from liverflow.volume import Volume
 from recipes.shapes.maps import roughened
 
 ROUGH_COPIES = 5

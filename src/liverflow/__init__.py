@@ -7,9 +7,9 @@ from liverflow.errors import InputError, LiverflowError, OutputError
 from liverflow.version import __version__
 
 if TYPE_CHECKING:
+    from liverflow.imaging.volume import Volume
     from liverflow.pipeline import Result, Segmenter, measure, segment
     from liverflow.readers import read
-    from liverflow.volume import Volume
 
 __all__ = [
     "InputError",
@@ -26,12 +26,12 @@ __all__ = [
 
 # Imported on first use, so that `liverflow --help` does not wait for numpy.
 _MODULE_OF = {
-    "Result": "result",
+    "Result": "results.result",
     "Segmenter": "pipeline",
     "measure": "pipeline",
     "segment": "pipeline",
     "read": "readers",
-    "Volume": "volume",
+    "Volume": "imaging.volume",
 }
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from isal import isal_zlib
 
 from liverflow.errors import InputError
-from liverflow.files import write_atomically
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
+from liverflow.system.files import write_atomically
 
 FORMAT_VERSION = 2
 METHODS = ("network", "waterflow")

@@ -6,8 +6,8 @@ import pytest
 from benchmarks.coverage import cut_scans, whole_scans
 from benchmarks.disease import abdomens
 from liverflow.checks.coverage import judge_coverage
-from liverflow.phantom import synthetic_abdomen
-from liverflow.volume import Volume
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.imaging.volume import Volume
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +34,10 @@ def test_a_field_is_seen_to_end_whatever_fills_the_rest(phantom, direction, fill
     array = np.where(
         past > 0, noise(scan, liver) if filling == "noise" else filling, scan.array.astype(float)
     )
-    verdict = judge_coverage(scan.with_array(array), liver & (past < -4))
-    assert verdict.status == "partial"
+    assessment = judge_coverage(scan.with_array(array), liver & (past < -4))
+    assert assessment.status == "partial"
     voxel = tuple(
-        np.rint(np.linalg.solve(scan.affine, [*verdict.findings[0].position_mm, 1])[:3]).astype(int)
+        np.rint(np.linalg.solve(scan.affine, [*assessment.findings[0].position_mm, 1])[:3]).astype(int)
     )
     assert liver[voxel]
     assert -15 < past[voxel] <= 0
@@ -71,7 +71,7 @@ def test_the_position_does_not_depend_on_the_order_of_the_axes(phantom):
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 3, 1), (40, 1, 7), (9, 9, 2)])
 @pytest.mark.parametrize("spacing_mm", [0.1, 2, 30])
-def test_a_tiny_scan_gets_a_verdict(shape, spacing_mm):
+def test_a_tiny_scan_gets_an_assessment(shape, spacing_mm):
     scan = Volume(np.random.default_rng(0).random(shape), np.diag([spacing_mm] * 3 + [1]))
     assert judge_coverage(scan, np.ones(shape, bool)).findings
     assert judge_coverage(scan, np.zeros(shape, bool)).findings == ()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from liverflow.checks.second_opinion import confirm
-from liverflow.findings import Verdict
+from liverflow.segmentation.findings import Assessment
 
 
 def span(start, stop):
@@ -23,4 +23,4 @@ def span(start, stop):
     ],
 )
 def test_only_what_the_network_bears_out_stands(own, mask, other, expected):
-    assert confirm(Verdict(own), mask, Verdict(other), span(0, 100)).status == expected
+    assert confirm(Assessment(own), mask, Assessment(other), span(0, 100)).status == expected

@@ -3,11 +3,11 @@ import pytest
 
 from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.status import judge
-from liverflow.findings import Finding
-from liverflow.grid import crop
-from liverflow.phantom import synthetic_abdomen
-from liverflow.prediction import Prediction
-from liverflow.volume import Volume
+from liverflow.imaging.grid import crop
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.prediction import Prediction
 
 ALL = slice(0, None)
 
@@ -19,21 +19,21 @@ def ellipsoid(radii_mm=(90, 70, 65), spacing_mm=(3, 3, 4)):
     return Volume(image, np.diag([*spacing_mm, 1.0])), mask
 
 
-def codes(verdict):
-    return [finding.code for finding in verdict.findings]
+def codes(assessment):
+    return [finding.code for finding in assessment.findings]
 
 
 def test_a_whole_liver_within_its_limits_is_ok():
     scan, mask = ellipsoid()
-    verdict = judge(scan, Prediction(mask, {"uncertainty": 0.1}), {"uncertainty": 0.2})
-    assert (verdict.status, verdict.findings) == ("ok", ())
+    assessment = judge(scan, Prediction(mask, {"uncertainty": 0.1}), {"uncertainty": 0.2})
+    assert (assessment.status, assessment.findings) == ("ok", ())
 
 
 @pytest.mark.parametrize("evidence", [{"uncertainty": 0.3}, {"uncertainty": np.nan}, {}])
 def test_bad_or_missing_evidence_is_doubtful(evidence):
     scan, mask = ellipsoid()
-    verdict = judge(scan, Prediction(mask, evidence), {"uncertainty": 0.2})
-    assert (verdict.status, codes(verdict)) == ("doubtful", ["uncertainty"])
+    assessment = judge(scan, Prediction(mask, evidence), {"uncertainty": 0.2})
+    assert (assessment.status, codes(assessment)) == ("doubtful", ["uncertainty"])
 
 
 def test_a_method_can_raise_its_own_doubt():
@@ -57,8 +57,8 @@ def test_a_speck_is_no_liver():
 )
 def test_a_spacing_off_by_two_is_doubtful(spacing_mm, code):
     scan, mask = ellipsoid(spacing_mm=spacing_mm)
-    verdict = judge(scan, Prediction(mask, {}), {})
-    assert (verdict.status, codes(verdict)) == ("doubtful", [code])
+    assessment = judge(scan, Prediction(mask, {}), {})
+    assert (assessment.status, codes(assessment)) == ("doubtful", [code])
 
 
 @pytest.mark.parametrize(
@@ -76,16 +76,16 @@ def test_a_cut_liver_is_partial_and_names_the_side(box, side):
     scan, mask = ellipsoid()
     mirrored = crop(scan, box).array[::-1].transpose(2, 0, 1)
     affine = (scan.affine @ np.diag([-1, 1, 1, 1]))[:, [2, 0, 1, 3]]
-    verdict = judge_coverage(Volume(mirrored, affine), mask[box][::-1].transpose(2, 0, 1))
-    assert verdict.status == "partial"
-    assert f"{side} side" in verdict.findings[0].message
+    assessment = judge_coverage(Volume(mirrored, affine), mask[box][::-1].transpose(2, 0, 1))
+    assert assessment.status == "partial"
+    assert f"{side} side" in assessment.findings[0].message
 
 
 def test_a_liver_that_only_touches_the_edge_is_ok_with_a_finding():
     scan, mask = ellipsoid()
     box = (ALL, ALL, slice(0, 41))
-    verdict = judge_coverage(crop(scan, box), mask[box])
-    assert (verdict.status, codes(verdict)) == ("ok", ["touches_edge"])
+    assessment = judge_coverage(crop(scan, box), mask[box])
+    assert (assessment.status, codes(assessment)) == ("ok", ["touches_edge"])
 
 
 @pytest.mark.parametrize("slope", [0, 0.2])

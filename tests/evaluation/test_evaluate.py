@@ -13,7 +13,7 @@ import pytest
 from liverflow.cli import main
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import compare_folders
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline import Options, measure_to_folder
 from liverflow.store.saving import save
 from tests.writers.shapes import AXIAL, OBLIQUE, contents, lopsided, placed, plain_scan, segmented

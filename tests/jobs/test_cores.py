@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from liverflow import cores
+from liverflow.system import cores
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 from scipy.special import elliprg
 
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.figures import take_measurements
 from liverflow.measurements.standard import BodySize
 from liverflow.measurements.surface import surface_mesh
-from liverflow.volume import Volume
 
 RADII_MM = np.array([90.0, 60.0, 75.0])
 CENTRE_MM = np.array([11.3, -20.7, 5.4])
@@ -129,7 +129,7 @@ def test_measuring_imports_no_heavy_library():
     code = """
 import sys, numpy
 from liverflow.measurements.figures import take_measurements
-from liverflow.volume import Volume
+from liverflow.imaging.volume import Volume
 mask = numpy.ones((9, 9, 9), bool)
 take_measurements(Volume(mask + 0.0, numpy.eye(4)), mask, whole=True)
 print(*{"scipy", "skimage"} & set(sys.modules), end="")

@@ -1,8 +1,8 @@
 import pytest
 
 from liverflow import InputError
+from liverflow.imaging.volume import Patient
 from liverflow.measurements.standard import BodySize, find_body_size, standard_volume
-from liverflow.volume import Patient
 
 
 def test_each_formula_takes_its_own_body_surface_area():

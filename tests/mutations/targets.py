@@ -22,11 +22,11 @@ from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
 from liverflow.pipeline.stored import give_verdict
-from liverflow.prediction import Prediction
 from liverflow.readers.masks import read_mask
 from liverflow.review import display
 from liverflow.review.case import Case
 from liverflow.review.history import Edit, History, difference
+from liverflow.segmentation.prediction import Prediction
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from tests.batches import InlineRunner

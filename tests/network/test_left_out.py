@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from liverflow.checks.status import judge
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.methods.network.inputs import NEIGHBOURS
 from liverflow.methods.network.left_out import solid_doubts, strongest_mm
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.network.slicing import Lattice, Slicer
-from liverflow.phantom import synthetic_abdomen
-from liverflow.prediction import Prediction
+from liverflow.segmentation.prediction import Prediction
 
 
 class Scene:
@@ -113,5 +113,5 @@ def test_a_liver_in_two_pieces_keeps_both_but_no_speck(scene):
 
 def test_a_finding_has_its_place(scene):
     prediction = Prediction(scene.mask, {"tissue_left_out": 0.2}, places={"tissue_left_out": (1.0, 2.0, 3.0)})
-    verdict = judge(scene.scan, prediction, {"tissue_left_out": 0.1})
-    assert (verdict.status, verdict.findings[0].position_mm) == ("doubtful", (1, 2, 3))
+    assessment = judge(scene.scan, prediction, {"tissue_left_out": 0.1})
+    assert (assessment.status, assessment.findings[0].position_mm) == ("doubtful", (1, 2, 3))

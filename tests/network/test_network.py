@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 import liverflow
 from liverflow.evaluation import dice
-from liverflow.grid import Orientation, crop, resample, to_ras
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.grid import Orientation, crop, resample, to_ras
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
-from liverflow.volume import Volume
 
 
 @pytest.fixture(scope="module")

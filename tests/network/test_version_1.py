@@ -9,8 +9,8 @@ import torch
 
 import liverflow
 from liverflow.evaluation import dice
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.modelfile import ModelFile
-from liverflow.phantom import synthetic_abdomen
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.export import stored_weights
 

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from benchmarks.unattended import LOOPBACK, Pacs
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.node.settings import Settings
-from liverflow.phantom import synthetic_abdomen
 from tests.dicom_builder import classic_series
 
 

@@ -9,8 +9,8 @@ import pytest
 import liverflow
 from liverflow import InputError, Volume
 from liverflow.cli import main
-from liverflow.grid import resample
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.grid import resample
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.readers.maps import read_map
 from tests.dicom_builder import write_parametric_map, write_series
 from tests.readers.scans import assert_same_in_space, numbered, tilted

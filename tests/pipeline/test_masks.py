@@ -17,7 +17,7 @@ from pydicom.uid import generate_uid
 import liverflow
 from liverflow import InputError, Volume
 from liverflow.evaluation.cases import compare
-from liverflow.grid import on_grid_of
+from liverflow.imaging.grid import on_grid_of
 from liverflow.readers import masks, read_image
 from tests.dicom_builder import classic_series, save, write_series
 

@@ -16,8 +16,8 @@ from benchmarks.pictures import as_picture, largest_slice
 from liverflow.cli.program import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
-from liverflow.grid import crop, to_ras
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.grid import crop, to_ras
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline.stored import find_scan, save_correction
 from liverflow.store.folder import ResultFolder
 from tests.dicom_builder import write_series

@@ -10,8 +10,8 @@ import pytest
 import liverflow
 from liverflow import InputError, Volume, pipeline
 from liverflow.cli.program import main
-from liverflow.findings import Finding, Verdict
-from liverflow.prediction import Prediction
+from liverflow.segmentation.findings import Assessment, Finding
+from liverflow.segmentation.prediction import Prediction
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
 from tests.pipeline.test_masks import write_slicer
@@ -135,7 +135,7 @@ def segment(monkeypatch, scan, liver):
 
         method = SimpleNamespace(predict=predict, structures=["spleen"] * bool(spleen))
         monkeypatch.setattr(pipeline.segmenter, "method_for", lambda file, threads: method)
-        monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict(status))
+        monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Assessment(status))
         return liverflow.segment(scan, **options)
 
     return run

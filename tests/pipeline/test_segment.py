@@ -8,8 +8,8 @@ import pytest
 
 from liverflow import Segmenter, pipeline, read
 from liverflow.cli import main
-from liverflow.findings import Verdict
-from liverflow.prediction import Prediction
+from liverflow.segmentation.findings import Assessment
+from liverflow.segmentation.prediction import Prediction
 from liverflow.writers import load_result
 from tests.dicom_builder import write_series
 
@@ -25,7 +25,7 @@ def study(tmp_path, monkeypatch, voxels, affine):
 
 @pytest.mark.parametrize("status", ["ok", "doubtful"])
 def test_whole_liver_figures_need_passed_checks(tmp_path, monkeypatch, capsys, study, status):
-    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict(status))
+    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Assessment(status))
     options = ["--method", "waterflow", "--format", "nifti", "--height", "180", "--fat-fraction"]
     main(["segment", str(study), "-o", str(tmp_path / "out"), *options])
     measured, printed = load_result(tmp_path / "out")["measurements"], capsys.readouterr().out
@@ -35,7 +35,7 @@ def test_whole_liver_figures_need_passed_checks(tmp_path, monkeypatch, capsys, s
 
 
 def test_the_pair_is_found_for_a_scan_that_is_named_by_another_path(tmp_path, monkeypatch, study):
-    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Verdict("ok"))
+    monkeypatch.setattr(pipeline.segmenter, "judge", lambda *_: Assessment("ok"))
     scan = read(study)
     scan = replace(scan, source=replace(scan.source, path=Path("as/a/batch/names/it")))
     result = Segmenter(method="waterflow").run(scan, pipeline.Options(fat_fraction=True), study=study)

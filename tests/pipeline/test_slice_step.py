@@ -5,7 +5,7 @@ import pytest
 
 from liverflow import Volume
 from liverflow.checks.slice_step import step_doubts
-from liverflow.prediction import Prediction
+from liverflow.segmentation.prediction import Prediction
 
 
 @pytest.mark.parametrize(

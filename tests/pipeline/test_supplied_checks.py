@@ -8,14 +8,14 @@ import liverflow
 from benchmarks.supplied import WRONG, Remembering, beyond, with_tumour
 from liverflow import Volume
 from liverflow.checks.supplied import outline_doubts
-from liverflow.findings import Finding
-from liverflow.grid import bounding_box, crop, to_ras
+from liverflow.imaging.grid import bounding_box, crop, to_ras
 from liverflow.pipeline import Options
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_verdict
 from liverflow.readers import read_image
-from liverflow.result import Review
+from liverflow.results.result import Review
+from liverflow.segmentation.findings import Finding
 from tests.results import result_of
 
 

@@ -11,9 +11,9 @@ import pytest
 from pydicom.fileset import FileSet
 from pydicom.uid import BasicTextSRStorage, SecondaryCaptureImageStorage, generate_uid
 
+from liverflow.imaging.volume import Acquisition, Patient
 from liverflow.readers import find_studies, list_stacks, read
 from liverflow.readers.dicom import survey
-from liverflow.volume import Acquisition, Patient
 from tests.dicom_builder import another_instance, classic_series, save, write_enhanced, write_series
 from tests.readers.scans import AXIAL, assert_same_in_space, numbered, refusal, zipped
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from liverflow import Volume
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
 from liverflow.readers import list_stacks
 from tests.dicom_builder import write_enhanced, write_series
 from tests.readers.scans import numbered, tilted

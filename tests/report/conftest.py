@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from liverflow.imaging.volume import Patient, Source, Volume
 from liverflow.modelfile import Provenance
-from liverflow.volume import Patient, Source, Volume
 from tests.results import result_of
 
 MODEL = Provenance("network", "0badc0de", "made-up scans", "CC0")

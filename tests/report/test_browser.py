@@ -12,11 +12,11 @@ from playwright.sync_api import sync_playwright
 from scipy import ndimage
 
 import liverflow
-from liverflow.findings import Finding
-from liverflow.prediction import Stages
-from liverflow.regions import LabelMap, Region
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Source
+from liverflow.anatomy.structures import STRUCTURES
+from liverflow.imaging.volume import Source
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.prediction import Stages
+from liverflow.segmentation.regions import LabelMap, Region
 from liverflow.writers.report.document import render_report
 from tests.results import result_of
 

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 import liverflow
-from liverflow.findings import Finding
-from liverflow.result import Review
-from liverflow.volume import Source, Volume
+from liverflow.imaging.volume import Source, Volume
+from liverflow.results.result import Review
+from liverflow.segmentation.findings import Finding
 from liverflow.writers.report import pages
 from liverflow.writers.report.advice import ADVICE
 from liverflow.writers.report.document import render_report, thumbnail

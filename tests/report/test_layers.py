@@ -1,6 +1,6 @@
 import numpy as np
 
-from liverflow.grid import enclosing
+from liverflow.imaging.grid import enclosing
 from liverflow.writers.report.layers import Layer
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Volume
 from liverflow.review.editor import Editor
 from liverflow.review.history import History
 from liverflow.review.strokes import Stroke
-from liverflow.volume import Volume
 
 SPACING_MM = np.array([2, 2, 4])
 X, Y, Z = np.ogrid[:240:2, :160:2, :160:4]

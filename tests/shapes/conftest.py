@@ -1,6 +1,6 @@
 import pytest
 
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.readers import read_image
 
 

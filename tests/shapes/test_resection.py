@@ -9,8 +9,8 @@ import pytest
 
 import liverflow
 from liverflow import InputError
+from liverflow.anatomy.operations import OPERATIONS, check_resection
 from liverflow.cli.program import main
-from liverflow.operations import OPERATIONS, check_resection
 from liverflow.pipeline.stored import read_masks, save_correction
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.segments import held_out_scores, shares_percent
 from liverflow import Volume
-from liverflow.grid import resample
+from liverflow.imaging.grid import resample
 from liverflow.methods.shapes.model import shipped
 from liverflow.methods.shapes.sampling import upright_affine
 from liverflow.methods.shapes.segments import divide, margin_percent

@@ -11,11 +11,11 @@ from PIL import Image
 
 import liverflow
 from benchmarks.pictures import largest_slice
-from liverflow.findings import Finding
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
 from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.segmentation.findings import Finding
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.store.mask_file import save_mask

@@ -18,9 +18,9 @@ import numpy as np
 import pytest
 
 from liverflow.errors import InputError, OutputError
+from liverflow.imaging.volume import Patient
 from liverflow.store import swap
 from liverflow.store.saving import check_writable, save
-from liverflow.volume import Patient
 from liverflow.writers import load_result
 from liverflow.writers.formats import FORMATS
 from tests.results import supplied

@@ -1,8 +1,8 @@
 import pytest
 
 from liverflow.errors import OutputError
-from liverflow.files import read_json
 from liverflow.store.workspace import claim, marker_name
+from liverflow.system.files import read_json
 
 
 def test_a_second_run_is_refused_and_leaves_the_drafts_of_the_first(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from liverflow.phantom import synthetic_abdomen
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.training.network import diseases
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.frames import draw_frame, read_column

@@ -6,8 +6,8 @@ import torch
 import liverflow
 from liverflow.cli import main
 from liverflow.evaluation import dice
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.phantom import synthetic_abdomen
 from liverflow.training.network import fitting, samples
 from liverflow.training.network.subjects import subject_from_mri
 

@@ -9,13 +9,13 @@ import liverflow
 from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
-from liverflow.grid import crop, resample
+from liverflow.imaging.grid import crop, resample
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow import WaterFlow
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, changed
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.phantom import synthetic_abdomen
 from liverflow.readers import read
-from liverflow.volume import Volume
 from liverflow.writers.nifti import render_nifti
 
 MODEL = ModelFile.load(shipped_model_path("waterflow"))

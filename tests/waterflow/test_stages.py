@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 from skimage.feature import graycomatrix, graycoprops
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.alignment import matching_affine, moments
 from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM, points_at
 from liverflow.methods.waterflow.boundary import smooth_boundary
@@ -20,7 +21,6 @@ from liverflow.methods.waterflow.shading import refit_level
 from liverflow.methods.waterflow.transfer import transfer
 from liverflow.methods.waterflow.vessels import remove_vessels
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.volume import Volume
 
 
 @pytest.fixture(scope="module")

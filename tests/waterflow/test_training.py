@@ -8,13 +8,13 @@ from benchmarks.common import folds
 from benchmarks.table1 import body_slices, scores
 from liverflow.errors import InputError
 from liverflow.evaluation import dice, score
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.methods.waterflow import WaterFlow
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import paint
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.phantom import synthetic_abdomen
 from liverflow.training.pairs import Pair, read_pairs
 from liverflow.training.waterflow import fit_classifier, train_waterflow
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from liverflow.findings import Finding
+from liverflow.imaging.volume import Source, Volume
 from liverflow.readers import read
-from liverflow.volume import Source, Volume
+from liverflow.segmentation.findings import Finding
 from tests.dicom_builder import write_enhanced, write_series
 from tests.results import result_of
 

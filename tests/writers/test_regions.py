@@ -14,12 +14,12 @@ import slicerio
 import trimesh
 
 import liverflow
+from liverflow.anatomy.structures import STRUCTURES, Structure, label_structure
 from liverflow.cli.program import main
 from liverflow.evaluation import dice
 from liverflow.pipeline import Options
 from liverflow.pipeline.completion import complete
-from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
-from liverflow.structures import STRUCTURES, Structure, label_structure
+from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
 from liverflow.writers import load_result
 from liverflow.writers.formats import render_files
 from tests.results import MODEL, result_of

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from liverflow.imports import is_own_process
 from liverflow.jobs.worker import Worker
+from liverflow.system.imports import is_own_process
 from liverflow.writers.dicom import standard
 
 
@@ -26,9 +26,9 @@ def test_a_file_that_is_laid_out_otherwise_gives_no_table(tmp_path):
 @pytest.mark.parametrize("is_command", [True, False])
 def test_highdicom_parses_the_whole_table_only_in_a_users_program(tmp_path, is_command):
     script = f"""
-import sys, liverflow, liverflow.imports
+import sys, liverflow, liverflow.system.imports
 if {is_command}:
-    liverflow.imports.run_as_command("batch")
+    liverflow.system.imports.run_as_command("batch")
 from tests.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided

@@ -4,10 +4,10 @@ Halved, a large adult looks like a small child. Only the patient's weight tells 
 """
 
 from liverflow.checks.imaged_field import imaged_field
-from liverflow.findings import Finding
-from liverflow.grid import Orientation, to_ras
-from liverflow.regions import Region
-from liverflow.volume import Volume
+from liverflow.imaging.grid import Orientation, to_ras
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
 
 LARGEST_HALVED_ML = 750  # an eighth of the largest plausible liver
 _USUAL_WIDTH_MM, _USUAL_WEIGHT_KG, _USUAL_ML = 330, 75, 1500

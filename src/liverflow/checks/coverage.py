@@ -6,8 +6,8 @@ import numpy as np
 
 from liverflow.checks.faces import Face, find_faces
 from liverflow.checks.slices import slice_coverage
-from liverflow.findings import Finding, Verdict
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.segmentation.findings import Assessment, Finding
 
 PARTIAL_SHARE = 0.03
 
@@ -54,13 +54,13 @@ def find_cuts(scan: Volume, mask: Mask, name: str = "liver") -> list[Cut]:
     ]
 
 
-def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Verdict:
+def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Assessment:
     """`ok` or `partial`, for a mask that is taken as right."""
     if scan.is_slice:
         return slice_coverage(scan, mask)
     cuts = find_cuts(scan, mask, name)
     if not cuts:
-        return Verdict("ok")
+        return Assessment("ok")
     missing_mm3 = sum(cut.missing_mm3 for cut in cuts)
     partial = missing_mm3 / (missing_mm3 + cuts[0].imaged_mm3) >= PARTIAL_SHARE
     named = [cut.face.side for cut in cuts if not partial or cut.missing_mm3 >= 0.1 * missing_mm3]
@@ -68,8 +68,8 @@ def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Verdict:
     position_mm = max(cuts, key=lambda cut: (cut.missing_mm3, cut.face.area_mm2)).face.position_mm
     if partial:
         message = f"The field of view cuts off the {name}'s {sides}."
-        return Verdict("partial", (Finding("cut_off", message, position_mm),))
+        return Assessment("partial", (Finding("cut_off", message, position_mm),))
     message = (
         f"The {name} touches the edge of the field of view on its {sides}; under 3 % seems to be outside."
     )
-    return Verdict("ok", (Finding("touches_edge", message, position_mm),))
+    return Assessment("ok", (Finding("touches_edge", message, position_mm),))

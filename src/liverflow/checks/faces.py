@@ -8,8 +8,8 @@ import numpy as np
 
 from liverflow.checks.imaged_field import ImagedField, cells_to_hull, imaged_field
 from liverflow.checks.profiles import DEPTH_MM, Profiles
-from liverflow.grid import Box, bounding_box, to_ras
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import Box, bounding_box, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 
 SIDES = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior"))
 _TOUCH_MM = 3.0  # the outermost thin slices fade, and a mask may stop just short of them

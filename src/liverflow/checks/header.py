@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from liverflow.findings import Finding
-from liverflow.volume import Volume
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.findings import Finding
 
 
 def header_doubts(scan: Volume) -> tuple[Finding, ...]:

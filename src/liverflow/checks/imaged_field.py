@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from liverflow.grid import Box, bounding_box
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
 
 _CELL_MM = 4.0
 _CORNER_CELLS = 6

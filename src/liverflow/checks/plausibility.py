@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from liverflow.findings import Finding
-from liverflow.grid import Box, Orientation, bounding_box
-from liverflow.volume import Mask, Volume
+from liverflow.imaging.grid import Box, Orientation, bounding_box
+from liverflow.imaging.volume import Mask, Volume
+from liverflow.segmentation.findings import Finding
 
 # A spacing that is wrong by a factor of 2 takes any adult liver outside these.
 _VOLUME_ML = (330, 6000)

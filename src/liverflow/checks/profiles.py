@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from liverflow.volume import Array, Mask
+from liverflow.imaging.volume import Array, Mask
 
 DEPTH_MM = 18.0  # into the mask, where a profile starts
 _PAUSE_MM = 10.0

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from liverflow.checks.plausibility import height_to_width
-from liverflow.findings import Finding
-from liverflow.grid import bounding_box
-from liverflow.prediction import Prediction
-from liverflow.volume import Volume
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.prediction import Prediction
 
 FLAT = 0.62
 # Stretching a true scan makes the network up to a tenth surer, and a halved one a fifth or more.

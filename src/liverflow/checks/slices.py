@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from liverflow.findings import Finding, Verdict
-from liverflow.grid import bounding_box, to_ras
-from liverflow.prediction import Prediction, failures
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import bounding_box, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.segmentation.findings import Assessment, Finding
+from liverflow.segmentation.prediction import Prediction, failures
 
-NO_LIVER = Verdict("no_liver", (Finding("no_liver", "No liver was found in this slice."),))
+NO_LIVER = Assessment("no_liver", (Finding("no_liver", "No liver was found in this slice."),))
 _LEAST_SHARE_OF_BODY = 0.005
 _LEAST_DOUBTFUL_SHARE = 0.03  # a smaller mask that also fails the checks is no use for correction
 _MOST_SHARE_OF_BODY = 0.65
@@ -42,7 +42,7 @@ def body_in(pixels: Array) -> Mask | None:
     return body if body.mean() > 0.02 else None
 
 
-def judge_slice(scan: Volume, prediction: Prediction, limits: Mapping[str, float], body: Mask) -> Verdict:
+def judge_slice(scan: Volume, prediction: Prediction, limits: Mapping[str, float], body: Mask) -> Assessment:
     doubts = [*prediction.doubts, *failures(prediction, limits)]
     share = np.count_nonzero(prediction.mask) / np.count_nonzero(body)
     if share < (_LEAST_DOUBTFUL_SHARE if doubts else _LEAST_SHARE_OF_BODY):
@@ -52,12 +52,12 @@ def judge_slice(scan: Volume, prediction: Prediction, limits: Mapping[str, float
     return slice_coverage(scan, prediction.mask).doubted(*doubts)
 
 
-def slice_coverage(scan: Volume, mask: Mask) -> Verdict:
+def slice_coverage(scan: Volume, mask: Mask) -> Assessment:
     """`partial` if the picture's edge runs through the mask."""
     plane = to_ras(scan.with_array(mask)).array[..., 0]
     width = max(plane[bounding_box(plane)].shape)
     edges = {"left": plane[0], "right": plane[-1], "posterior": plane[:, 0], "anterior": plane[:, -1]}
     if sides := [side for side, edge in edges.items() if edge.sum() > _MOST_EDGE_SHARE * width]:
         message = f"The picture cuts off the liver's {' and '.join(sides)} side{'s' * (len(sides) > 1)}."
-        return Verdict("partial", (Finding("cut_off", message),))
-    return Verdict("ok")
+        return Assessment("partial", (Finding("cut_off", message),))
+    return Assessment("ok")

@@ -6,20 +6,20 @@ import numpy as np
 
 from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import implausibilities
-from liverflow.findings import Finding, Verdict
-from liverflow.prediction import Prediction, failures
-from liverflow.volume import Volume
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.findings import Assessment, Finding
+from liverflow.segmentation.prediction import Prediction, failures
 
 _LEAST_ML = 30
 _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
 _PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
 
 
-def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Verdict:
+def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Assessment:
     failed = failures(prediction, limits)
     volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
     if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
-        return Verdict("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
+        return Assessment("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
     coverage = judge_coverage(scan, prediction.mask)
     if coverage.status == "partial":
         failed = failures(prediction, {name: _PARTIAL_LEEWAY * limit for name, limit in limits.items()})
@@ -31,11 +31,11 @@ def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> 
     return coverage.doubted(*doubts)
 
 
-def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Verdict) -> Verdict:
+def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Assessment) -> Assessment:
     """Another organ from the same model. What misled it about the liver may mislead it here."""
     if not prediction.mask.any():
-        return Verdict("not_found", prediction.doubts or (Finding("not_found", f"No {name} was found."),))
-    verdict = judge_coverage(scan, prediction.mask, name).doubted(*prediction.doubts)
+        return Assessment("not_found", prediction.doubts or (Finding("not_found", f"No {name} was found."),))
+    assessment = judge_coverage(scan, prediction.mask, name).doubted(*prediction.doubts)
     if liver.status == "doubtful":
-        return verdict.doubted(Finding("liver_doubtful", "The model failed its checks on the liver."))
-    return verdict
+        return assessment.doubted(Finding("liver_doubtful", "The model failed its checks on the liver."))
+    return assessment

@@ -13,13 +13,13 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.checks.plausibility import implausibilities
-from liverflow.findings import Finding
-from liverflow.grid import bounding_box
-from liverflow.regions import Region, paint
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region, paint
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _STEP_MM = 4.5  # the masks are compared on voxels of about this size
 _CUBE = np.ones((3, 3, 3), bool)  # a difference that holds it is a piece, and not a shifted border

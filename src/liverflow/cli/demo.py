@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.phantom import synthetic_abdomen
+    from liverflow.imaging.phantom import synthetic_abdomen
     from liverflow.pipeline import Options, Segmenter, segment_to_folder
 
     scan, liver = synthetic_abdomen()

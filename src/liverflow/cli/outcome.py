@@ -11,7 +11,7 @@ from liverflow.writers.record import describe, load_result
 from liverflow.writers.wording import summary
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 
 def announce(result: Result, arguments: Namespace, *more: str, alone: bool = False) -> int:

@@ -11,9 +11,9 @@ from importlib import import_module
 from typing import NoReturn
 
 from liverflow.cli.common import positive_integer
-from liverflow.cores import limited_to
 from liverflow.errors import LiverflowError
-from liverflow.imports import defer_unused, is_brief, run_as_command
+from liverflow.system.cores import limited_to
+from liverflow.system.imports import defer_unused, is_brief, run_as_command
 from liverflow.version import __version__
 
 COMMANDS = {

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from liverflow.anatomy.operations import OPERATIONS
 from liverflow.errors import InputError
-from liverflow.operations import OPERATIONS
 
 
 def add_resection_arguments(parser: ArgumentParser) -> None:

@@ -21,9 +21,9 @@ from liverflow.errors import InputError
 from liverflow.writers.formats import DEFAULT_FORMATS
 
 if TYPE_CHECKING:
+    from liverflow.imaging.volume import Volume
     from liverflow.pipeline import Options
-    from liverflow.result import Result
-    from liverflow.volume import Volume
+    from liverflow.results.result import Result
 
 PAIR_IMAGES = ("in_phase", "opposed_phase", "water", "fat")
 

@@ -16,7 +16,6 @@ from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
-from liverflow.files import writing
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, Recipe, run_job
 from liverflow.pipeline.stored import stack_of
 from liverflow.readers import list_stacks
@@ -27,7 +26,8 @@ from liverflow.store.identity import trails_to
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
-from liverflow.walk import list_folder
+from liverflow.system.files import writing
+from liverflow.system.walk import list_folder
 from liverflow.writers.record import WITHHELD
 
 # Given the name of a phase, it gives a function of (done, total).

@@ -16,7 +16,7 @@ from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.sorting import map_name
 from liverflow.readers.space import coverage_missing, plane_of
 from liverflow.store.derivative import DESCRIPTION_NAME, entities_of
-from liverflow.walk import list_folder
+from liverflow.system.walk import list_folder
 
 _ANATOMY = ("T1w", "T2w", "PDw", "T2starw", "MEGRE", "VFA", "MESE", "inplaneT1", "inplaneT2")  # best first
 _Visit = tuple[str, str]

@@ -12,11 +12,11 @@ from pathlib import Path
 from liverflow.cohort.runners import Runner
 from liverflow.cohort.sorting import loose_files
 from liverflow.errors import InputError
-from liverflow.files import digest, read_json, stamp
 from liverflow.jobs.job import Failure
 from liverflow.readers import Study, find_studies
 from liverflow.readers.refusals import refusing
 from liverflow.store.workspace import Workspace
+from liverflow.system.files import digest, read_json, stamp
 from liverflow.version import __version__
 
 _CATALOGUE_NAME = ".liverflow-headers.json"

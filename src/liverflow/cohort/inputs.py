@@ -12,7 +12,6 @@ from liverflow.cohort.catalogue import Container, Share, look_up
 from liverflow.cohort.runners import Runner
 from liverflow.cohort.sorting import DERIVATIVES, loose_files, sorted_folders
 from liverflow.errors import InputError
-from liverflow.files import digest, stamp
 from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.maps import names_a_stack
@@ -20,7 +19,8 @@ from liverflow.store.choices import files_of
 from liverflow.store.identity import trails_to
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
-from liverflow.walk import list_folder
+from liverflow.system.files import digest, stamp
+from liverflow.system.walk import list_folder
 from liverflow.writers.record import WITHHELD
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from liverflow.cores import usable_cores
 from liverflow.jobs.job import Failure
 from liverflow.jobs.worker import Worker, WorkerLostError
+from liverflow.system.cores import usable_cores
 
 Value = TypeVar("Value")
 Task = Callable[[int], Value | Failure]  # can be pickled; is told how many threads it may use

@@ -8,7 +8,7 @@ from pathlib import Path
 from liverflow.readers import is_image_file, is_picture
 from liverflow.store.contents import EARLIER, is_result_file
 from liverflow.store.workspace import marker_name
-from liverflow.walk import Listing, list_folder, walk
+from liverflow.system.walk import Listing, list_folder, walk
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.evaluation.metrics import Scores, score
-from liverflow.grid import Orientation, bounding_box, crop, on_grid_of, to_ras
+from liverflow.imaging.grid import Orientation, bounding_box, crop, on_grid_of, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers import read_image
 from liverflow.store.contents import MASK_NAME
 from liverflow.store.folder import ResultFolder
-from liverflow.volume import Array, Mask, Volume
 from liverflow.writers.formats import SLICE_MASK
 
 

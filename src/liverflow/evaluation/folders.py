@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import Any
 
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
 from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
@@ -19,7 +18,8 @@ from liverflow.readers import image_stem, is_image_file
 from liverflow.readers.images.formats import without_screenshots
 from liverflow.store.collection import Collection
 from liverflow.store.workspace import marker_name
-from liverflow.walk import walk
+from liverflow.system.cores import usable_cores
+from liverflow.system.walk import walk
 from liverflow.writers.record import RESULT_NAME
 
 METRICS = tuple(metric.name for metric in fields(Scores))

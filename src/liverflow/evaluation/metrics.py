@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from liverflow.errors import InputError
-from liverflow.grid import bounding_box
-from liverflow.volume import Array, Mask
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask
 
 # From these values on, a metric earns no points in the CHAOS score.
 _MIN_DICE, _MAX_RAVD_PERCENT, _MAX_ASSD_MM, _MAX_MSSD_MM = 0.8, 5.0, 15.0, 60.0

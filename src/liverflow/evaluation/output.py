@@ -11,8 +11,8 @@ from liverflow.errors import OutputError
 from liverflow.evaluation.cases import Case
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import Evaluation
-from liverflow.files import checksum, write_atomically
 from liverflow.store.version1 import is_sealed
+from liverflow.system.files import checksum, write_atomically
 from liverflow.writers.tables import csv_bytes
 
 PAGE_NAME, TABLE_NAME = "evaluation.html", "scores.csv"

@@ -10,7 +10,7 @@ from typing import Any
 
 from liverflow.checks.header import header_doubts
 from liverflow.errors import InputError, LiverflowError
-from liverflow.files import digest
+from liverflow.imaging.volume import Volume
 from liverflow.pipeline.folders import at_least, choose_for
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.remaking import recall, redraft, remade
@@ -24,7 +24,7 @@ from liverflow.store.contents import Contents
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of
 from liverflow.store.saving import draft_of
-from liverflow.volume import Volume
+from liverflow.system.files import digest
 from liverflow.writers.record import WITHHELD, shown_path
 
 # What an archive files an object by.

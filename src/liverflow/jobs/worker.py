@@ -17,8 +17,8 @@ from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
-from liverflow.cores import LIMIT_VARIABLES
-from liverflow.imports import run_as_command
+from liverflow.system.cores import LIMIT_VARIABLES
+from liverflow.system.imports import run_as_command
 
 Returned = TypeVar("Returned")
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Orientation, bounding_box, crop, grown, values_at
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import Orientation, bounding_box, crop, grown, values_at
+from liverflow.imaging.volume import Array, Mask, Volume
 
 # Towards right, anterior and superior. Between expiration and inspiration a liver may move by 50 mm.
 _SEARCH_MM, _STEP_MM, _BEYOND_MM = (20, 30, 50), 10, 7.0

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from liverflow.findings import Finding
-from liverflow.grid import bounding_box, carried, crop, shrunk
-from liverflow.volume import Acquisition, Volume
+from liverflow.imaging.grid import bounding_box, carried, crop, shrunk
+from liverflow.imaging.volume import Acquisition, Volume
+from liverflow.segmentation.findings import Finding
 
 PairKind = Literal["in_opposed", "water_fat"]
 ROLES: dict[PairKind, tuple[str, str]] = {

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Box
+from liverflow.imaging.grid import Box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.measurements.fat import FatFraction
 from liverflow.measurements.shape import craniocaudal_span_mm, surface_area_cm2
 from liverflow.measurements.signal import Signal, signal_statistics
 from liverflow.measurements.standard import BodySize, StandardVolume, standard_volume
-from liverflow.regions import SuppliedLabel
-from liverflow.volume import Array, Mask, Volume
+from liverflow.segmentation.regions import SuppliedLabel
 
 
 @dataclass(frozen=True)

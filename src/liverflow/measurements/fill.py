@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.volume import Array, Mask, Volume
 
 _LIKE_IN_VOLUME, _LIKE_IN_RADIUS = (0.3, 1.6), (0.75, 1.25)
 _LEAST_FILL_SHARE = 0.001  # of the grid; fewer are true zeros that happen to lie at the body's edge

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from liverflow.grid import carried, shrunk, values_at
-from liverflow.volume import Array, Volume
+from liverflow.imaging.grid import carried, shrunk, values_at
+from liverflow.imaging.volume import Array, Volume
 
 if TYPE_CHECKING:
-    from liverflow.regions import Region
+    from liverflow.segmentation.regions import Region
 
 RIM_MM = 5.0
 _LEAST_VOXELS = 10  # a region with fewer inside the rim is measured whole

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from liverflow.grid import to_ras
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 
 SHORTEST_STEP_VOXELS = 2.0  # of the finest axis; shorter steps cannot point in enough directions
 DIRECTIONS = 48

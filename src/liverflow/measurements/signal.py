@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.volume import Array, Mask
+from liverflow.imaging.volume import Array, Mask
 
 
 @dataclass(frozen=True)

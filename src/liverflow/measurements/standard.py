@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import sqrt
 
 from liverflow.errors import InputError
-from liverflow.findings import Finding
-from liverflow.volume import Patient
+from liverflow.imaging.volume import Patient
+from liverflow.segmentation.findings import Finding
 
 HEIGHT_CM = (40, 250)
 WEIGHT_KG = (2, 400)

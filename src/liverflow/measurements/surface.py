@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from skimage.measure import marching_cubes
 
-from liverflow.grid import bounding_box
-from liverflow.volume import Array, Mask
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask
 
 MARGIN = 2  # empty samples around the mask, which close the surface at the image's edge
 LEAST_CONTRAST = 0.02  # keeps vertices off the voxel centres, where triangles would collapse

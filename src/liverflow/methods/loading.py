@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Protocol
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Volume
 from liverflow.modelfile import ModelFile
-from liverflow.prediction import Prediction
-from liverflow.volume import Volume
+from liverflow.segmentation.prediction import Prediction
 
 
 class Method(Protocol):

@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import liverflow.readers.dicom  # noqa: F401 - makes it safe to import pydicom
-from liverflow.cores import usable_cores
 from liverflow.errors import LiverflowError
-from liverflow.files import digest
 from liverflow.jobs.job import Failure, Job, Recipe, run_job
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.node.agenda import Agenda
@@ -23,6 +21,8 @@ from liverflow.node.settings import Settings
 from liverflow.store.archive import Archive, Image
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.workspace import claim
+from liverflow.system.cores import usable_cores
+from liverflow.system.files import digest
 from liverflow.writers.formats import FILE_NAMES
 
 log = logging.getLogger(__name__)

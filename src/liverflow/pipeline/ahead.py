@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 
-from liverflow.cores import usable_cores
-from liverflow.imports import NEEDED_LATER, is_brief
+from liverflow.anatomy.structures import finder_of
+from liverflow.imaging.volume import Volume
 from liverflow.pipeline.options import Options
 from liverflow.store.identity import identity_of
-from liverflow.structures import finder_of
-from liverflow.volume import Volume
+from liverflow.system.cores import usable_cores
+from liverflow.system.imports import NEEDED_LATER, is_brief
 from liverflow.writers.formats import FORMATS
 
 

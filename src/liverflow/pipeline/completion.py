@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
+from liverflow.anatomy.structures import finder_of
 from liverflow.checks.body_size import scale_doubt
 from liverflow.checks.header import header_doubts, header_notes
-from liverflow.findings import Finding
 from liverflow.measurements.figures import take_measurements
 from liverflow.measurements.standard import find_body_size
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.slices import with_area
 from liverflow.readers import Study
-from liverflow.regions import Region
-from liverflow.result import Result
-from liverflow.structures import finder_of
-from liverflow.threads import both
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
+from liverflow.system.threads import both
 
 
 def complete(result: Result, options: Options, study: Path | Study | None = None, threads: int = 1) -> Result:

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from liverflow.errors import InputError
-from liverflow.findings import Finding
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.fat import (
     ROLES,
     FatFraction,
@@ -20,8 +20,8 @@ from liverflow.measurements.fat import (
 )
 from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
-from liverflow.result import Result
-from liverflow.volume import Volume
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
 from liverflow.writers.record import shown_path
 
 Pair = tuple[PairKind, Volume, Volume]

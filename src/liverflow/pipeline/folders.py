@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.remaking import agreeing_files, drawn_masks, recall
 from liverflow.pipeline.segmenter import Segmenter
@@ -13,11 +14,10 @@ from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_standing_verdict
 from liverflow.readers import Stack, choose, list_stacks, read
 from liverflow.readers.stack import Progress
-from liverflow.result import Result
+from liverflow.results.result import Result
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
 from liverflow.store.saving import check_writable, save
-from liverflow.volume import Array, Volume
 
 
 def scan_for(directory: Path, scan: object, series: str | None, progress: Progress | None = None) -> Volume:

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from liverflow.anatomy.structures import LIVER, STRUCTURES, Structure, label_structure, members
 from liverflow.errors import InputError
-from liverflow.findings import Finding, Status
-from liverflow.grid import bounding_box
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.pipeline.options import Options
 from liverflow.readers.masks import Drawn, read_mask
-from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
-from liverflow.structures import LIVER, STRUCTURES, Structure, label_structure, members
-from liverflow.volume import Array, Mask, Volume
+from liverflow.segmentation.findings import Finding, Status
+from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
 
 OTHER_ORGAN = re.compile(r"spleen|kidney|gall.?bladder|stomach|pancreas|aorta|vena.?cava|\bivc\b", re.I)
 VESSEL = re.compile(r"^(?!liver (?!vessel|vein)).*(vein|vessel|arter(y|ies)|\bduct|biliary)|^portal$", re.I)

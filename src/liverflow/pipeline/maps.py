@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.findings import Finding
+from liverflow.imaging.volume import UNITS, Array, Quantity, Volume
 from liverflow.measurements.alignment import Aligner, Offset
 from liverflow.measurements.fill import is_masked_to, without_fill
 from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
@@ -19,8 +19,8 @@ from liverflow.readers import Study
 from liverflow.readers.maps import load_map, quantity_named, read_map, scanner_maps
 from liverflow.readers.refusals import name_of
 from liverflow.readers.sidecar import sidecar_of
-from liverflow.result import Result
-from liverflow.volume import UNITS, Array, Quantity, Volume
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
 
 _TRUSTED = ("ok", "partial")
 # The medians that a liver can have, in the units of `UNITS`.

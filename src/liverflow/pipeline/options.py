@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from liverflow.anatomy.operations import check_resection
+from liverflow.anatomy.structures import check_groups
 from liverflow.errors import InputError
 from liverflow.measurements.standard import check_body_size
-from liverflow.operations import check_resection
-from liverflow.structures import check_groups
 from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
 
 # True to find the image pair in the study; or its two images, each a path, an image or a stack ID,

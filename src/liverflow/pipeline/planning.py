@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.findings import Finding
+from liverflow.anatomy.operations import OPERATIONS, operation_name
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.measurements.resection import Context, Figure, Piece, Resection
-from liverflow.operations import OPERATIONS, operation_name
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segments import judged_segments, margin_of, with_figures, with_intervals
-from liverflow.regions import Region
-from liverflow.result import Result
-from liverflow.structures import STRUCTURES
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
 
 Segments = Mapping[int, Region]  # all eight by number, or none
 

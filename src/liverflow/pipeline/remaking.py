@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from liverflow.anatomy.structures import STRUCTURES, finder_of, members
 from liverflow.errors import InputError
-from liverflow.findings import Finding
+from liverflow.imaging.volume import Array, Volume
 from liverflow.modelfile import Provenance
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import covered, run_supplied
 from liverflow.pipeline.verdicts import completed_again, findings_in
 from liverflow.readers import Study
-from liverflow.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
-from liverflow.result import Result
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, by_group, paint
 from liverflow.store.choices import recalled_options
 from liverflow.store.contents import Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.saving import draft_of
-from liverflow.structures import STRUCTURES, finder_of, members
-from liverflow.volume import Array, Volume
 from liverflow.writers.formats import FILE_NAMES
 
 

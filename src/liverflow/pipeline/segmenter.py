@@ -11,24 +11,24 @@ from typing import Unpack
 
 import numpy as np
 
+from liverflow.anatomy.structures import STRUCTURES, finder_of
 from liverflow.checks.second_opinion import confirm
 from liverflow.checks.slice_step import step_doubts
 from liverflow.checks.status import judge, judge_organ
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
-from liverflow.findings import Verdict
+from liverflow.imaging.volume import Volume
 from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.slices import check_options, outline_slice
-from liverflow.prediction import Prediction
 from liverflow.readers import Study, read, read_ahead
-from liverflow.regions import LabelMap, Origin, Region
-from liverflow.result import Result
-from liverflow.structures import STRUCTURES, finder_of
-from liverflow.volume import Volume
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Assessment
+from liverflow.segmentation.prediction import Prediction
+from liverflow.segmentation.regions import LabelMap, Origin, Region
+from liverflow.system.cores import usable_cores
 
 
 class Segmenter:
@@ -115,24 +115,24 @@ class Segmenter:
 
     def _outline(self, scan: Volume, structures: Collection[str], pixel_mm: float | None) -> Result:
         if scan.is_slice:
-            prediction, verdict = outline_slice(self._method, scan, self._limits, pixel_mm)
+            prediction, assessment = outline_slice(self._method, scan, self._limits, pixel_mm)
         else:
             prediction = self._method.predict(scan, self.organs_among(structures))
-            verdict = judge(scan, prediction, self._limits)
+            assessment = judge(scan, prediction, self._limits)
             # A reviewer may accept a flat liver, so that doubt must not end the checks.
-            is_flat = any(finding.code == "implausible_shape" for finding in verdict.findings)
-            if (verdict.status == "ok" or is_flat) and self.model.method == "network":
-                verdict = verdict.doubted(*step_doubts(scan, prediction, self._method.predict))
-        if self._second_opinion and verdict.status in ("ok", "partial"):
+            is_flat = any(finding.code == "implausible_shape" for finding in assessment.findings)
+            if (assessment.status == "ok" or is_flat) and self.model.method == "network":
+                assessment = assessment.doubted(*step_doubts(scan, prediction, self._method.predict))
+        if self._second_opinion and assessment.status in ("ok", "partial"):
             other = self._second_opinion.outline(scan, pixel_mm=pixel_mm)
             if scan.is_slice and other.status == "no_liver":  # the flow finds a lake in any slice
-                verdict = Verdict(other.status, other.findings)
+                assessment = Assessment(other.status, other.findings)
             else:
-                verdict = confirm(verdict, prediction.mask, Verdict(other.status), other.liver.mask)
-        regions = {"liver": self._region("liver", scan, prediction, verdict)}
+                assessment = confirm(assessment, prediction.mask, Assessment(other.status), other.liver.mask)
+        regions = {"liver": self._region("liver", scan, prediction, assessment)}
         for name, organ in prediction.structures.items():
-            if verdict.status != "no_liver":
-                regions[name] = self._region(name, scan, organ, judge_organ(scan, organ, name, verdict))
+            if assessment.status != "no_liver":
+                regions[name] = self._region(name, scan, organ, judge_organ(scan, organ, name, assessment))
         return Result(
             scan,
             regions,
@@ -141,14 +141,14 @@ class Segmenter:
             find_probability=prediction.probability,
         )
 
-    def _region(self, name: str, scan: Volume, prediction: Prediction, verdict: Verdict) -> Region:
-        found = verdict.status not in ("no_liver", "not_found")
+    def _region(self, name: str, scan: Volume, prediction: Prediction, assessment: Assessment) -> Region:
+        found = assessment.status not in ("no_liver", "not_found")
         return Region(
             STRUCTURES[name],
             LabelMap(prediction.mask if found else np.zeros(scan.shape, bool), scan.affine),
-            verdict.status,
+            assessment.status,
             Origin("model", self.model),
-            findings=verdict.findings,
+            findings=assessment.findings,
             volume_factors=prediction.volume_factors,
         )
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from liverflow.findings import Finding
-from liverflow.grid import crop
+from liverflow.imaging.grid import crop
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.resection import Context, Figure
 from liverflow.methods.shapes.missing import find_missing
 from liverflow.methods.shapes.model import shipped
 from liverflow.methods.shapes.segments import divide, margin_percent
-from liverflow.regions import Origin, Region, regions_of
-from liverflow.result import Result
-from liverflow.volume import Volume
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Origin, Region, regions_of
 
 NOTE = "estimated from shape, not from the veins"
 RESECTED_PERCENT = 8.0  # see "A liver that looks resected" in docs/segments.md

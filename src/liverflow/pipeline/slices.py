@@ -9,13 +9,13 @@ import numpy as np
 
 from liverflow.checks.slices import NO_LIVER, body_in, judge_slice
 from liverflow.errors import InputError
-from liverflow.findings import Finding, Verdict
-from liverflow.grid import Orientation, imaged_box, to_ras
+from liverflow.imaging.grid import Orientation, imaged_box, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.loading import Method
 from liverflow.pipeline.options import Options
-from liverflow.prediction import Prediction
-from liverflow.result import Result
-from liverflow.volume import Array, Mask, Volume
+from liverflow.results.result import Result
+from liverflow.segmentation.findings import Assessment, Finding
+from liverflow.segmentation.prediction import Prediction
 
 USUAL_BODY_MM2 = 62_000.0  # an adult's section through the liver
 # Of the pixel size that this gives. The smaller ones are for a picture that shows only part of the body.
@@ -26,31 +26,35 @@ _PHOTOGRAPH = Finding("no_liver", "This picture does not look like an MRI slice,
 
 def outline_slice(
     method: Method, scan: Volume, limits: Mapping[str, float], pixel_mm: float | None
-) -> tuple[Prediction, Verdict]:
+) -> tuple[Prediction, Assessment]:
     """With no pixel size, the body's size suggests one; others are tried if that one fails."""
     ras = to_ras(scan)
     pixels = _without_frame(ras.array)
     body = None if scan.source.in_colour else body_in(pixels[..., 0])
     if body is None:
-        return Prediction(np.zeros(scan.shape, bool), {}), Verdict("no_liver", (_PHOTOGRAPH,))
+        return Prediction(np.zeros(scan.shape, bool), {}), Assessment("no_liver", (_PHOTOGRAPH,))
 
-    def attempt(size_mm: Array) -> tuple[Prediction, Verdict]:
+    def attempt(size_mm: Array) -> tuple[Prediction, Assessment]:
         upright = Volume(pixels, np.diag([*size_mm, _THICKNESS_MM, 1]))
         prediction = method.predict(upright)
         return prediction, judge_slice(upright, prediction, limits, body)
 
     if pixel_mm or not scan.source.is_picture:
-        prediction, verdict = attempt(ras.spacing_mm[:2] * (pixel_mm or 1))
+        prediction, assessment = attempt(ras.spacing_mm[:2] * (pixel_mm or 1))
     else:
         guess_mm = _guessed_mm(body)
-        prediction, verdict = attempt(guess_mm)
+        prediction, assessment = attempt(guess_mm)
         is_cropped = max(edge.mean() for edge in (body[0], body[-1], body[:, 0], body[:, -1])) > 0.5
-        if verdict.status == "doubtful" or (verdict == NO_LIVER and is_cropped):
+        if assessment.status == "doubtful" or (assessment == NO_LIVER and is_cropped):
             others = (attempt(guess_mm * factor) for factor in OTHER_SIZES)
-            prediction, verdict = next((o for o in others if o[1].status == "ok"), (prediction, verdict))
+            prediction, assessment = next(
+                (o for o in others if o[1].status == "ok"), (prediction, assessment)
+            )
     mask = Orientation.of(scan.affine).undo(prediction.mask)
-    placeless = tuple(replace(finding, position_mm=None) for finding in verdict.findings)
-    return Prediction(mask, prediction.evidence, stages=prediction.stages), Verdict(verdict.status, placeless)
+    placeless = tuple(replace(finding, position_mm=None) for finding in assessment.findings)
+    return Prediction(mask, prediction.evidence, stages=prediction.stages), Assessment(
+        assessment.status, placeless
+    )
 
 
 def at_guessed_size(picture: Volume) -> Volume:

@@ -9,17 +9,17 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from liverflow.errors import ChangedError, InputError, ScanMovedError
+from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.remaking import masks_in, masks_with_liver, recall, redraft, remade, restored
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.verdicts import changes_status, with_standing_verdict, with_verdict
 from liverflow.readers import Stack, is_image_file, list_stacks
-from liverflow.regions import Region
-from liverflow.result import Result, Review
+from liverflow.results.result import Result, Review
+from liverflow.segmentation.regions import Region
 from liverflow.store.contents import Contents
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import follow
 from liverflow.store.saving import publish
-from liverflow.volume import Array, Volume
 
 VERDICTS = ("accepted", "rejected", "skipped")
 
@@ -40,7 +40,7 @@ def find_scan(folder: ResultFolder, at: Path | None = None) -> Volume:
                         source=replace(scan.source, name=contents.record["input"] if folder.home else None),
                     )
     if contents.record["synthetic"]:
-        from liverflow.phantom import synthetic_abdomen
+        from liverflow.imaging.phantom import synthetic_abdomen
 
         if contents.is_of(scan := synthetic_abdomen()[0]):
             return scan

@@ -10,22 +10,22 @@ from typing import Unpack
 
 import numpy as np
 
+from liverflow.anatomy.structures import finder_of, members
 from liverflow.checks.body_size import LARGEST_HALVED_ML
 from liverflow.checks.coverage import judge_coverage
 from liverflow.checks.plausibility import height_to_width, implausibilities
 from liverflow.checks.slice_step import FLAT
-from liverflow.findings import Finding
+from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.slices import check_options
 from liverflow.readers import Study, read
-from liverflow.regions import Region
-from liverflow.result import Result, Review
+from liverflow.results.result import Result, Review
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
 from liverflow.store.mask_file import automatic_status
-from liverflow.structures import finder_of, members
-from liverflow.volume import Array, Volume
 
 UNCORRECTED = Finding("uncorrected", "The mask is liverflow's own, which failed its checks or was rejected.")
 _UNCHANGED = Finding("unchanged", "The mask is liverflow's own automatic one, with no edit.")
@@ -138,7 +138,7 @@ def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Findi
 def covered(scan: Volume, region: Region) -> Region:
     if region.structure.role != "organ":
         return region
-    verdict = judge_coverage(scan, region.mask, region.name)
+    assessment = judge_coverage(scan, region.mask, region.name)
     if region.status == "doubtful":
-        return replace(region, findings=region.findings + verdict.findings)
-    return replace(region, status=verdict.status, findings=verdict.findings + region.findings)
+        return replace(region, findings=region.findings + assessment.findings)
+    return replace(region, status=assessment.status, findings=assessment.findings + region.findings)

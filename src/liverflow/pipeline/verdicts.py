@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.checks.coverage import judge_coverage
-from liverflow.findings import Finding
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.supplied import UNCORRECTED, vouched_for
 from liverflow.readers import Study
-from liverflow.regions import Region
-from liverflow.result import Result, Review
+from liverflow.results.result import Result, Review
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
 from liverflow.store.contents import Contents
 
 REJECTED = Finding("rejected", "A reviewer rejected this outline.")

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from liverflow.volume import Derivation, DixonType, Quantity
+from liverflow.imaging.volume import Derivation, DixonType, Quantity
 
 Component = Literal["magnitude", "phase", "real", "imaginary"]
 

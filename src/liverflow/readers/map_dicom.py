@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Patient, Source, Volume
 from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.survey import quietly
 from liverflow.readers.mask_dicom import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
-from liverflow.volume import Array, Patient, Source, Volume
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import UNITS, Array, Quantity, Volume
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.scans import list_stacks
 from liverflow.readers.sidecar import Sidecar, sidecar_of
 from liverflow.readers.stack import Stack, Study, choose
-from liverflow.volume import UNITS, Array, Quantity, Volume
 
 _SPELLINGS: dict[Quantity, str] = {
     "pdff": r"(pd)?ff|fatfrac(tion)?",

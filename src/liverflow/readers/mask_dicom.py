@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.dicom.survey import quietly
 from liverflow.readers.mask_pieces import Piece, another_scan, split_labels
 from liverflow.readers.refusals import check_affine, check_size, refusing
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-from liverflow.volume import Array, Volume
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe

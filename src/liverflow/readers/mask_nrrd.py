@@ -9,11 +9,11 @@ from pathlib import Path
 from nrrd import read_header
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Volume
 from liverflow.readers.images.formats import open_image
 from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import refusing
 from liverflow.readers.scans import read_image
-from liverflow.volume import Volume
 
 
 def nrrd_pieces(path: Path, scan: Volume) -> list[Piece]:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import bounding_box, crop, placed_in
-from liverflow.volume import Array, Volume
+from liverflow.imaging.grid import bounding_box, crop, placed_in
+from liverflow.imaging.volume import Array, Volume
 
 LARGEST_LABEL = 65_535
 MOST_LABELS = 255

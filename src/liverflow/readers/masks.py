@@ -14,13 +14,13 @@ from typing import Literal
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.images.formats import is_image_file, is_picture
 from liverflow.readers.images.memory import adopt_image
 from liverflow.readers.mask_pieces import MOST_LABELS, Piece, split_labels
 from liverflow.readers.refusals import check_affine, check_exists
 from liverflow.readers.scans import read_image
-from liverflow.regions import LabelMap
-from liverflow.volume import Array, Volume
+from liverflow.segmentation.regions import LabelMap
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError, LiverflowError
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 
 MAX_VOXELS = 1024**3
 MAX_ZIP_BYTES = 16 * 1024**3

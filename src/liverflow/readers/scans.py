@@ -10,14 +10,14 @@ from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Volume
 from liverflow.readers.images.formats import is_image_file, open_image
 from liverflow.readers.refusals import check_exists
 from liverflow.readers.stack import Progress, Stack, Study, choose
 from liverflow.readers.voxels import as_mri
-from liverflow.threads import meanwhile
-from liverflow.volume import Volume
+from liverflow.system.cores import usable_cores
+from liverflow.system.threads import meanwhile
 
 
 def read(scan: object, *, series: str | None = None, progress: Progress | None = None) -> Volume:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from liverflow.imaging.volume import Acquisition
 from liverflow.readers.images.formats import image_stem, is_image_file
 from liverflow.readers.refusals import printable
-from liverflow.volume import Acquisition
 
 _MAX_BYTES = 1 << 20
 

@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array
 from liverflow.readers.images.formats import image_stem, open_image
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.stack import Stack
-from liverflow.volume import Array
 
 Role = Literal["scan", "map", "mask"]
 # Words in a file's name, BIDS suffixes among them. "T2star" alone is a weighting.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from liverflow.volume import Array, SizeConflict
+from liverflow.imaging.volume import Array, SizeConflict
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # How far two statements of a step may differ; more where one is the other rounded to 0.1 or 1 mm.

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Source, Volume
 from liverflow.readers.kind import Kind
 from liverflow.readers.refusals import name_of, printable
 from liverflow.readers.voxels import ONE_SLICE, as_mri
-from liverflow.volume import Source, Volume
 
 Progress = Callable[[int, int], None]
 _MAX_LISTED = 12

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers.refusals import check_affine, check_size, name_of
-from liverflow.volume import Array, Mask, Volume
 
 ONE_SLICE = "has one slice that is not axial, so a volume is needed"
 _SAMPLES_PER_AXIS = 48

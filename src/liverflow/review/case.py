@@ -11,19 +11,19 @@ from threading import RLock
 
 import numpy as np
 
+from liverflow.anatomy.structures import LIVER, finder_of
 from liverflow.errors import ChangedError, InputError
-from liverflow.files import checksum, digest
-from liverflow.grid import Orientation, bounding_box, to_ras
+from liverflow.imaging.grid import Orientation, bounding_box, to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
 from liverflow.readers.masks import read_mask
-from liverflow.regions import LabelMap, Origin, Region, paint
 from liverflow.review.editor import Editor, Proposal
 from liverflow.review.history import Edit, History, Patch, difference
 from liverflow.review.strokes import Stroke
+from liverflow.segmentation.regions import LabelMap, Origin, Region, paint
 from liverflow.store.folder import ResultFolder
-from liverflow.structures import LIVER, finder_of
-from liverflow.volume import Array, Volume
+from liverflow.system.files import checksum, digest
 from liverflow.writers.report.view import View
 from liverflow.writers.report.viewer import greys
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import InputError, LiverflowError
+from liverflow.imaging.volume import Volume
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.review import display
 from liverflow.review.case import Case
@@ -19,7 +20,6 @@ from liverflow.review.tools.water import Flood, Landscape
 from liverflow.store.collection import Collection
 from liverflow.store.rows import Row
 from liverflow.store.summary import REVIEW_ORDER
-from liverflow.volume import Volume
 
 OPEN_CASES = 3  # the one before, this one and the next
 

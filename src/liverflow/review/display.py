@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.findings import Finding
+from liverflow.anatomy.operations import OPERATIONS
+from liverflow.anatomy.structures import STRUCTURES
+from liverflow.imaging.volume import Array
 from liverflow.measurements.resection import Context, Piece
-from liverflow.operations import OPERATIONS
 from liverflow.pipeline.verdicts import findings_in
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
+from liverflow.segmentation.findings import Finding
 from liverflow.store.rows import Row
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Array
 from liverflow.writers.report import meshes, viewer
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import REMOVED, Outline, in_drawing_order

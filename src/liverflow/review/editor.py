@@ -9,7 +9,8 @@ from threading import Lock
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.review.history import Edit, History, Patch, difference
 from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.review.tools.boundaries import Boundary, Pin, nearest_labels
@@ -17,7 +18,6 @@ from liverflow.review.tools.coarse import between, corner
 from liverflow.review.tools.drawing import brush, lasso
 from liverflow.review.tools.tide import Tide
 from liverflow.review.tools.water import LESION, ORGAN, Flood, Landscape
-from liverflow.volume import Array, Mask, Volume
 
 
 @dataclass(frozen=True)

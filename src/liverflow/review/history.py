@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import InputError
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array
 from liverflow.review.tools.boundaries import Pin
 from liverflow.review.tools.coarse import within
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Array
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import patch
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import InputError
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 
 TOOLS = ("water", "brush", "lasso", "boundary")
 # What can be drawn: whatever has a mask file to itself.

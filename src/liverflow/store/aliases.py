@@ -2,8 +2,8 @@
 
 import re
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.readers import image_stem, is_image_file, is_picture
-from liverflow.structures import STRUCTURES
 
 _OF_A_MASK = {"seg", "segmentation", "label", "labels", "labelmap", "mask", "untitled"}
 _OF_AN_EDIT = {"corr", "corrected", "correction", "edit", "edited", "fixed", "manual", "modified", "revised"}

@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import InputError, OutputError
-from liverflow.files import digest, read_json, stamp, writing
 from liverflow.store.collection import RUN_NAME, run_folders
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.workspace import Workspace
-from liverflow.walk import walk
+from liverflow.system.files import digest, read_json, stamp, writing
+from liverflow.system.walk import walk
 
 SHARE_FOR_IMAGES = 0.9  # the rest is for the results of the images that were accepted
 _RECOUNT_INTERVAL_S = 5

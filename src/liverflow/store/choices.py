@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from liverflow.files import digest, file_checksum
 from liverflow.readers import image_stem, is_image_file
 from liverflow.store.identity import follow, trails_to
-from liverflow.walk import walk
+from liverflow.system.files import digest, file_checksum
+from liverflow.system.walk import walk
 
 _NOT_STORED = ("series", "reviewed_by")  # the record has them as `stack` and `review`
 _NAMING_IMAGES = ("fat_fraction", "maps")

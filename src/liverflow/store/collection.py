@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import InputError, OutputError
-from liverflow.files import read_json
 from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import ResultFolder
 from liverflow.store.identity import follow
@@ -18,7 +17,8 @@ from liverflow.store.layouts import Run, StoredRow, fits
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.swap import locked
 from liverflow.store.workspace import Workspace, read_marker
-from liverflow.walk import list_folder
+from liverflow.system.files import read_json
+from liverflow.system.walk import list_folder
 
 RUN_NAME = "run.json"  # in a node's run
 _ROWS_NAME = ".liverflow-rows.json"

@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import OutputError
-from liverflow.files import checksum, digest, file_checksum, read_json
+from liverflow.imaging.volume import Volume
 from liverflow.readers import is_image_file, is_picture
 from liverflow.store import version1
 from liverflow.store.aliases import group_named
 from liverflow.store.choices import content_of
 from liverflow.store.identity import identity_of, is_same
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Volume
+from liverflow.system.files import checksum, digest, file_checksum, read_json
 from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
 from liverflow.writers.record import FORMAT_VERSION, RESULT_NAME
 

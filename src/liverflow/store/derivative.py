@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from liverflow.files import file_checksum
+from liverflow.anatomy.structures import STRUCTURES, members
 from liverflow.store.rows import Row
 from liverflow.store.workspace import read_marker
-from liverflow.structures import STRUCTURES, members
+from liverflow.system.files import file_checksum
 from liverflow.version import __version__
 from liverflow.writers.record import NOTICE
 

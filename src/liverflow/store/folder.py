@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import ChangedError, InputError
-from liverflow.files import checksum, read_json, write_atomically, writing
 from liverflow.store import version1
 from liverflow.store.contents import (
     EARLIER,
@@ -22,6 +21,7 @@ from liverflow.store.contents import (
 )
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
+from liverflow.system.files import checksum, read_json, write_atomically, writing
 from liverflow.writers.record import RESULT_NAME, load_result
 
 

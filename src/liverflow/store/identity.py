@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.files import checksum, digest
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.volume import Volume
 from liverflow.readers.sidecar import sidecar_of
-from liverflow.volume import Volume
+from liverflow.system.files import checksum, digest
 from liverflow.writers.record import shown_description
 
 _SAME_PLACE_MM = 0.01

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from msgspec import Meta, ValidationError, convert
 
-from liverflow.findings import Finding, Status
 from liverflow.modelfile import Provenance
-from liverflow.regions import SuppliedLabel
+from liverflow.segmentation.findings import Finding, Status
+from liverflow.segmentation.regions import SuppliedLabel
 
 _Size = Annotated[float, Meta(ge=0, le=1e15)]
 _Triple = tuple[_Size, _Size, _Size]

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.errors import InputError, OutputError
-from liverflow.files import write_atomically, writing
+from liverflow.imaging.volume import Array
 from liverflow.readers import is_image_file, read_image
 from liverflow.readers.images.formats import open_image
 from liverflow.readers.images.nifti import parse_header
 from liverflow.store.contents import SLICE_MASKS, VOLUME_MASKS
 from liverflow.store.folder import ResultFolder
-from liverflow.volume import Array
+from liverflow.system.files import write_atomically, writing
 from liverflow.writers.nifti import render_nifti
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 
 def check_mask_file(path: Path) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.grid import Orientation
-from liverflow.regions import Region
-from liverflow.volume import Mask, Volume
+from liverflow.imaging.grid import Orientation
+from liverflow.imaging.volume import Mask, Volume
+from liverflow.segmentation.regions import Region
 
 
 def packed(region: Region, scan: Volume) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from liverflow.files import stamp
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
+from liverflow.system.files import stamp
 from liverflow.writers.record import WITHHELD
 
 TABLE_NAME = "results.csv"

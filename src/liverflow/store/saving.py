@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.errors import OutputError
-from liverflow.files import writing
-from liverflow.regions import LabelMap
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.regions import LabelMap
 from liverflow.store.choices import stored_options
 from liverflow.store.contents import THUMBNAIL, Contents, mask_names
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of, sequence_of, trails_to
 from liverflow.store.packed import packed, unpacked
-from liverflow.volume import Volume
+from liverflow.system.files import writing
 from liverflow.writers.formats import (
     DEFAULT_FORMATS,
     FILE_NAMES,
@@ -28,7 +28,7 @@ from liverflow.writers.formats import (
 from liverflow.writers.record import describe
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 
 def check_writable(

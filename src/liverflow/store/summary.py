@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from liverflow.files import checksum, file_checksum
 from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
 from liverflow.store.contents import THUMBNAIL
 from liverflow.store.derivative import derivative_files
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
+from liverflow.system.files import checksum, file_checksum
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.record import RESULT_NAME, WITHHELD
 from liverflow.writers.report.pages import render_page

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from liverflow.errors import OutputError
-from liverflow.files import checksum, file_checksum, read_json, write_durably, writing
+from liverflow.system.files import checksum, file_checksum, read_json, write_durably, writing
 from liverflow.writers.record import RESULT_NAME
 
 LOCK_NAME = ".liverflow.lock"

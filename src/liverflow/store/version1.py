@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.files import checksum, file_checksum, read_json
-from liverflow.grid import on_grid_of
+from liverflow.imaging.grid import on_grid_of
+from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
-from liverflow.volume import Volume
+from liverflow.system.files import checksum, file_checksum, read_json
 from liverflow.writers.formats import FILE_NAMES, FORMATS
 
 JOB_NAME = "job.json"  # in a batch; the scan's identity is added here, so that `result.json` stays as it is

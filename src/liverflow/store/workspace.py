@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import OutputError
-from liverflow.files import read_json, write_atomically, writing
+from liverflow.system.files import read_json, write_atomically, writing
 
 FORMAT_VERSION = 1
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import on_grid_of, to_ras
+from liverflow.imaging.grid import on_grid_of, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.pipeline.slices import at_guessed_size
 from liverflow.readers import image_stem, is_image_file, read, read_image
 from liverflow.readers.images.formats import without_screenshots
-from liverflow.volume import Array, Mask, Volume
-from liverflow.walk import list_folder
+from liverflow.system.walk import list_folder
 
 _NNUNET_CHANNEL = re.compile(r"(?P<case>.+)_(?P<channel>\d{4})")
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.classifier import HIDDEN_UNITS, Classifier, network_inputs
 from liverflow.methods.waterflow.features import FEATURES, segment_means
@@ -19,7 +20,6 @@ from liverflow.methods.waterflow.summary import trace_liver
 from liverflow.modelfile import ModelFile
 from liverflow.training.pairs import Pair
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
-from liverflow.volume import Array
 
 WEIGHT_DECAY = 1.0
 # Between the steps of the averaging filter. The one with the least error in volume is taken.

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import to_ras
+from liverflow.imaging.grid import to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.alignment import fix_in_field, matching_affine, moments
 from liverflow.methods.waterflow.atlas import (
     BINS,
@@ -25,7 +26,6 @@ from liverflow.methods.waterflow.settings import Settings
 from liverflow.methods.waterflow.shading import refit_level, to_grey
 from liverflow.methods.waterflow.summary import working_images
 from liverflow.training.pairs import Pair
-from liverflow.volume import Array, Volume
 
 MAP_BLUR_VOXELS = 0.7
 CELL_BLUR = 0.6

@@ -10,12 +10,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from liverflow.anatomy.structures import LIVER, STRUCTURES, Structure, chosen_words, members
 from liverflow.errors import InputError
-from liverflow.structures import LIVER, STRUCTURES, Structure, chosen_words, members
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
-    from liverflow.volume import Volume
+    from liverflow.imaging.volume import Volume
+    from liverflow.results.result import Result
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import LiverflowError
-from liverflow.imports import load_nibabel
+from liverflow.imaging.volume import Volume
 from liverflow.readers.space import LPS_TO_RAS
-from liverflow.volume import Volume
+from liverflow.system.imports import load_nibabel
 from liverflow.writers.nifti import render_nifti
 
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
-from liverflow.regions import by_group, paint_box
-from liverflow.volume import Array, Volume
+from liverflow.segmentation.regions import by_group, paint_box
 from liverflow.writers.formats import Request, file_name
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 # RFC 1952: deflate, with no time stamp so that equal masks give equal files.
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"

@@ -11,12 +11,12 @@ import numpy as np
 from PIL import Image
 
 from liverflow.errors import InputError
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 from liverflow.writers.formats import SLICE_MASK, Request
 from liverflow.writers.tables import csv_bytes
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 
 def write_mask(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:

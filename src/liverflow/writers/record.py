@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, get_args
 from unicodedata import combining, normalize
 
 from liverflow.errors import InputError
-from liverflow.findings import Status
+from liverflow.segmentation.findings import Status
 from liverflow.version import __version__
 
 if TYPE_CHECKING:
+    from liverflow.imaging.volume import Source
     from liverflow.measurements.maps import MeasuredMap
-    from liverflow.regions import Region
-    from liverflow.result import Result
-    from liverflow.volume import Source
+    from liverflow.results.result import Result
+    from liverflow.segmentation.regions import Region
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"

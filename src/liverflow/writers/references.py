@@ -8,7 +8,7 @@ from pydicom.tag import Tag
 from pydicom.valuerep import STR_VR
 
 from liverflow.errors import InputError
-from liverflow.volume import Volume
+from liverflow.imaging.volume import Volume
 
 _REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
 _REQUIRED_OF_IMAGE = ("SOPClassUID", "SOPInstanceUID")

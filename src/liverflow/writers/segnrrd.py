@@ -10,14 +10,14 @@ import nrrd
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.grid import Box, enclosing, inside
+from liverflow.imaging.grid import Box, enclosing, inside
+from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.space import LPS_TO_RAS
-from liverflow.regions import Region
-from liverflow.volume import Array, Volume
+from liverflow.segmentation.regions import Region
 from liverflow.writers.formats import Request
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _GZIP = 16 + isal_zlib.MAX_WBITS
 _TERMINOLOGY = (

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.grid import crop
+from liverflow.imaging.grid import crop
 from liverflow.measurements.surface import surface_mesh
-from liverflow.regions import Region
+from liverflow.segmentation.regions import Region
 from liverflow.writers.formats import Request, file_name
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _HEADER_CHARACTERS = 69  # of 80 bytes, before the colour
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("colour", "<u2")])

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from liverflow.operations import numerals
-from liverflow.structures import STRUCTURES
+from liverflow.anatomy.operations import numerals
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.writers.record import shown_description
 
 if TYPE_CHECKING:
     from liverflow.measurements.resection import Resection
-    from liverflow.regions import Region
-    from liverflow.result import Result
+    from liverflow.results.result import Result
+    from liverflow.segmentation.regions import Region
 
 
 def summary(result: Result) -> Iterator[tuple[str, Region | None]]:

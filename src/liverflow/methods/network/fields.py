@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Box, Orientation, bounding_box, corners_mm, crop, resample
+from liverflow.imaging.grid import Box, Orientation, bounding_box, corners_mm, crop, resample
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.passes import UNSURE_LOGIT
 from liverflow.methods.network.runtime import LOGIT_LIMIT
 from liverflow.methods.network.slicing import Lattice, Slicer
-from liverflow.volume import Array, Mask, Volume
 
 _STEPS = 16  # to a unit of log odds
 _BACKGROUND = round(-LOGIT_LIMIT * _STEPS)

@@ -6,7 +6,7 @@ each from a stack of three planes, and the network mixes what it finds along the
 
 import numpy as np
 
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 
 PIXEL_MM = 2.0
 PLANE_STEP_MM = 7.5  # the network takes 5 to 11

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import crop, resample
+from liverflow.imaging.grid import crop, resample
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, quantile
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.shapes.missing import find_missing
-from liverflow.volume import Array, Mask, Volume
 
 _STEP_PIXELS = 2
 _SOLID_MM = 12.0  # anything thinner is the blur of an edge

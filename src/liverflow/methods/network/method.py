@@ -8,10 +8,9 @@ from itertools import product
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
-from liverflow.findings import Finding
-from liverflow.grid import to_ras, upright
+from liverflow.imaging.grid import to_ras, upright
+from liverflow.imaging.volume import Mask, Volume
 from liverflow.methods.network.evidence import header_evidence, image_evidence, volume_spread
 from liverflow.methods.network.fields import Field
 from liverflow.methods.network.inputs import PIXEL_MM
@@ -21,9 +20,10 @@ from liverflow.methods.network.runtime import Runtime
 from liverflow.methods.network.slicing import Slicer
 from liverflow.methods.network.version1 import StackRuntime
 from liverflow.modelfile import ModelFile
-from liverflow.prediction import Prediction, over_limit
-from liverflow.threads import both, in_parallel
-from liverflow.volume import Mask, Volume
+from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.prediction import Prediction, over_limit
+from liverflow.system.cores import usable_cores
+from liverflow.system.threads import both, in_parallel
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
 _LARGEST_FIELD_MM = np.array([2400, 1000, 1000])

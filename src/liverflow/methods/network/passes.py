@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import bounding_box
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask
 from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, PIXEL_MM, quantile
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
-from liverflow.volume import Array, Mask
 
 UNSURE_LOGIT = 2.0
 SCOUT_STEP_MM = np.array([16.0, 3.0, 3.0])

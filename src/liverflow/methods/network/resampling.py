@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 
 _BAND_ROWS = 32
 

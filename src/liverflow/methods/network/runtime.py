@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from liverflow.imports import is_brief
+from liverflow.imaging.volume import Array
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.network.inputs import PLANE_STEP_MM, bright_grey, scaled
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
-from liverflow.threads import in_parallel, meanwhile
-from liverflow.volume import Array
+from liverflow.system.imports import is_brief
+from liverflow.system.threads import in_parallel, meanwhile
 
 LOGIT_LIMIT = 6.0
 _LONGEST_COLUMN = 40  # slices at once, which bounds the memory

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Box, Orientation, imaged_box, to_ras
+from liverflow.imaging.grid import Box, Orientation, imaged_box, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.inputs import SIZE_STEP_PIXELS
 from liverflow.methods.network.resampling import PlaneResampler, bands, resampling_matrix
-from liverflow.threads import in_parallel
-from liverflow.volume import Array, Mask, Volume
+from liverflow.system.threads import in_parallel
 
 _SLICE_BLUR_MM = 2.0  # thinner slices are averaged
 _CHUNK_SLICES = 4  # few enough to stay in the cache

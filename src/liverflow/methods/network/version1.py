@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.inputs import bright_grey, scaled
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
-from liverflow.threads import in_parallel
-from liverflow.volume import Array
+from liverflow.system.threads import in_parallel
 
 _OFFSETS_MM = np.array([-15.0, -6.0, 0.0, 6.0, 15.0])
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.model import ShapeModel, shipped
 from liverflow.methods.shapes.sampling import Silhouette, along_axes, centre_mm, interpolation
-from liverflow.volume import Volume
 
 LOGIT_OFFSET = -5.0  # most of the grid is not liver
 _STEP_MM = 4.0

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.shapes.sampling import Silhouette, upright_affine
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.volume import Array, Volume
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import bounding_box, crop, resample, to_ras
-from liverflow.volume import Array, Volume
+from liverflow.imaging.grid import bounding_box, crop, resample, to_ras
+from liverflow.imaging.volume import Array, Volume
 
 _STRAIGHT = 0.01  # axes that lean by less than this, in radians, count as upright
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from liverflow.grid import Orientation, to_ras
+from liverflow.imaging.grid import Orientation, to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.shapes.model import Fields, ShapeModel, shipped
 from liverflow.methods.shapes.sampling import Silhouette, interpolation, lattice_along, regridded
-from liverflow.volume import Array, Volume
 
 _STEP_MM = 2.5
 _MOST_PLACES = 2_000_000  # on a finer grid, neighbouring voxels share a label

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.atlas import (
     BINS,
     CELL_OF_POINT,
@@ -20,7 +21,6 @@ from liverflow.methods.waterflow.atlas import (
 )
 from liverflow.methods.waterflow.search import Start, resemblance, search
 from liverflow.methods.waterflow.shading import brightest, refit_level, to_grey
-from liverflow.volume import Array, Volume
 
 TRIAL_ROUNDS = 2  # after which the best start is chosen
 ROUNDS = 6

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import crop
+from liverflow.imaging.grid import crop
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.resampling import resample
-from liverflow.volume import Array, Volume
 
 MAP_SHAPE = (48, 40, 48)
 MAP_AFFINE = np.array([[6.0, 0, 0, -162], [0, 6, 0, -117], [0, 0, 6, -156], [0, 0, 0, 1]])

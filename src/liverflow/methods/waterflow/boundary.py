@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.volume import Array, Mask
 from liverflow.methods.waterflow.candidates import disk, number_regions
 from liverflow.methods.waterflow.settings import Settings
-from liverflow.volume import Array, Mask
 
 
 def smooth_boundary(liver: Mask, settings: Settings) -> Array:

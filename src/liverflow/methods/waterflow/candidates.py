@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
+from liverflow.imaging.volume import Array, Mask
 from liverflow.methods.waterflow.rainfall import REACH
 from liverflow.methods.waterflow.settings import Settings
-from liverflow.volume import Array, Mask
 
 _WITHIN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[..., None], ((0, 0), (0, 0), (1, 1)))
 

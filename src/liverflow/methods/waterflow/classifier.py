@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.features import FEATURES
-from liverflow.volume import Array
 
 HIDDEN_UNITS = 12
 _SPANS_DECADES = np.isin(FEATURES, ("contrast", "area_mm2"))

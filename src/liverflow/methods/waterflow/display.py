@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.atlas import WHITE
 from liverflow.methods.waterflow.features import FEATURES, segment_means
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.summary import Trace
 from liverflow.methods.waterflow.transfer import liver_likeness, transfer
-from liverflow.prediction import Stages
-from liverflow.volume import Volume
+from liverflow.segmentation.prediction import Stages
 
 
 def stages_of(trace: Trace, model: Model) -> Stages:

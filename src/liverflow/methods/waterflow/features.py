@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.atlas import BINS, grey_bins
-from liverflow.volume import Array
 
 FEATURES = (
     "contrast",

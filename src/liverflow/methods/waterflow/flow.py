@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 import numba
 import numpy as np
 
-from liverflow.cores import usable_cores
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.settings import FlowRule
-from liverflow.threads import in_parallel
-from liverflow.volume import Array
+from liverflow.system.cores import usable_cores
+from liverflow.system.threads import in_parallel
 
 WINDOW = ((0, 0), (-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
 LARGE_DROPS = (16, 6, 2)

@@ -1,13 +1,13 @@
-"""From the classifier's verdict on each segment to one liver in three dimensions."""
+"""From the classifier's score for each segment to one liver in three dimensions."""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.volume import Array, Mask
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.settings import Settings
-from liverflow.volume import Array, Mask
 
 MIN_OVERLAP = 0.6
 MIN_PROBABILITY = 0.02

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.display import stages_of
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.presence import holds_liver
 from liverflow.methods.waterflow.resampling import imaged_part, to_scan_grid
 from liverflow.methods.waterflow.summary import Trace, trace_liver
 from liverflow.modelfile import ModelFile
-from liverflow.prediction import Prediction
-from liverflow.volume import Volume
+from liverflow.segmentation.prediction import Prediction
 
 
 class WaterFlow:

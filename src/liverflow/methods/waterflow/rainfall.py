@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.atlas import WHITE, Atlas
 from liverflow.methods.waterflow.settings import Settings
 from liverflow.methods.waterflow.transfer import liver_likeness
-from liverflow.volume import Array
 
 # The paper's map counts masks, of which it had 250. Scaling our share to that keeps its gamma.
 PAPER_TRAINING_MASKS = 250

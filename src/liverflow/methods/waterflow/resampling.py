@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from liverflow import grid as grids
 from liverflow.errors import InputError
-from liverflow.grid import Box, Orientation, bounding_box, corners_mm, crop, imaged_box, to_ras
+from liverflow.imaging import grid as grids
+from liverflow.imaging.grid import Box, Orientation, bounding_box, corners_mm, crop, imaged_box, to_ras
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.shapes.sampling import along_axes, interpolation
-from liverflow.volume import Array, Mask, Volume
 
 SLICE_MM = 6.0  # thinner slices are averaged towards this
 MAX_TILT_DEGREES = 10.0  # up to here the scan's own slices are kept, as interpolation would blur them

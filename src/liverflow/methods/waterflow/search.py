@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.atlas import ALL_HEIGHTS, MAP_AFFINE, Atlas, muted
 from liverflow.methods.waterflow.resampling import covering_grid, resample
 from liverflow.methods.waterflow.shading import PARENCHYMA_SPREAD, brightest, to_grey
-from liverflow.volume import Array, Volume
 
 STRIDE = 2  # map voxels
 LEVELS = np.exp(-0.12 * np.arange(22))  # as shares of the scan's brightest tissue

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.atlas import LIVER_GREY, MAP_POINTS_MM, WHITE
-from liverflow.volume import Array
 
 _X, _Y, _Z = (MAP_POINTS_MM / 80).T
 _TERMS = np.stack([np.ones_like(_X), _X, _Y, _Z, _X**2, _Y**2, _Z**2, _X * _Y, _X * _Z, _Y * _Z], axis=1)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import crop
+from liverflow.imaging.grid import crop
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.waterflow.alignment import Alignment, align, fix_in_field
 from liverflow.methods.waterflow.atlas import MAP_AFFINE, from_map
 from liverflow.methods.waterflow.boundary import smooth_boundary
@@ -21,7 +22,6 @@ from liverflow.methods.waterflow.settings import Settings
 from liverflow.methods.waterflow.shading import to_grey
 from liverflow.methods.waterflow.transfer import narrowed, smooth, transfer
 from liverflow.methods.waterflow.vessels import remove_vessels
-from liverflow.volume import Array, Mask, Volume
 
 
 @dataclass(frozen=True, eq=False)

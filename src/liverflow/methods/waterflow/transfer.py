@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, CELL, MAP_AFFINE, WHITE, Atlas
 from liverflow.methods.waterflow.settings import Settings, TransferRule
-from liverflow.volume import Array, Volume
 
 CORE = 0.85  # of the liver map's peak
 LEAST_SPREAD = 3.0  # grey levels

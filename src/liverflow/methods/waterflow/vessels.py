@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.waterflow.settings import VesselRule
-from liverflow.volume import Array
 
 
 def remove_vessels(image: Array, rule: VesselRule) -> Array:

@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
+from liverflow.imaging.volume import Derivation, DixonType, Quantity
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.kind import Component, Kind
-from liverflow.volume import Derivation, DixonType, Quantity
 
 _DIXON_TYPES: dict[DixonType, set[str]] = {
     "water": {"W", "WATER"},

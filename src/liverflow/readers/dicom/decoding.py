@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydicom.uid import UID
 
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
+from liverflow.system.cores import usable_cores
 
 _PIXELS_PER_PROCESS = 4_000_000  # fewer are decoded sooner than another process starts
 _START_SECONDS, _SECONDS_PER_PIXEL = 30, 2e-5  # a deadline far beyond any honest decoding

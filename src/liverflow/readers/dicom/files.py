@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from liverflow.errors import InputError
 from liverflow.readers.refusals import MAX_ZIP_BYTES, printable, refusing
-from liverflow.walk import is_clutter, list_folder, walk
+from liverflow.system.walk import is_clutter, list_folder, walk
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,13 +9,13 @@ from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from liverflow.imaging.volume import PROTON_MHZ_PER_T, Acquisition, Patient
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.contrast import after_contrast, b_value_of, kind_of, says_uncorrected
 from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.header import Header, PixelPlace
 from liverflow.readers.dicom.units import Scale, scale_of
 from liverflow.readers.kind import Kind
-from liverflow.volume import PROTON_MHZ_PER_T, Acquisition, Patient
 
 # The functional groups whose attributes describe a frame as a classic header would.
 # Legacy Converted images keep echo times and the like in the first two (PS3.3 C.7.6.16.2.25).

@@ -6,9 +6,9 @@ from statistics import median_low, mode
 
 import numpy as np
 
+from liverflow.imaging.volume import Array, SizeConflict
 from liverflow.readers.dicom.frames import Frame
 from liverflow.readers.space import LPS_TO_RAS, affine_of, size_conflict
-from liverflow.volume import Array, SizeConflict
 
 _SAME_POSITION_MM = 0.2
 # How far a slice may lie from the even grid: positions are rounded, by some scanners to 0.1 mm.

@@ -13,12 +13,12 @@ from pydicom.pixels.decoders.gdcm import DECODER_DEPENDENCIES as GDCM_SYNTAXES
 from pydicom.uid import UID
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array
 from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.frames import Frame, Instance
 from liverflow.readers.dicom.grouping import grouped
 from liverflow.readers.dicom.header import read_pixel_bytes
 from liverflow.readers.refusals import printable, refusing
-from liverflow.volume import Array
 
 _END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0"
 _JPEG_START, _JPEG_2000_START = b"\xff\xd8", b"\xff\x4f\xff\x51"

@@ -9,6 +9,7 @@ import numpy as np
 from pydicom import Dataset
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import DicomFrame, Source, Volume
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.files import files_in_folder, files_in_zip, is_zip, one_file
 from liverflow.readers.dicom.frames import Frame, Instance, tiling_refusal
@@ -21,7 +22,6 @@ from liverflow.readers.dicom.survey import Damage, name_pattern, quietly, survey
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Progress, Protocol, Stack, Study
-from liverflow.volume import DicomFrame, Source, Volume
 
 _MANY_LONE_SLICES = 3
 

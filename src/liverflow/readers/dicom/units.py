@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from liverflow.imaging.volume import UNITS, Quantity
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.contrast import vendor_of
 from liverflow.readers.refusals import printable
-from liverflow.volume import UNITS, Quantity
 
 # Each unit as headers spell it, in the unit that `UNITS` gives for the quantity.
 _FACTORS: dict[Quantity, dict[str, float]] = {

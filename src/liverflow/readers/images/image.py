@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Source, Volume
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Stack
 from liverflow.readers.voxels import sample
-from liverflow.volume import Array, Source, Volume
 
 _COARSEST_LABEL_SLOPE = 0.5
 

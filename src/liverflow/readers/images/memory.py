@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Source
 from liverflow.readers.images import nifti
 from liverflow.readers.images.image import Image
 from liverflow.readers.refusals import name_of, printable, refusing
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-from liverflow.volume import Array, Source
 
 
 def adopt_image(image: object) -> Image:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Source
 from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import data_file_beside, read_block
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-from liverflow.volume import Array, Source
 
 _MAX_HEADER_BYTES = 1 << 20
 _TYPE_OF = {"CHAR": "i1", "UCHAR": "u1", "SHORT": "i2", "USHORT": "u2", "INT": "i4", "UINT": "u4"}

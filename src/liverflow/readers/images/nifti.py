@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.grid import TOLERANCE_VOXELS
-from liverflow.imports import load_nibabel
+from liverflow.imaging.grid import TOLERANCE_VOXELS
+from liverflow.imaging.volume import Array, SizeConflict, Source
 from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import read_block, unpacked
 from liverflow.readers.refusals import check_affine
 from liverflow.readers.space import size_conflict
-from liverflow.volume import Array, SizeConflict, Source
+from liverflow.system.imports import load_nibabel
 
 _LONGEST_HEADER_BYTES = 540
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and micrometres; anything else is taken as millimetres

@@ -7,11 +7,11 @@ import numpy as np
 from nrrd import read_header
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Source
 from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import Compression, data_file_beside, read_block
 from liverflow.readers.refusals import check_size
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-from liverflow.volume import Array, Source
 
 _MAX_HEADER_BYTES = 1 << 20
 _NAMES_OF = {

@@ -11,9 +11,9 @@ from PIL import Image as Pillow
 from PIL import ImageFile, ImageOps
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array, Source
 from liverflow.readers.images.image import Image
 from liverflow.readers.refusals import name_of
-from liverflow.volume import Array, Source
 
 MAX_PIXELS = 8192**2
 # Rows run from front to back, and columns from the patient's right to the left. A pixel counts as 1 mm.

@@ -12,8 +12,8 @@ import numpy as np
 from isal.igzip_lib import DECOMP_GZIP, DECOMP_ZLIB, IgzipDecompressor, IsalError
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array
 from liverflow.readers.refusals import refusing
-from liverflow.volume import Array
 
 Compression = Literal["none", "gzip", "zlib", "bzip2"]
 _DECOMPRESSORS: dict[Compression, Callable[[], Any]] = {

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.errors import InputError
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask
 from liverflow.review.tools.coarse import CoarseGrid, corner
-from liverflow.volume import Array, Mask
 
 STEP_MM = 3.0
 REACH_MM = 50.0  # the boundary bends over about this distance

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from liverflow.grid import Box, bounding_box
-from liverflow.volume import Array, Mask
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask
 
 
 def around(point: Array, reach: Array | int, shape: tuple[int, ...]) -> Box:

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from skimage.draw import polygon
 
-from liverflow.grid import Box
+from liverflow.imaging.grid import Box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.review.tools.coarse import between, corner
-from liverflow.volume import Array, Mask, Volume
 
 
 def brush(scan: Volume, axis: int, points: Array, radius_mm: float, slices: int) -> tuple[Box, Mask]:

@@ -8,9 +8,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask
 from liverflow.review.tools.water import PLATEAU, Landscape
-from liverflow.volume import Array, Mask
 
 STEP_SHARE = 0.005  # of the mask's volume, for each amount
 # How far the network's log odds and an unlike signal shift the shore, against the blurred mask's 0 to 1.

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.waterflow.flow import WALL, pour
 from liverflow.review.tools.coarse import CoarseGrid, around, corner, within
-from liverflow.volume import Array, Mask, Volume
 
 REACH_CELLS = 50
 SHOWERS = np.diff(np.geomspace(30, 2.5e6, 48).astype(int), prepend=0)  # drops in each

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.resampling import resampling_matrix
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame
-from liverflow.volume import Array
 
 
 def _resolution(random: np.random.Generator, size: int, voxel_pixels: float) -> Array:

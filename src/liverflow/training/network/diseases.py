@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.resampling import resampling_matrix
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame, read_column
 from liverflow.training.network.subjects import LIVER, SPLEEN
-from liverflow.volume import Array
 
 _FLAT_MM = 2000.0
 

@@ -13,10 +13,10 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.inputs import STACK_PLANES
 from liverflow.modelfile import ModelFile
 from liverflow.training.network.architecture import LiverNet
-from liverflow.volume import Array
 
 
 class _OneColumn(torch.nn.Module):

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.resampling import resampling_matrix
-from liverflow.volume import Array
 
 
 @lru_cache(4096)

@@ -12,10 +12,10 @@ from torch.nn import functional
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
-from liverflow.cores import usable_cores
 from liverflow.errors import InputError
-from liverflow.files import write_atomically
 from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
+from liverflow.system.cores import usable_cores
+from liverflow.system.files import write_atomically
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.muon import Muon
 from liverflow.training.network.samples import Batch, draw_batch

@@ -7,10 +7,10 @@ import numba
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.inputs import PIXEL_MM, PLANE_STEP_MM
 from liverflow.training.network.fields import ramp, smooth_field
 from liverflow.training.network.subjects import Palette, Subject
-from liverflow.volume import Array
 
 _THICK_MM = 5.2  # from here on, a subject's slices are mostly taken as they are
 

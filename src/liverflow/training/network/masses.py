@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from liverflow.imaging.volume import Array
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame
 from liverflow.training.network.warps import pull
-from liverflow.volume import Array
 
 
 @dataclass(frozen=True)

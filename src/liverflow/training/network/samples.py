@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.inputs import (
     NEIGHBOUR_STEP_PIXELS,
     NEIGHBOURS,
@@ -18,7 +19,6 @@ from liverflow.training.network.frames import Column, draw_frame, read_column
 from liverflow.training.network.masses import draw_masses, make_room, paint_masses
 from liverflow.training.network.subjects import ORGAN_NUMBERS, SPLEEN, Subject
 from liverflow.training.network.warps import reshape_lobe, varied_anatomy
-from liverflow.volume import Array
 
 # Columns, and the slices of each. Short ones give more subjects for the work, and long ones the context.
 _LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (2, 12), (4, 6), (2, 12), (5, 5), (3, 8), (4, 6), (3, 8))

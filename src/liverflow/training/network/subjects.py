@@ -13,10 +13,10 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import ndimage
 
-from liverflow.grid import bounding_box
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
 from liverflow.methods.network.slicing import Slicer
-from liverflow.volume import Array, Mask, Volume
 
 ORGAN_NUMBERS = {name: n for n, name in enumerate((*OUTLINED, *NEIGHBOURS), start=1) if name != "mass"}
 LIVER, SPLEEN = ORGAN_NUMBERS["liver"], ORGAN_NUMBERS["spleen"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from liverflow.imaging.volume import Array
 from liverflow.training.network.frames import Frame
-from liverflow.volume import Array
 
 
 def varied_anatomy(random: np.random.Generator, frame: Frame, *, nodular: bool) -> Array:

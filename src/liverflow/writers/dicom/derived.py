@@ -13,17 +13,17 @@ from pydicom.tag import Tag
 from pydicom.uid import MRImageStorage, generate_uid
 from pydicom.valuerep import validate_value
 
+from liverflow.anatomy.structures import Code
+from liverflow.imaging.volume import Array, DicomFrame, Mask, Volume
 from liverflow.readers.space import LPS_TO_RAS
-from liverflow.regions import Region
-from liverflow.structures import Code
+from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
-from liverflow.volume import Array, DicomFrame, Mask, Volume
 from liverflow.writers.dicom.standard import spare_highdicom
 from liverflow.writers.references import text_of
 from liverflow.writers.wording import remarks
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 # An archive files an object under these, so they are copied even where they break the standard's rules.
 _IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")

@@ -3,7 +3,7 @@
 import numpy as np
 from skimage.measure import find_contours
 
-from liverflow.volume import Array, Mask
+from liverflow.imaging.volume import Array, Mask
 
 Point = tuple[float, float]
 

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from pydicom.uid import generate_uid
 from scipy.ndimage import binary_erosion
 
-from liverflow.regions import Region
-from liverflow.volume import Mask
+from liverflow.imaging.volume import Mask
+from liverflow.segmentation.regions import Region
 from liverflow.writers.dicom.derived import (
     file_of,
     image_reference,
@@ -30,7 +30,7 @@ from liverflow.writers.report.view import View
 from liverflow.writers.wording import summary
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _LEAST_PIXELS = 512  # along the longer side, so that outlines are thin and text is legible
 _TEXT_PIXELS = 13

@@ -10,9 +10,9 @@ from highdicom import SOPClass
 from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage, generate_uid
 
-from liverflow.grid import bounding_box
-from liverflow.regions import Region
-from liverflow.volume import Volume
+from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.volume import Volume
+from liverflow.segmentation.regions import Region
 from liverflow.writers.dicom.derived import (
     algorithm_name,
     concept,
@@ -29,7 +29,7 @@ from liverflow.writers.dicom.outlines import outlines
 from liverflow.writers.formats import Request
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _STUDY_SOP_CLASS = "1.2.840.10008.3.1.2.3.1"  # retired, but what planning systems expect here
 

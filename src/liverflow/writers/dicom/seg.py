@@ -11,9 +11,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
-from liverflow.regions import Region
+from liverflow.imaging.volume import Mask, Volume
+from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
-from liverflow.volume import Mask, Volume
 from liverflow.writers.dicom.derived import (
     algorithm_name,
     concept,
@@ -31,7 +31,7 @@ from liverflow.writers.formats import Request
 from liverflow.writers.references import text_of
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _ARTIFICIAL_INTELLIGENCE = ("123110", "DCM", "Artificial Intelligence")
 

@@ -12,9 +12,9 @@ from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 from pydicom.uid import generate_uid
 
+from liverflow.anatomy.structures import LIVER
 from liverflow.errors import InputError
-from liverflow.regions import Region
-from liverflow.structures import LIVER
+from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
 from liverflow.writers.dicom.derived import (
     algorithm_name,
@@ -31,7 +31,7 @@ from liverflow.writers.record import NOTICE
 from liverflow.writers.wording import region_line, remarks
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _OBSERVER_UID = "2.25.336194443566758148914112738884098693486"  # stands for liverflow itself
 _NO_VOLUME = {

@@ -17,7 +17,7 @@ from typing import Any
 
 import highdicom
 
-from liverflow.imports import is_own_process
+from liverflow.system.imports import is_own_process
 
 _FILE = Path(highdicom.__file__).with_name("_standard") / "module_attribute_map.json"
 _MODULE_START = re.compile(rb'\n  "([\w-]+)": ')  # the file is indented by two, and no string holds a newline

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from liverflow.findings import Finding
+from liverflow.segmentation.findings import Finding
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _CORRECT = "correct it in `liverflow review`"
 _VOUCH = "accept it in `liverflow review` or with --reviewed-by"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from liverflow import operations
+from liverflow.anatomy import operations
 from liverflow.writers.formats import Request
 from liverflow.writers.record import shown_description, shown_path, shown_scan
 from liverflow.writers.report import figures, pictures, viewer
@@ -16,7 +16,7 @@ from liverflow.writers.report.single_slice import render_slice_report, slice_pic
 from liverflow.writers.report.view import View
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 MOST_PICTURE_CHARACTERS = 4_500_000  # leaves room for the text and the fat map in a page of 5 MB
 STILL_PIXELS = 400

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import ImageColor
 
-from liverflow.grid import bounding_box, to_ras
-from liverflow.prediction import Stages
-from liverflow.volume import Array, Volume
+from liverflow.imaging.grid import bounding_box, to_ras
+from liverflow.imaging.volume import Array, Volume
+from liverflow.segmentation.prediction import Stages
 from liverflow.writers.report.pictures import data_url, fitted, jpeg, outlined, scaled
 
 FIGURE_PIXELS = 320

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.grid import Box, bounding_box
-from liverflow.volume import Array
+from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.volume import Array
 
 
 @dataclass(frozen=True, eq=False)

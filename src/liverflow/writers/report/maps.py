@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.grid import carried, to_ras
+from liverflow.imaging.grid import carried, to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.maps import MapMeasurer, MeasuredMap, moved
-from liverflow.volume import Array, Volume
 from liverflow.writers.report.pictures import data_url, jpeg, outlined, scaled
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 _PIXELS, _MARGIN_MM, _BARS = 420, 40, 40
 

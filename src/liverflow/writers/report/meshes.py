@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from liverflow.grid import crop
+from liverflow.anatomy.structures import STRUCTURES
+from liverflow.imaging.grid import crop
+from liverflow.imaging.volume import Array, Mask
 from liverflow.measurements.surface import surface_mesh
-from liverflow.structures import STRUCTURES
-from liverflow.volume import Array, Mask
 from liverflow.writers.report.outlines import REMOVED, packed
 from liverflow.writers.report.view import View
 

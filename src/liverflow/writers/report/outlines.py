@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from isal import isal_zlib
 
-from liverflow.grid import Box, Orientation
-from liverflow.regions import Region, paint_box
-from liverflow.structures import STRUCTURES, Structure
-from liverflow.volume import Array, Volume
+from liverflow.anatomy.structures import STRUCTURES, Structure
+from liverflow.imaging.grid import Box, Orientation
+from liverflow.imaging.volume import Array, Volume
+from liverflow.segmentation.regions import Region, paint_box
 from liverflow.writers.report.layers import Layer
 
 REMOVED = STRUCTURES["graft"]

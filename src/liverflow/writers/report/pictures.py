@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from liverflow.structures import LIVER
-from liverflow.volume import Array, Mask
+from liverflow.anatomy.structures import LIVER
+from liverflow.imaging.volume import Array, Mask
 from liverflow.writers.report.view import View
 
 MARK_COLOUR = "#ff4545"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from liverflow.grid import Orientation, to_ras
+from liverflow.imaging.grid import Orientation, to_ras
 from liverflow.writers.record import shown_description, shown_scan
 from liverflow.writers.report import figures
 from liverflow.writers.report.advice import findings_of
@@ -15,7 +15,7 @@ from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.pictures import data_url, jpeg, outlined, scaled
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 PIXELS = 800
 

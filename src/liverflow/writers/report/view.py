@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.grid import Box, Orientation, bounding_box, crop, enclosing, to_ras
-from liverflow.volume import Array, Volume
+from liverflow.imaging.grid import Box, Orientation, bounding_box, crop, enclosing, to_ras
+from liverflow.imaging.volume import Array, Volume
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import Outline, layered
 
 if TYPE_CHECKING:
-    from liverflow.result import Result
+    from liverflow.results.result import Result
 
 BEYOND_LIVER_MM = 110  # of a long scan, this much is shown above and below a trusted liver
 AROUND_BODY_MM = 14

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from liverflow.volume import Array
+from liverflow.imaging.volume import Array
 from liverflow.writers.report.meshes import surfaces
 from liverflow.writers.report.outlines import whole_patches
 from liverflow.writers.report.pictures import data_url, jpeg, scaled

@@ -12,12 +12,12 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from liverflow.errors import InputError
-from liverflow.findings import Finding, Status
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.modelfile import Provenance
-from liverflow.prediction import Stages
-from liverflow.regions import Region, by_group, paint
+from liverflow.segmentation.findings import Finding, Status
+from liverflow.segmentation.prediction import Stages
+from liverflow.segmentation.regions import Region, by_group, paint
 from liverflow.store.saving import save
-from liverflow.volume import Array, Mask, Volume
 from liverflow.writers.formats import DEFAULT_FORMATS
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from itertools import permutations, product
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.volume import Array, Mask, Volume
+from liverflow.imaging.volume import Array, Mask, Volume
 
 Box = tuple[slice, ...]
 TOLERANCE_VOXELS = 0.15  # for positions that a program rounded

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from liverflow.findings import Finding
-from liverflow.volume import Array, Mask
+from liverflow.imaging.volume import Array, Mask
+from liverflow.segmentation.findings import Finding
 
 _MESSAGES = {
     "tissue_left_out": "Solid tissue against the liver is no known organ, and the mask leaves it out.",

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from liverflow.findings import Finding, Status
-from liverflow.grid import Box, Orientation, bounding_box, enclosing, inside
+from liverflow.anatomy.structures import Structure, members
+from liverflow.imaging.grid import Box, Orientation, bounding_box, enclosing, inside
+from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.modelfile import Provenance
-from liverflow.structures import Structure, members
-from liverflow.volume import Array, Mask, Volume
+from liverflow.segmentation.findings import Finding, Status
 
 if TYPE_CHECKING:
     from liverflow.measurements.figures import Measurements

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from liverflow.volume import Array, Mask, Source, Volume
+from liverflow.imaging.volume import Array, Mask, Source, Volume
 
 FIELD_OF_VIEW_MM = (352.0, 272.0, 260.0)
 LIVER_GREY = 400

@@ -17,10 +17,12 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Assessment:
+    """What the checks make of a mask. What a person makes of it is a verdict."""
+
     status: Status
     findings: tuple[Finding, ...] = ()
 
-    def doubted(self, *doubts: Finding) -> "Verdict":
+    def doubted(self, *doubts: Finding) -> "Assessment":
         """`doubtful`, if there is any doubt."""
-        return Verdict("doubtful", doubts + self.findings) if doubts else self
+        return Assessment("doubtful", doubts + self.findings) if doubts else self

@@ -1,0 +1,1 @@
+"""A scan in memory, and its geometry."""

@@ -1,0 +1,1 @@
+"""A scan's result, as a value. Nothing here knows of files."""
