@@ -13,12 +13,13 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from liverflow.errors import InputError
+from liverflow.imaging.volume import Array
 from liverflow.methods.network.inputs import NEIGHBOURS, OUTLINED
 from liverflow.system.cores import usable_cores
 from liverflow.system.files import write_atomically
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.muon import Muon
-from liverflow.training.network.samples import Batch, draw_batch
+from liverflow.training.network.samples import draw_batch
 from liverflow.training.network.subjects import Subject
 
 FULL_TRAINING_RATE = 1.5e-3
@@ -41,12 +42,14 @@ class Schedule:
         return self.learning_rate * min(1, rise, (self.steps - step) / (0.6 * self.steps))
 
 
-class _Batches(Dataset[Batch]):
-    def __init__(self, subjects: Sequence[Subject], schedule: Schedule) -> None:
-        self.subjects, self.schedule = subjects, schedule
+class _Batches(Dataset[Sequence[Array]]):
+    def __init__(
+        self, subjects: Sequence[Subject], schedule: Schedule, draw: Callable[..., Sequence[Array]]
+    ) -> None:
+        self.subjects, self.schedule, self.draw = subjects, schedule, draw
 
-    def __getitem__(self, step: int) -> Batch:
-        return draw_batch(self.subjects, seed=self.schedule.seed, step=step)
+    def __getitem__(self, step: int) -> Sequence[Array]:
+        return self.draw(self.subjects, seed=self.schedule.seed, step=step)
 
 
 def _losses(logits: Tensor, target: Tensor, known: Tensor) -> Tensor:
@@ -82,8 +85,13 @@ def fit(
     start: Mapping[str, Tensor],
     checkpoint: Path,
     progress: Callable[[int, int], None],
+    draw: Callable[..., Sequence[Array]] = draw_batch,
+    loss: Callable[..., Tensor] = _loss,
 ) -> LiverNet:
-    """Train from the weights in `start`, or from `checkpoint` if it exists; return the averaged network."""
+    """Train from the weights in `start`, or from `checkpoint` if it exists; return the averaged network.
+
+    Another `draw` and `loss`, called as the defaults are, teach it something other than organs.
+    """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.manual_seed(schedule.seed)
     network = LiverNet()
@@ -115,11 +123,12 @@ def fit(
 
     steps = range(done, schedule.steps)
     workers = min(usable_cores(), 16) - 1 if device.type == "cuda" else 0
-    batches = DataLoader(_Batches(subjects, schedule), batch_size=None, sampler=steps, num_workers=workers)
+    drawn = _Batches(subjects, schedule, draw)
+    batches = DataLoader(drawn, batch_size=None, sampler=steps, num_workers=workers)
     for step, batch in zip(steps, batches, strict=True):
         network.train(step < schedule.normalising * schedule.steps)
         network.zero_grad()
-        _loss(network, [part.to(device) for part in batch], bfloat16=bfloat16).backward()
+        loss(network, [part.to(device) for part in batch], bfloat16=bfloat16).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
