@@ -14,14 +14,14 @@ _NAMES = "fat muscle liver spleen cortex medulla artery vein fluid bowel pancrea
 # fmt: off
 _SEQUENCES = {
     "T1 in-phase":       (15, (1.00, 0.36, 0.52, 0.38, 0.40, 0.30, 0.28, 0.28, 0.18, 0.40, 0.52, 0.55)),
-    "T1 opposed-phase":  (11, (-0.85, 0.40, 0.50, 0.40, 0.44, 0.33, 0.30, 0.30, 0.18, 0.42, 0.52, 0.20)),
+    "T1 opposed-phase":  (14, (-0.85, 0.40, 0.50, 0.40, 0.44, 0.33, 0.30, 0.30, 0.18, 0.42, 0.52, 0.20)),
     "T1 water":          (10, (0.13, 0.50, 0.70, 0.52, 0.55, 0.40, 0.38, 0.38, 0.20, 0.52, 0.72, 0.28)),
     "arterial":          (9, (0.12, 0.32, 0.44, 0.68, 0.85, 0.42, 1.10, 0.48, 0.13, 0.52, 0.68, 0.22)),
     "portal venous":     (15, (0.13, 0.33, 0.64, 0.74, 0.88, 0.74, 0.92, 0.92, 0.14, 0.56, 0.62, 0.24)),
     "delayed":           (8, (0.15, 0.40, 0.64, 0.66, 0.85, 0.88, 0.78, 0.78, 0.16, 0.58, 0.56, 0.28)),
     "hepatobiliary":     (6, (0.12, 0.33, 0.88, 0.44, 0.58, 0.55, 0.44, 0.44, 0.15, 0.42, 0.44, 0.22)),
     "T2":                (9, (0.80, 0.15, 0.22, 0.42, 0.55, 0.62, 0.07, 0.10, 1.10, 0.33, 0.30, 0.38)),
-    "T2 fat-suppressed": (4, (0.13, 0.16, 0.27, 0.65, 0.75, 0.82, 0.08, 0.15, 1.20, 0.40, 0.34, 0.18)),
+    "T2 fat-suppressed": (20, (0.14, 0.17, 0.27, 0.65, 0.75, 0.82, 0.08, 0.15, 1.20, 0.40, 0.34, 0.18)),
     "balanced SSFP":     (5, (-0.85, 0.20, 0.28, 0.42, 0.48, 0.55, 0.80, 0.75, 1.00, 0.33, 0.32, 0.25)),
     "diffusion":         (2, (0.04, 0.10, 0.30, 0.85, 0.65, 0.60, 0.04, 0.05, 0.35, 0.33, 0.36, 0.12)),
     "Dixon fat":         (2, (1.00, 0.07, 0.09, 0.04, 0.04, 0.04, 0.04, 0.04, 0.04, 0.06, 0.12, 0.50)),
@@ -30,6 +30,7 @@ _SEQUENCES = {
 _SHARES = np.array([share for share, _ in _SEQUENCES.values()], float)
 _SIGNALS = np.array([signals for _, signals in _SEQUENCES.values()])
 _FAT_SHARE = np.clip(HOUNSFIELD / FAT_HU, 0, 1)
+_UNENHANCED_HU = 40  # of soft tissue and blood
 
 
 def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
@@ -45,6 +46,8 @@ def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
     signal.liver_vein = (
         signal.vein if random.random() < 0.75 else signal.liver * log_uniform(random, 0.3, 2.5)
     )
+    if signal.fluid > 2 * signal.liver and random.random() < 0.55:  # slow blood is bright on T2
+        signal.liver_vein = signal.liver * random.uniform(1.5, 3.2)
     if random.random() < 0.08:  # iron or fat
         signal.liver *= random.uniform(0.2, 0.7)
     return signal
@@ -52,8 +55,11 @@ def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
 
 def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     """A palette for one subject, from the median CT value of each of its tissues."""
-    if random.random() < 0.2:
+    style = random.random()
+    if style < 0.1:
         return _paint_without_labels(random)
+    if style < 0.22:
+        return _paint_as_ct(medians_hu, random)
     s = _tissue_signals(random)
 
     def content() -> float:
@@ -99,11 +105,26 @@ def _paint_without_labels(random: np.random.Generator) -> Palette:
     soft = np.sort(random.uniform(0.15, 1, 4))[:: random.choice([1, 1, -1])]
     fat = random.uniform(0.03, 0.2) if random.random() < 0.6 else random.uniform(0.6, 1.2)
     curve = np.interp(HOUNSFIELD, [FAT_HU, 0, 60, 120, 200, 275], [fat, *soft, random.uniform(0, 0.6)])
-    bone = random.uniform(0.2, 1)
-    if random.random() < 0.45:  # a plain window
-        curve, bone = np.interp(HOUNSFIELD, [random.uniform(-180, -30), random.uniform(150, 280)], [0, 1]), 1
     table = np.tile(curve, (len(Tissue), 1))
-    table[Tissue.BONE] *= bone
+    table[Tissue.BONE] *= random.uniform(0.2, 1)
+    table[Tissue.AIR] = 0
+    return _palette(table)
+
+
+def _paint_as_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
+    """CT in a window for soft tissue. BTCV is in the portal phase; other phases keep less of its contrast."""
+    kept = random.choice([1, 1, 0.08, random.uniform(0.1, 1)])
+    values_hu = np.minimum(HOUNSFIELD, _UNENHANCED_HU) + kept * np.maximum(HOUNSFIELD - _UNENHANCED_HU, 0)
+    table = np.tile(values_hu, (len(Tissue), 1))
+    table[Tissue.BONE] = HOUNSFIELD
+    if kept < 1:
+        above_hu = medians_hu[Tissue.LIVER] - np.interp(medians_hu[Tissue.LIVER], HOUNSFIELD, values_hu)
+        table[Tissue.LIVER] += min(above_hu, random.uniform(0, 20)) * (1 - _FAT_SHARE)
+        if random.random() < 0.3:  # the arterial phase
+            table[[Tissue.AORTA, Tissue.KIDNEY, Tissue.SPLEEN]] = HOUNSFIELD
+    if random.random() < 0.15:  # a fatty liver
+        table[Tissue.LIVER] -= random.uniform(15, 60) * (1 - _FAT_SHARE)
+    table = np.interp(table, [random.uniform(-190, -40), random.uniform(160, 280)], [0, 1])
     table[Tissue.AIR] = 0
     return _palette(table)
 

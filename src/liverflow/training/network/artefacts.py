@@ -26,7 +26,7 @@ def acquire(random: np.random.Generator, planes: Array, frame: Frame) -> Array:
     shading = random.uniform(0, 0.3) * frame.field(random, 200)
     shading += random.uniform(0, 0.1) * frame.field(random, 45)
     if random.random() < 0.35:  # surface coils brighten the front and the back
-        shading += random.uniform(0, 0.8) * np.minimum(((forward_mm - random.normal(0, 25)) / 120) ** 2, 1.5)
+        shading += random.uniform(0, 1.1) * np.minimum(((forward_mm - random.normal(0, 25)) / 120) ** 2, 1.5)
     shading += random.normal(0, 0.002) * up_mm + random.normal(0, 0.02, up_mm.shape).astype(np.float32)
     if random.random() < 0.25:
         shading += random.uniform(0, 0.08) * frame.field(random, 6)

@@ -43,7 +43,7 @@ def _part(random: np.random.Generator, frame: Frame) -> Array:
     return ramp(height_mm, log_uniform(random, 0.8, 16))
 
 
-def _blurred(planes: Array, width_pixels: float) -> Array:
+def blurred(planes: Array, width_pixels: float) -> Array:
     rows, columns = (resampling_matrix(np.arange(n), n, width=width_pixels) for n in planes.shape[1:])
     return np.asarray(rows @ planes @ columns.T)
 
@@ -52,7 +52,7 @@ def other_signal(random: np.random.Generator, column: Column) -> None:
     """Uneven fat, perfusion or iron. Some ignore the capsule, so that the change does not draw the label."""
     share = _part(random, column.frame)
     if random.random() < 0.8:
-        share *= column.liver if random.random() < 0.7 else _blurred(column.liver, 2)
+        share *= column.liver if random.random() < 0.7 else blurred(column.liver, 2)
     gain = log_uniform(random, *((0.18, 0.75) if random.random() < 0.6 else (1.25, 3)))
     added = column.liver_signal if gain > 1 and random.random() < 0.3 else column.signal
     column.signal += share * (gain - 1) * added
@@ -65,7 +65,7 @@ def swap(random: np.random.Generator, column: Column) -> None:
     if random.random() < 0.35:
         share *= column.liver
     kind, usual = random.random(), column.liver_signal
-    body = ramp(_blurred(column.signal, 3) - 0.2 * usual, 0.2 * usual)
+    body = ramp(blurred(column.signal, 3) - 0.2 * usual, 0.2 * usual)
     if kind < 0.2:
         other = body * np.maximum(
             random.uniform(1.5, 2.5) * (random.uniform(0.9, 1.4) * usual - column.signal), 0.1 * usual
@@ -85,7 +85,7 @@ def swap(random: np.random.Generator, column: Column) -> None:
 def iron(random: np.random.Generator, column: Column) -> None:
     """The liver, and often the spleen, sinks towards the noise."""
     share = column.liver + (column.organs == SPLEEN) * np.float32(random.random() < 0.5)
-    share = _blurred(np.minimum(share, 1), random.uniform(1, 2))
+    share = blurred(np.minimum(share, 1), random.uniform(1, 2))
     noise = column.liver_signal * random.uniform(0.01, 0.09) * white_noise(random, (2, *share.shape))
     darkened = column.signal * (1 - share * (1 - log_uniform(random, 0.04, 0.6)))
     column.signal = np.sqrt((darkened + share * noise[0]) ** 2 + (share * noise[1]) ** 2)
@@ -99,7 +99,7 @@ def fibrosis(random: np.random.Generator, column: Column) -> None:
     column.signal *= np.exp(random.uniform(0.04, 0.22) * pattern * column.liver)
 
 
-def _fluid(random: np.random.Generator, column: Column) -> Array:
+def fluid(random: np.random.Generator, column: Column) -> Array:
     level = log_uniform(random, *((0.12, 0.66) if random.random() < 0.55 else (1.7, 5)))
     grain = log_uniform(random, 0.01, 0.1) * white_noise(random, column.frame.shape)
     return np.asarray(np.abs(level + grain) * column.liver_signal)
@@ -109,7 +109,7 @@ def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
     """0 to 1: a layer inside or outside the capsule, mostly on the liver's right and front."""
     frame = column.frame
     width_mm, planes = random.uniform(10, 42), len(column.liver)
-    inside = _blurred(column.liver, width_mm / frame.pixel_mm)
+    inside = blurred(column.liver, width_mm / frame.pixel_mm)
     edge: Array | float = random.uniform(1, 5) / width_mm
     if random.random() < 0.6:  # over the dome too, where a slice holds both the layer and the liver
         across = resampling_matrix(np.arange(planes), planes, width=width_mm / frame.step_mm[0])
@@ -123,20 +123,22 @@ def _rim(random: np.random.Generator, column: Column, *, inner: bool) -> Array:
         return np.asarray(share * (column.organs <= LIVER))
     if random.random() < 0.4:
         inside += random.uniform(0.01, 0.04) * frame.field(random, 10)
-    return np.asarray(_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, edge))
+    return np.asarray(
+        liver_room(random, column) * ramp(0.35 + amount * random.uniform(0.35, 0.6) - inside, edge)
+    )
 
 
-def _room(random: np.random.Generator, column: Column) -> Array:
+def liver_room(random: np.random.Generator, column: Column) -> Array:
     """Mostly the liver and a little more, so that its old edge leaves no trace."""
     if random.random() < 0.3:
         return ramp(column.liver - random.uniform(0.15, 0.5), 0.3)
     return np.asarray(
-        np.minimum(3 * np.maximum(_blurred(column.liver, random.uniform(1, 4)), column.liver), 1)
+        np.minimum(3 * np.maximum(blurred(column.liver, random.uniform(1, 4)), column.liver), 1)
     )
 
 
 def ascites(random: np.random.Generator, column: Column) -> None:
-    column.cover(_rim(random, column, inner=random.random() < 0.6), _fluid(random, column), is_liver=False)
+    column.cover(_rim(random, column, inner=random.random() < 0.6), fluid(random, column), is_liver=False)
 
 
 def effusion(random: np.random.Generator, column: Column) -> None:
@@ -147,14 +149,14 @@ def effusion(random: np.random.Generator, column: Column) -> None:
     _, depth_mm, width_mm = ((high_mm - low_mm) / 2 * random.uniform(1, 1.25)).tolist()
     chest = ramp(1 - np.hypot(forward_mm / depth_mm, right_mm / width_mm), 0.03) * (up_mm > 0)
     level = ramp(random.uniform(-0.5, 0.8) * depth_mm - forward_mm, random.uniform(1, 5))
-    lung = ramp(random.uniform(0.3, 0.5) - _blurred(column.signal, 2) / column.liver_signal, 0.1)
+    lung = ramp(random.uniform(0.3, 0.5) - blurred(column.signal, 2) / column.liver_signal, 0.1)
     share = chest * level * lung * (column.liver < 0.3) * (column.organs <= LIVER)
-    column.cover(share, _fluid(random, column), is_liver=False)
+    column.cover(share, fluid(random, column), is_liver=False)
 
 
 def atrophy(random: np.random.Generator, column: Column) -> None:
     """The liver has shrunk away from the body wall."""
-    _fill(random, column, _rim(random, column, inner=True), bowel=0.25)
+    fill(random, column, _rim(random, column, inner=True), bowel_chance=0.25)
 
 
 def _bowel(random: np.random.Generator, column: Column) -> Array:
@@ -182,18 +184,23 @@ def _loops(random: np.random.Generator, column: Column, fat: Array) -> Array:
     return np.asarray(np.abs(fat + ramp(pattern, edge) * (inside - fat) + grain))
 
 
-def _fill(
-    random: np.random.Generator, column: Column, share: Array, *, bowel: float, fluid: float = 0.2
+def fill(
+    random: np.random.Generator,
+    column: Column,
+    share: Array,
+    *,
+    bowel_chance: float,
+    fluid_chance: float = 0.2,
 ) -> None:
-    """Take the liver's place. `bowel` is the chance of that, and `fluid` the chance of that or else fat."""
+    """Take the liver's place. With bowel by its chance; else with fluid by its chance; else with fat."""
     frame, level = column.frame, abs(column.palette.fat) * float(np.exp(random.normal(0.03, 0.12)))
     texture = random.uniform(-0.04, 0.14) * frame.field(random, log_uniform(random, 6, 30))
     signal = level * np.exp(texture + random.uniform(0, 0.1) * white_noise(random, frame.shape))
     is_fat = random.random() < 0.6  # else no black line, so that it is not the only cue
-    if random.random() < bowel:
+    if random.random() < bowel_chance:
         signal = _bowel(random, column) if random.random() < 0.7 else _loops(random, column, signal)
-    elif 0.9 < level / column.liver_signal < 1.12 or random.random() < fluid:
-        signal, is_fat = _fluid(random, column), False
+    elif 0.9 < level / column.liver_signal < 1.12 or random.random() < fluid_chance:
+        signal, is_fat = fluid(random, column), False
     column.cover(share, signal, is_liver=False, is_fat=is_fat)
 
 
@@ -208,12 +215,9 @@ def resection(random: np.random.Generator, column: Column) -> None:
         height_mm = random.uniform(4, 16) - np.abs(_beyond_cut_mm(random, frame, (0.15, 0.6)))
     else:
         height_mm = _beyond_cut_mm(random, frame, (0.15, 0.72), radius_mm)
-    room, edge_mm = _room(random, column), log_uniform(random, 0.7, 6)
-    fluid = 0.3 if radius_mm > 0 else 0  # fluid in a hollow is a cyst, and belongs to the liver
+    room, edge_mm = liver_room(random, column), log_uniform(random, 0.7, 6)
     if random.random() < 0.3:  # omentum or a collection lines the cut
-        _fill(random, column, ramp(height_mm, edge_mm) * room, bowel=0, fluid=fluid)
+        fill(random, column, ramp(height_mm, edge_mm) * room, bowel_chance=0, fluid_chance=0.3)
         height_mm -= random.uniform(3, 14) + 2 * frame.field(random, 20)
-        room = np.minimum(room, ramp(_blurred(room, random.uniform(1, 8)) - 0.75, 0.3))
-    _fill(
-        random, column, ramp(height_mm, edge_mm) * room, bowel=0.6, fluid=fluid if kind < 0.16 else fluid / 3
-    )
+        room = np.minimum(room, ramp(blurred(room, random.uniform(1, 8)) - 0.75, 0.3))
+    fill(random, column, ramp(height_mm, edge_mm) * room, bowel_chance=0.6, fluid_chance=0.3)

@@ -78,7 +78,7 @@ def draw_frame(
     tilt_degrees = 0 if on_slices else 8
     turn = Rotation.from_rotvec(random.normal(0, [9, tilt_degrees, tilt_degrees]), degrees=True).as_matrix()
     to_indices = turn * np.exp(random.normal(0, [0, 0.08, 0.08])) / subject.spacing_mm[:, None]
-    thickness_mm = max(slice_mm, plane_mm * (random.random() < 0.45))
+    thickness_mm = max(slice_mm, plane_mm * (random.random() < 0.6))
     step_mm = np.array([plane_mm, PIXEL_MM * zoom, PIXEL_MM * zoom])
     centre = _centre(
         random, subject, reach=(shape[0] // 2 - 1) * plane_mm / slice_mm, below=below_mm / slice_mm

@@ -27,26 +27,32 @@ class Masses:
     in_liver: bool = True
 
 
-def draw_masses(random: np.random.Generator, frame: Frame) -> Masses:
-    kind = random.random()
-    if kind < 0.55:
+def draw_masses(random: np.random.Generator, frame: Frame, *, confined: bool = False) -> Masses:
+    """`confined` keeps them within whatever is left of the liver."""
+    kind = 1 if confined else random.random()
+    if kind < 0.52:
         return Masses([_bulging(random, frame) for _ in range(random.choice([1, 1, 1, 1, 2]))])
-    if kind < 0.7:
+    if kind < 0.6:
         return Masses(_elsewhere(random, frame), in_liver=False)
     count = random.choice([1, 1, 1, 2, 3, 6, 15, 35])
     members = []
     for _ in range(count):
         radius_mm = log_uniform(random, *((14, 80) if count < 4 else (5, 28)))
         members.append(Mass(frame.in_view(random, frame.liver_mm, radius_mm / 2), radius_mm))
-    return Masses(members, confined=random.random() < 0.7)
+    return Masses(members, confined=confined or random.random() < 0.7)
+
+
+def capsule_point(random: np.random.Generator, frame: Frame, reach_mm: float) -> tuple[Array, Array]:
+    """A point of the capsule within reach of the planes, and the direction into the liver there."""
+    point_mm = frame.in_view(random, frame.positions_mm(frame.subject.landmarks.capsule), reach_mm)
+    around_mm = frame.liver_mm - point_mm
+    inwards = around_mm[np.argsort((around_mm**2).sum(axis=1))[:60]].mean(axis=0)
+    return point_mm, inwards / (np.linalg.norm(inwards) + 1e-6)
 
 
 def _bulging(random: np.random.Generator, frame: Frame) -> Mass:
     radius_mm = random.uniform(18, 72)
-    point_mm = frame.in_view(random, frame.positions_mm(frame.subject.landmarks.capsule), 0.7 * radius_mm)
-    around_mm = frame.liver_mm - point_mm
-    inwards = around_mm[np.argsort((around_mm**2).sum(axis=1))[:60]].mean(axis=0)
-    inwards /= np.linalg.norm(inwards) + 1e-6
+    point_mm, inwards = capsule_point(random, frame, 0.7 * radius_mm)
     if random.random() < 0.4:
         depth_mm = min(random.uniform(0.05, 0.7) * radius_mm, 30)
         return Mass(point_mm + depth_mm * inwards, radius_mm, random.uniform(0.4, 0.95))
@@ -63,14 +69,13 @@ def _elsewhere(random: np.random.Generator, frame: Frame) -> list[Mass]:
     )
 
 
-def make_room(masses: Masses, frame: Frame, sources_mm: Array) -> None:
+def push_aside(mass: Mass, frame: Frame, sources_mm: Array) -> None:
     """Push tissue outwards, keeping its volume."""
-    for mass in masses.members:
-        if mass.push:
-            up, forward, right = offsets_mm = frame.offsets_mm(mass.centre_mm)
-            squared = (up**2 + forward**2 + 1e-3) + right**2
-            room = (mass.push * mass.radius_mm) ** 3 / (squared * np.sqrt(squared))
-            pull(frame, sources_mm, offsets_mm, np.cbrt(np.maximum(1 - room, 0)) - 1)
+    if mass.push:
+        up, forward, right = offsets_mm = frame.offsets_mm(mass.centre_mm)
+        squared = (up**2 + forward**2 + 1e-3) + right**2
+        room = (mass.push * mass.radius_mm) ** 3 / (squared * np.sqrt(squared))
+        pull(frame, sources_mm, offsets_mm, np.cbrt(np.maximum(1 - room, 0)) - 1)
 
 
 def _depth(random: np.random.Generator, masses: Masses, frame: Frame) -> tuple[Array, Array]:

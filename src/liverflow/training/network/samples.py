@@ -13,10 +13,10 @@ from liverflow.methods.network.inputs import (
     bright_grey,
     scaled,
 )
-from liverflow.training.network import diseases
+from liverflow.training.network import diseases, inventions
 from liverflow.training.network.artefacts import acquire, end_field, foreign_body
 from liverflow.training.network.frames import Column, draw_frame, read_column
-from liverflow.training.network.masses import draw_masses, make_room, paint_masses
+from liverflow.training.network.masses import draw_masses, paint_masses, push_aside
 from liverflow.training.network.subjects import ORGAN_NUMBERS, SPLEEN, Subject
 from liverflow.training.network.warps import reshape_lobe, varied_anatomy
 
@@ -25,7 +25,12 @@ _LAYOUTS = ((6, 4), (4, 6), (8, 3), (3, 8), (2, 12), (4, 6), (2, 12), (5, 5), (3
 _SINGLE_SLICE_STEPS = 13  # every so many steps, a batch of pictures with no neighbours
 # Several sizes, so that the network does not learn where a crop ends.
 _CROPS = ((112, 112), (112, 128), (112, 128), (96, 128), (112, 112), (128, 144))
-_DIFFUSE = ((diseases.other_signal, 0.21), (diseases.swap, 0.15), (diseases.iron, 0.04))
+_DIFFUSE = (
+    (diseases.other_signal, 0.16),
+    (inventions.other_texture, 0.13),
+    (diseases.swap, 0.08),
+    (diseases.iron, 0.04),
+)
 
 
 class Batch(NamedTuple):
@@ -38,34 +43,38 @@ class Batch(NamedTuple):
 
 
 def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ...]) -> Column:
+    """Each alteration is drawn by itself, so that some patients have several."""
     has_liver = len(subject.landmarks.liver) > 0
-    cirrhotic, resected, has_masses = has_liver & (random.random(3) < (0.09, 0.21, 0.31))
-    has_masses &= not resected
-    frame = draw_frame(random, subject, shape, below_mm=45 * has_masses)
+    cirrhotic, resected, has_masses, is_pressed = has_liver & (random.random(4) < (0.08, 0.23, 0.3, 0.14))
+    has_masses &= not resected or random.random() < 0.5
+    frame = draw_frame(random, subject, shape, below_mm=35 * has_masses)
     sources_mm = varied_anatomy(random, frame, nodular=cirrhotic)
     if has_liver and random.random() < (0.6 if cirrhotic or resected else 0.3):
         reshape_lobe(random, frame, sources_mm)
-    masses = draw_masses(random, frame) if has_masses else None
-    if masses:
-        make_room(masses, frame, sources_mm)
+    masses = draw_masses(random, frame, confined=resected or is_pressed) if has_masses else None
+    for mass in masses.members if masses else ():
+        push_aside(mass, frame, sources_mm)
+    intruder = inventions.draw_intruder(random, frame, sources_mm) if is_pressed else None
     column = read_column(frame, sources_mm, subject.paint(random))
     if not has_liver:
         return column
-    if random.random() < 0.12:
+    if random.random() < 0.1:
         diseases.effusion(random, column)
     if cirrhotic:
         diseases.fibrosis(random, column)
-    if random.random() < (0.75 if cirrhotic else 0.25 if resected else 0.05):
+    if random.random() < (0.75 if cirrhotic else 0.2 if resected else 0.05):
         (diseases.ascites if random.random() < 0.4 else diseases.atrophy)(random, column)
     if resected:
-        diseases.resection(random, column)
-    else:
-        for disease, chance in _DIFFUSE:
-            if random.random() < chance:
-                disease(random, column)
-                break
+        (diseases.resection if random.random() < 0.62 else inventions.cavity)(random, column)
+    if intruder:
+        inventions.paint_intruder(random, intruder, column)
+    for alteration, chance in _DIFFUSE:
+        if random.random() < chance * (0.4 if resected or is_pressed else 1):
+            alteration(random, column)
     if masses:
         paint_masses(random, masses, column)
+    if random.random() < 0.12:
+        inventions.spoil(random, column)
     return column
 
 
