@@ -69,6 +69,11 @@ def _elsewhere(random: np.random.Generator, frame: Frame) -> list[Mass]:
     )
 
 
+def make_room(masses: Masses, frame: Frame, sources_mm: Array) -> None:
+    for mass in masses.members:
+        push_aside(mass, frame, sources_mm)
+
+
 def push_aside(mass: Mass, frame: Frame, sources_mm: Array) -> None:
     """Push tissue outwards, keeping its volume."""
     if mass.push:

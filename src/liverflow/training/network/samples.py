@@ -16,7 +16,7 @@ from liverflow.methods.network.inputs import (
 from liverflow.training.network import diseases, inventions
 from liverflow.training.network.artefacts import acquire, end_field, foreign_body
 from liverflow.training.network.frames import Column, draw_frame, read_column
-from liverflow.training.network.masses import draw_masses, paint_masses, push_aside
+from liverflow.training.network.masses import draw_masses, make_room, paint_masses
 from liverflow.training.network.subjects import ORGAN_NUMBERS, SPLEEN, Subject
 from liverflow.training.network.warps import reshape_lobe, varied_anatomy
 
@@ -52,8 +52,8 @@ def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ..
     if has_liver and random.random() < (0.6 if cirrhotic or resected else 0.3):
         reshape_lobe(random, frame, sources_mm)
     masses = draw_masses(random, frame, confined=resected or is_pressed) if has_masses else None
-    for mass in masses.members if masses else ():
-        push_aside(mass, frame, sources_mm)
+    if masses:
+        make_room(masses, frame, sources_mm)
     intruder = inventions.draw_intruder(random, frame, sources_mm) if is_pressed else None
     column = read_column(frame, sources_mm, subject.paint(random))
     if not has_liver:
