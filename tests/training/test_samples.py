@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from liverflow.imaging.phantom import synthetic_abdomen
-from liverflow.training.network import diseases
+from liverflow.training.network import diseases, inventions
 from liverflow.training.network.architecture import LiverNet
 from liverflow.training.network.frames import draw_frame, read_column
 from liverflow.training.network.masses import Mass, Masses, make_room, paint_masses
@@ -43,7 +43,17 @@ def test_samples_keep_the_label_on_the_liver(subject):
     assert np.median(agreement) > 0.8
 
 
-@pytest.mark.parametrize("disease", [diseases.other_signal, diseases.swap, diseases.iron, diseases.fibrosis])
+@pytest.mark.parametrize(
+    "disease",
+    [
+        diseases.other_signal,
+        diseases.swap,
+        diseases.iron,
+        diseases.fibrosis,
+        inventions.other_texture,
+        inventions.spoil,
+    ],
+)
 def test_a_change_of_signal_keeps_the_label(subject, disease):
     changed = []
     for random, column in columns(subject, 6):
@@ -54,7 +64,12 @@ def test_a_change_of_signal_keeps_the_label(subject, disease):
     assert np.mean(changed) > 0.5
 
 
-@pytest.mark.parametrize("disease", [diseases.resection, diseases.atrophy])
+def press(random, column):
+    intruder = inventions.draw_intruder(random, column.frame, column.sources_mm.copy())
+    inventions.paint_intruder(random, intruder, column)
+
+
+@pytest.mark.parametrize("disease", [diseases.resection, diseases.atrophy, inventions.cavity, press])
 def test_what_takes_the_livers_place_is_no_liver(subject, disease):
     kept = []
     for random, column in columns(subject, 6):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from liverflow.imaging.volume import Array
 from liverflow.training.network.diseases import blurred, fill, fluid, liver_room
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame
 from liverflow.training.network.masses import Mass, capsule_point, push_aside
-from liverflow.volume import Array
 
 
 def _pattern(random: np.random.Generator, frame: Frame, grain_mm: float) -> Array:
