@@ -7,13 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 from unittest.mock import patch
 
-import msgspec
 import pytest
 from jsonschema import Draft202012Validator
 from msgspec import convert
 
+from liverflow.results.record import record_of
 from liverflow.store import folder, layouts
-from liverflow.store.layouts import FirstRecord, Record
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +44,7 @@ def every_result_fits_the_schema(result_schema):
         if "program" in record:  # or else it is another of the store's files
             result_schema.validate(stored := json.loads(content, parse_constant=pytest.fail))
             convert(stored, layouts.Record if "options" in stored else layouts.FirstRecord)
-            msgspec.convert(json.loads(content), Record if "options" in record else FirstRecord)
+            assert record_of(stored)
         return content
 
     with patch.object(folder, "_encoded", checked):

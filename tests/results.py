@@ -5,7 +5,7 @@ from dataclasses import replace
 from liverflow.anatomy.structures import LIVER
 from liverflow.measurements.figures import take_measurements
 from liverflow.modelfile import Provenance
-from liverflow.results.result import Result
+from liverflow.pipeline.public import Result
 from liverflow.segmentation.regions import LabelMap, Origin, Region
 
 MODEL = Provenance("network", "0123abcd", "test data", "test licence")

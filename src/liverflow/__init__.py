@@ -26,7 +26,7 @@ __all__ = [
 
 # Imported on first use, so that `liverflow --help` does not wait for numpy.
 _MODULE_OF = {
-    "Result": "results.result",
+    "Result": "pipeline",
     "Segmenter": "pipeline",
     "measure": "pipeline",
     "segment": "pipeline",

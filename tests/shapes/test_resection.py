@@ -153,7 +153,11 @@ def test_a_liver_that_is_cut_off_has_no_shares(phantom):
     )
     assert not result.operations
     for region in result.regions.values():
-        assert (region.status, region.share_percent, region.share_interval_percent) == ("partial", None, None)
+        assert (region.status, region.share_percent, region.share_interval_percent) == (
+            "doubtful",
+            None,
+            None,
+        )
 
 
 def test_the_command_gives_the_remnant_in_every_output(scan_file, tmp_path, capsys):

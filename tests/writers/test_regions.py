@@ -47,7 +47,7 @@ def result(folder):
         "segments",
         LabelMap(liver * np.clip(i // 3, 1, 8), scan.affine),
         "ok",
-        Origin("model", MODEL, note=NOTE),
+        Origin("model", MODEL, note=NOTE, is_estimate=True),
     )
 
     def region(name, mask, status="ok"):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from liverflow.errors import InputError
 
-# All but an organ lie in the liver and have a share of it. Segments divide it; a part is any other piece.
+# Segments divide the liver, and a part is any other piece of it.
 Role = Literal["organ", "segment", "part", "lesion", "remnant"]
 _FOUND_ROLES = ("organ", "segment")
 Code = tuple[str, str, str]  # DICOM's value, coding scheme and meaning
@@ -25,6 +25,7 @@ class Structure:
     # "module:function", from the scan and the liver's region to the group's regions. Without one, an organ
     # comes from the model that finds the liver.
     finder: str | None = None
+    is_inside_liver: bool = True  # so it has a share of the liver, and is trusted no more than the liver is
 
     @property
     def rgb(self) -> tuple[int, ...]:
@@ -60,12 +61,17 @@ def _own_code(name: str, meaning: str) -> Code:
     return (name, "99LIVERFLOW", meaning)
 
 
-LIVER = Structure("liver", "Liver", "organ", "#ffc933", ("10200004", "SCT", "Liver"), "liver")
+def _organ(name: str, colour: str, snomed: str) -> Structure:
+    title = name.capitalize()
+    return Structure(name, title, "organ", colour, (snomed, "SCT", title), name, is_inside_liver=False)
+
+
+LIVER = _organ("liver", "#ffc933", "10200004")
 STRUCTURES = {
     structure.name: structure
     for structure in (
         LIVER,
-        Structure("spleen", "Spleen", "organ", "#9d6cff", ("78961009", "SCT", "Spleen"), "spleen"),
+        _organ("spleen", "#9d6cff", "78961009"),
         _segment(1, "I", "#f5f5f5", "71133005"),
         _segment(2, "II", "#4cc3ff", "277956007"),
         _segment(3, "III", "#3f6fff", "277957003"),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import EXIT_CODES, print_json
+from liverflow.results.record import encoded
 from liverflow.writers.record import describe, load_result
 from liverflow.writers.wording import summary
 
@@ -22,6 +24,8 @@ def announce(result: Result, arguments: Namespace, *more: str, alone: bool = Fal
     if arguments.json:
         print_json(
             arguments,
-            describe(result, identify=arguments.identify) if alone else load_result(arguments.output),
+            json.loads(encoded(describe(result, identify=arguments.identify)))
+            if alone
+            else load_result(arguments.output),
         )
     return EXIT_CODES[result.status]

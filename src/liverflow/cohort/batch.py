@@ -19,6 +19,7 @@ from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, Recipe, run_job
 from liverflow.pipeline.stored import stack_of
 from liverflow.readers import list_stacks
+from liverflow.results.privacy import WITHHELD
 from liverflow.store.collection import Collection
 from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import Draft, ResultFolder
@@ -28,7 +29,6 @@ from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.system.files import writing
 from liverflow.system.walk import list_folder
-from liverflow.writers.record import WITHHELD
 
 # Given the name of a phase, it gives a function of (done, total).
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]

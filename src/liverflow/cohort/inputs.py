@@ -15,13 +15,13 @@ from liverflow.errors import InputError
 from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.maps import names_a_stack
+from liverflow.results.privacy import WITHHELD
 from liverflow.store.choices import files_of
 from liverflow.store.identity import trails_to
 from liverflow.store.rows import Row
 from liverflow.store.workspace import Workspace
 from liverflow.system.files import digest, stamp
 from liverflow.system.walk import list_folder
-from liverflow.writers.record import WITHHELD
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
 _Shares = dict[Path, Share]  # of one study, by folder

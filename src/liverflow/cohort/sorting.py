@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from liverflow.readers import is_image_file, is_picture
+from liverflow.results.record import RESULT_NAME
 from liverflow.store.contents import EARLIER, is_result_file
 from liverflow.store.workspace import marker_name
 from liverflow.system.walk import Listing, list_folder, walk
 from liverflow.writers.formats import FILE_NAMES
-from liverflow.writers.record import RESULT_NAME
 
 DERIVATIVES = "derivatives"
 _RESULT_FOLDERS = (EARLIER, *(name.partition("/")[0] for name in FILE_NAMES.values() if "/" in name))

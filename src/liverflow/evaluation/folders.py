@@ -16,11 +16,11 @@ from liverflow.evaluation.cases import Case, compare
 from liverflow.evaluation.metrics import Scores
 from liverflow.readers import image_stem, is_image_file
 from liverflow.readers.images.formats import without_screenshots
+from liverflow.results.record import RESULT_NAME
 from liverflow.store.collection import Collection
 from liverflow.store.workspace import marker_name
 from liverflow.system.cores import usable_cores
 from liverflow.system.walk import walk
-from liverflow.writers.record import RESULT_NAME
 
 METRICS = tuple(metric.name for metric in fields(Scores))
 _MOST_THREADS = 4  # each holds a few whole volumes

@@ -19,13 +19,13 @@ from liverflow.pipeline.supplied import run_supplied
 from liverflow.pipeline.verdicts import with_standing_verdict
 from liverflow.readers import Stack, Study, choose, is_image_file, list_stacks
 from liverflow.readers.sorting import file_role, holds_labels, stacks_role
+from liverflow.results.privacy import WITHHELD, shown_path
 from liverflow.store.choices import content_of, stored_options
 from liverflow.store.contents import Contents
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import identity_of
 from liverflow.store.saving import draft_of
 from liverflow.system.files import digest
-from liverflow.writers.record import WITHHELD, shown_path
 
 # What an archive files an object by.
 FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "AccessionNumber")

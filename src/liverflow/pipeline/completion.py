@@ -21,14 +21,16 @@ from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
 from liverflow.system.threads import both
 
+_NOT_WHOLE = Finding("liver_not_whole", "Segments cannot be told from the shape of a liver that is cut off.")
+
 
 def complete(result: Result, options: Options, study: Path | Study | None = None, threads: int = 1) -> Result:
     """`study` is where to look for maps and a fat fraction's images, if not at the scan's own path."""
     result = replace(result, options=options)
     if result.status == "no_liver":
-        return result
+        return with_area(result, options) if result.scan.is_slice else result
     if doubts := header_doubts(result.scan) + _scale_doubts(result, options):  # about every volume
-        organs = [region for region in result.found if region.structure.role == "organ"]
+        organs = [region for region in result.found if not region.structure.is_inside_liver]
         result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
@@ -71,11 +73,13 @@ def has_group(result: Result, group: str) -> bool:
 
 def _measured(region: Region, result: Result) -> Region:
     """An organ stands alone. What lies in the liver is trusted no more than the liver is."""
-    if region.structure.role == "organ":
+    if not region.structure.is_inside_liver:
         if not region.voxel_count:
             return region
         figures = take_measurements(result.scan, region.cropped, region.box, whole=region.status == "ok")
         return replace(region, measurements=figures)
+    if region.origin.is_estimate and result.status == "partial":
+        region = region.doubted(_NOT_WHOLE)
     status = result.status if region.status == "ok" else region.status
     if status != "ok":
         return replace(region, status=status, share_percent=None, share_interval_percent=None)

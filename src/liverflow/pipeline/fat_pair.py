@@ -20,9 +20,9 @@ from liverflow.measurements.fat import (
 )
 from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
+from liverflow.results.privacy import shown_path
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
-from liverflow.writers.record import shown_path
 
 Pair = tuple[PairKind, Volume, Volume]
 ONE_ACQUISITION_S = 10

@@ -123,7 +123,7 @@ def _named(name: str | None) -> Structure | None:
 
 
 def _in_liver(structure: Structure) -> bool:
-    return structure is LIVER or structure.role != "organ"
+    return structure is LIVER or structure.is_inside_liver
 
 
 def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure], scan: Volume) -> list[Drawn]:
@@ -181,9 +181,10 @@ def _segments(
         labels[box] = labels[box][tuple(nearest)]
     origin = replace(_from(origin, [part for _, part in numbered], noted=True), labels=())
     segments = LabelMap(labels * liver, scan.affine)
-    if origin.kind == "supplied" and not origin.note:
-        origin = replace(origin, note=_note_of_estimate(segments, liver, scan))
-    return regions_of("segments", segments, "ok", origin) if are_meant or origin.note else []
+    if origin.kind == "supplied" and not origin.is_estimate:
+        note = _note_of_estimate(segments, liver, scan)
+        origin = replace(origin, note=note, is_estimate=note is not None)
+    return regions_of("segments", segments, "ok", origin) if are_meant or origin.is_estimate else []
 
 
 def _note_of_estimate(segments: LabelMap, liver: Mask, scan: Volume) -> str | None:
@@ -198,7 +199,7 @@ def _note_of_estimate(segments: LabelMap, liver: Mask, scan: Volume) -> str | No
 def _from(origin: Origin, parts: Sequence[Drawn], *, noted: bool = False) -> Origin:
     estimate = ESTIMATE.search(parts[0].name or "") if noted else None
     labels = tuple(SuppliedLabel(part.label, part.name, part.voxel_count) for part in parts)
-    return replace(origin, labels=labels, note=estimate[1] if estimate else None)
+    return replace(origin, labels=labels, note=estimate[1] if estimate else None, is_estimate=bool(estimate))
 
 
 def _painted(numbered: Iterable[tuple[int, Drawn]], scan: Volume) -> Array:

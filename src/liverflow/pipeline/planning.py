@@ -45,7 +45,9 @@ def planned(result: Result, options: Options) -> Result:
             remnant = Piece(sum(piece.volume_ml for piece in left), sum(piece.lesion_ml for piece in left))
             margin = margin_of(segments[1], removed)
             operations.append(context.resection(operation_name(removed), removed, remnant, margin))
-    result = replace(result, operations=tuple(operations), resection=None)
+    result = replace(
+        result, operations=tuple(operations), resection=None, recipient_weight_kg=options.recipient_weight_kg
+    )
 
     if drawn:
         result = _with_drawn(result, drawn, overrules=gone is not None)

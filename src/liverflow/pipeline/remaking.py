@@ -165,7 +165,13 @@ def restored(name: str, mask: Array, described: Mapping[str, Any], scan: Volume)
         STRUCTURES[name],
         LabelMap(mask != 0, scan.affine),
         described["status"],
-        Origin(made["kind"], model and Provenance(**model), labels=labels, note=made.get("note")),
+        Origin(
+            made["kind"],
+            model and Provenance(**model),
+            labels=labels,
+            note=made.get("note"),
+            is_estimate=bool(made.get("note")),
+        ),
         findings=findings_in(described),
         volume_factors=(factors[0], factors[1]) if factors else None,
     )

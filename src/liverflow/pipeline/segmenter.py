@@ -22,6 +22,8 @@ from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
+from liverflow.pipeline.public import Result as PublicResult
+from liverflow.pipeline.public import public
 from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.readers import Study, read, read_ahead
 from liverflow.results.result import Result
@@ -72,14 +74,14 @@ class Segmenter:
         """What a supplied mask is compared with."""
         return self._second_opinion or self
 
-    def segment(self, scan: object, **choices: Unpack[Choices]) -> Result:
+    def segment(self, scan: object, **choices: Unpack[Choices]) -> PublicResult:
         """Segment a path, a `Volume`, or a nibabel or SimpleITK image.
 
         Height and weight override the header's. `fat_fraction` is True to find the image pair in the
         study, or names it: `{"in_phase": ..., "opposed_phase": ...}` or `{"water": ..., "fat": ...}`.
         """
         options = Options.of(choices)
-        return self.run(read(scan, series=options.series), options)
+        return public(self.run(read(scan, series=options.series), options))
 
     def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
         """`segment`, for a scan that `read` has returned."""
@@ -161,7 +163,7 @@ def segment(
     threads: int | None = None,
     settings: str | None = None,
     **choices: Unpack[Choices],
-) -> Result:
+) -> PublicResult:
     """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
     scan = read_ahead(scan, threads)
     return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)

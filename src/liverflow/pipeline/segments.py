@@ -27,9 +27,8 @@ def prepare() -> None:
 
 def estimate(scan: Volume, liver: Region) -> list[Region]:
     labels = liver.labels.relabelled(divide(_mask_of(scan, liver)))
-    return regions_of(
-        "segments", labels, "ok", Origin("model", shipped("segments").file.provenance, note=NOTE)
-    )
+    origin = Origin("model", shipped("segments").file.provenance, note=NOTE, is_estimate=True)
+    return regions_of("segments", labels, "ok", origin)
 
 
 def judged_segments(result: Result, context: Context) -> list[Region]:

@@ -13,7 +13,7 @@ from liverflow.imaging.grid import Orientation, imaged_box, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.loading import Method
 from liverflow.pipeline.options import Options
-from liverflow.results.result import Result
+from liverflow.results.result import Result, SliceResult
 from liverflow.segmentation.findings import Assessment, Finding
 from liverflow.segmentation.prediction import Prediction
 
@@ -95,13 +95,18 @@ def check_options(scan: Volume, options: Options) -> None:
             raise InputError(f"{name}: is a single slice, but {what} needs a volume")
 
 
-def with_area(result: Result, options: Options) -> Result:
-    """As a volume is, the area is given only for a trusted outline of the whole section."""
+def with_area(result: Result, options: Options) -> SliceResult:
     scan, liver = result.scan, result.liver
     if scan.source.is_picture:
         pixel_mm2 = options.pixel_mm and options.pixel_mm**2
     else:
         pixel_mm2 = float(np.linalg.norm(np.cross(*to_ras(scan).affine[:3, :2].T)))
-    area_cm2 = liver.voxel_count * pixel_mm2 / 100 if pixel_mm2 and liver.status == "ok" else None
-    figures = {"area_cm2": area_cm2, "area_pixels": liver.voxel_count}
-    return replace(result, regions={"liver": replace(liver, figures=figures)})
+    return SliceResult(
+        scan,
+        {"liver": liver},
+        review=result.review,
+        options=options,
+        stages=result.stages,
+        find_probability=result.find_probability,
+        pixel_mm2=pixel_mm2,
+    )

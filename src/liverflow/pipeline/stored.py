@@ -5,8 +5,10 @@ from __future__ import annotations
 import getpass
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
+
+from msgspec import to_builtins
 
 from liverflow.errors import ChangedError, InputError, ScanMovedError
 from liverflow.imaging.volume import Array, Volume
@@ -14,7 +16,8 @@ from liverflow.pipeline.remaking import masks_in, masks_with_liver, recall, redr
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.verdicts import changes_status, with_standing_verdict, with_verdict
 from liverflow.readers import Stack, is_image_file, list_stacks
-from liverflow.results.result import Result, Review
+from liverflow.results.record import Review
+from liverflow.results.result import Result, review_given
 from liverflow.segmentation.regions import Region
 from liverflow.store.contents import Contents
 from liverflow.store.folder import Draft, ResultFolder
@@ -137,7 +140,7 @@ def give_verdict(
     else:
         liver = restored("liver", masks_with_liver(contents, scan, options)["liver"], record, scan)
         review = _review(verdict, reviewer, note, liver)
-        folder.amend(contents.state, review=review and asdict(review))
+        folder.amend(contents.state, review=review and to_builtins(review))
         publish(folder)
 
 
@@ -147,7 +150,7 @@ def _commit(folder: ResultFolder, draft: Draft) -> None:
 
 
 def _review(verdict: str | None, reviewer: str | None, note: str | None, liver: Region) -> Review | None:
-    return Review.given(verdict, reviewer or getpass.getuser(), liver, note or None) if verdict else None
+    return review_given(verdict, reviewer or getpass.getuser(), liver, note or None) if verdict else None
 
 
 def _result_in(folder: ResultFolder) -> Contents:

@@ -19,10 +19,12 @@ from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete, has_group
 from liverflow.pipeline.options import Choices, Options
+from liverflow.pipeline.public import Result as PublicResult
+from liverflow.pipeline.public import public
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.slices import check_options
 from liverflow.readers import Study, read
-from liverflow.results.result import Result, Review
+from liverflow.results.result import Result, review_given
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
 from liverflow.store.mask_file import automatic_status
@@ -40,7 +42,7 @@ def measure(
     reviewed_by: str | None = None,
     threads: int | None = None,
     **choices: Unpack[Choices],
-) -> Result:
+) -> PublicResult:
     """Check and measure a mask that the user supplies: a file, an image, or an array on the scan's grid.
 
     The liver is all of the mask's labels together, or those in `labels`. `roles` says what else a label is.
@@ -48,7 +50,7 @@ def measure(
     """
     chosen = None if labels is None else tuple(labels)
     options = Options.of({**choices, "labels": chosen, "roles": roles, "reviewed_by": reviewed_by})
-    return run_supplied(read(scan, series=options.series), mask, options, threads=threads)
+    return public(run_supplied(read(scan, series=options.series), mask, options, threads=threads))
 
 
 def run_supplied(
@@ -89,7 +91,7 @@ def run_supplied(
             *(region for region in automatic().regions.values() if region.name in organs)
         )
     if options.reviewed_by:
-        review = Review.given("accepted", options.reviewed_by.strip(), result.liver)
+        review = review_given("accepted", options.reviewed_by.strip(), result.liver)
         liver = vouched_for(scan, result.liver, lambda: automatic().findings)
         result = replace(result.with_regions(liver), review=review)
     else:
@@ -136,7 +138,7 @@ def vouched_for(scan: Volume, liver: Region, doubts: Callable[[], Iterable[Findi
 
 
 def covered(scan: Volume, region: Region) -> Region:
-    if region.structure.role != "organ":
+    if region.structure.is_inside_liver:
         return region
     assessment = judge_coverage(scan, region.mask, region.name)
     if region.status == "doubtful":

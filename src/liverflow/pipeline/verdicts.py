@@ -12,7 +12,8 @@ from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.supplied import UNCORRECTED, vouched_for
 from liverflow.readers import Study
-from liverflow.results.result import Result, Review
+from liverflow.results.record import Review
+from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
 from liverflow.store.contents import Contents

@@ -1,45 +1,29 @@
-"""What `segment` and `measure` return. The layers below import it only as a type."""
+"""A scan's result, as a value. `pipeline/public.py` adds the methods that need writers and the store."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.measurements.figures import Measurements
+from liverflow.measurements.maps import MeasuredMap
+from liverflow.measurements.resection import Resection
 from liverflow.modelfile import Provenance
+from liverflow.results.record import Review
+from liverflow.results.revisions import Revision
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.prediction import Stages
-from liverflow.segmentation.regions import Region, by_group, paint
-from liverflow.store.saving import save
-from liverflow.writers.formats import DEFAULT_FORMATS
-
-if TYPE_CHECKING:
-    from liverflow.measurements.figures import Measurements
-    from liverflow.measurements.maps import MeasuredMap
-    from liverflow.measurements.resection import Resection
-    from liverflow.pipeline.options import Options
+from liverflow.segmentation.regions import Region
 
 
-@dataclass(frozen=True)
-class Review:
-    """A person's word on the liver's outline."""
-
-    verdict: str  # `accepted`, `rejected` or `skipped`
-    reviewer: str
-    time: str  # ISO 8601
-    mask_sha256: str  # the `Region.checksum` of the mask that it applies to
-    note: str | None = None
-
-    @classmethod
-    def given(cls, verdict: str, reviewer: str, liver: Region, note: str | None = None) -> Review:
-        return cls(verdict, reviewer, datetime.now(UTC).isoformat(timespec="seconds"), liver.checksum, note)
+def review_given(verdict: Any, reviewer: str, liver: Region, note: str | None = None) -> Review:
+    return Review(verdict, reviewer, datetime.now(UTC).isoformat(timespec="seconds"), liver.checksum, note)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +33,17 @@ class Result:
     scan: Volume = field(repr=False)
     regions: Mapping[str, Region]  # by name, the liver first
     maps: Mapping[str, MeasuredMap] = field(default_factory=dict, repr=False)
-    review: Review | None = None
+    review: Review | None = None  # the verdict that stands
+    history: tuple[Revision, ...] = field(default=(), repr=False)  # of a stored result, oldest first
     unreviewed: Region | None = field(default=None, repr=False)  # the liver before a verdict changed it
-    options: Options | None = field(default=None, repr=False)  # stored, so that the outputs can be made again
+    options: Any = field(default=None, repr=False)  # stored, so that the outputs can be made again
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     find_probability: Callable[[], Array] | None = field(default=None, repr=False)
     fat_fraction_map: Volume | None = field(default=None, repr=False)  # percent, on the image pair's grid
     operations: tuple[Resection, ...] = field(default=(), repr=False)  # every named one, and the one chosen
     resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
+    recipient_weight_kg: float | None = field(default=None, repr=False)  # of the operations' grafts
 
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):
@@ -78,13 +64,19 @@ class Result:
 
     @property
     def found(self) -> list[Region]:
-        """The regions that have voxels."""
-        return [region for region in self.regions.values() if region.voxel_count]
+        """The regions that have voxels, and that nobody has dismissed."""
+        regions = self.regions.values()
+        return [region for region in regions if region.voxel_count and region.standing != "dismissed"]
+
+    def numbered(self, structure: str) -> list[Region]:
+        """The found regions of a structure that may have several, in order."""
+        regions = (region for region in self.found if region.structure.name == structure and region.number)
+        return sorted(regions, key=lambda region: region.number or 0)
 
     @cached_property
     def mask(self) -> Mask:
-        """Read-only, on the scan's grid; empty for `no_liver`. A picture's has only rows and columns."""
-        return self.liver.mask[..., 0] if self.scan.source.is_picture else self.liver.mask
+        """Read-only, on the scan's grid; empty for `no_liver`."""
+        return self.liver.mask
 
     @property
     def status(self) -> Status:
@@ -108,8 +100,8 @@ class Result:
 
     @property
     def area_cm2(self) -> float | None:
-        """Of a single slice with a pixel size and the status `ok`."""
-        return self.liver.figures.get("area_cm2")
+        """Only a single slice has one."""
+        return None
 
     @property
     def measurements(self) -> Measurements | None:
@@ -130,24 +122,6 @@ class Result:
             raise InputError("this result has no probability: only the network gives one")
         return self.find_probability()
 
-    def to_nibabel(self, structure: str = "liver") -> Any:
-        """A structure's mask, or the labels of a group such as "segments", as a NIfTI image."""
-        from liverflow.writers.memory import as_nibabel
-
-        return as_nibabel(self._labels(structure))
-
-    def to_sitk(self, structure: str = "liver") -> Any:
-        """As `to_nibabel`, for SimpleITK."""
-        from liverflow.writers.memory import as_simpleitk
-
-        return as_simpleitk(self._labels(structure))
-
-    def _labels(self, name: str) -> Volume:
-        numbered = [(1, self.regions[name])] if name in self.regions else by_group(self.found).get(name)
-        if numbered is None:
-            raise InputError(f"this result has no {name!r}: choose from {', '.join(self.regions)}")
-        return self.scan.with_array(paint(numbered, self.scan.shape))
-
     def with_regions(self, *regions: Region) -> Result:
         """A result with these too, each in place of any region of its name."""
         return replace(self, regions={**self.regions, **{region.name: region for region in regions}})
@@ -155,12 +129,25 @@ class Result:
     def with_findings(self, *findings: Finding) -> Result:
         return self.with_regions(replace(self.liver, findings=self.findings + findings))
 
-    def save(
-        self,
-        directory: str | PathLike[str],
-        *,
-        formats: str | Iterable[str] = DEFAULT_FORMATS,
-        identify: bool = False,
-    ) -> list[Path]:
-        """Write `formats` and then `result.json` into `directory`; return the files written."""
-        return save(self, Path(directory), formats=formats, identify=identify)
+
+@dataclass(frozen=True, eq=False)
+class SliceResult(Result):
+    """The result of a single slice: an outline and an area, never a volume."""
+
+    pixel_mm2: float | None = None  # None for a picture whose pixel size nobody has given
+
+    @cached_property
+    def mask(self) -> Mask:
+        """A picture's has only rows and columns."""
+        return self.liver.mask[..., 0] if self.scan.source.is_picture else self.liver.mask
+
+    @property
+    def area_pixels(self) -> int | None:
+        return None if self.status == "no_liver" or self.liver.is_rejected else self.liver.voxel_count
+
+    @property
+    def area_cm2(self) -> float | None:
+        """As a volume is, the area is given only for a trusted outline of the whole section."""
+        if self.status != "ok" or not self.pixel_mm2:
+            return None
+        return self.liver.voxel_count * self.pixel_mm2 / 100

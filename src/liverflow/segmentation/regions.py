@@ -23,6 +23,10 @@ from liverflow.segmentation.findings import Finding, Status
 if TYPE_CHECKING:
     from liverflow.measurements.figures import Measurements
 
+OriginKind = Literal["model", "supplied", "edited"]  # `edited` is a person's change to a result's own masks
+# A model only proposes a numbered region. A dismissed one is kept, so that its number is not used again.
+Standing = Literal["candidate", "confirmed", "dismissed"]
+
 
 class LabelMap:
     """Labels on a scan's grid, which many regions may share. It copies only the box that holds any."""
@@ -33,6 +37,13 @@ class LabelMap:
         self.cropped = _read_only(array[self.box].copy(order="K"))
         self.voxel_ml = Volume(self.cropped, affine).voxel_ml
         self._counts: dict[int, int] = {}
+
+    @classmethod
+    def of_box(cls, cropped: Array, box: Box, shape: tuple[int, ...], affine: Array) -> LabelMap:
+        """From the labels in a box of the scan's grid, at no cost for the rest of that grid."""
+        labels = cls(cropped, affine, tuple(slice(0, size) for size in cropped.shape))
+        labels.shape, labels.box = shape, box
+        return labels
 
     def count(self, value: int) -> int:
         """Counted once, for all the unions that hold the label."""
@@ -67,16 +78,12 @@ class SuppliedLabel:
 class Origin:
     """How a region was made."""
 
-    kind: Literal["model", "supplied", "edited"]  # `edited` is a reviewer's work on the review page
+    kind: OriginKind
     model: Provenance | None = None
     path: Path | None = None  # of a supplied mask, as the user gave it
     labels: tuple[SuppliedLabel, ...] = ()
     note: str | None = None  # a few words that every output puts beside the region
-
-    @property
-    def is_estimate(self) -> bool:
-        """Whether it was inferred from the liver's shape, and not seen in the image."""
-        return self.note is not None
+    is_estimate: bool = False  # inferred from the liver's shape, and not seen in the image
 
     @property
     def short_note(self) -> str | None:
@@ -97,6 +104,12 @@ class Region:
     volume_factors: tuple[float, float] | None = None  # from the volume to its interval
     figures: Mapping[str, Any] = field(default_factory=dict)  # further JSON values, such as a graft's ratio
     measurements: Measurements | None = None  # of an organ
+    # Of a structure that has several regions, as a liver has lesions.
+    number: int | None = None  # it lasts through edits
+    standing: Standing = "confirmed"
+    tracking_uid: str | None = None
+    doubts: tuple[Finding, ...] = ()  # those of the findings that `doubted` has added
+    is_rejected: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "figures", MappingProxyType(dict(self.figures)))
@@ -107,7 +120,16 @@ class Region:
 
     @property
     def name(self) -> str:
-        return self.structure.name
+        return self.structure.name if self.number is None else f"{self.structure.name}_{self.number}"
+
+    @property
+    def title(self) -> str:
+        return self.structure.title if self.number is None else f"{self.structure.title} {self.number}"
+
+    @property
+    def is_persons(self) -> bool:
+        """Whether a person drew it, or has decided on it."""
+        return self.origin.kind != "model" or (self.number is not None and self.standing != "candidate")
 
     @property
     def caption(self) -> str:
@@ -115,7 +137,7 @@ class Region:
         caveats = ", ".join(
             filter(None, [None if self.status == "ok" else self.status, self.origin.short_note])
         )
-        return " ".join(self.structure.title.split()) + (f" ({caveats})" if caveats else "")
+        return " ".join(self.title.split()) + (f" ({caveats})" if caveats else "")
 
     @property
     def box(self) -> Box:
@@ -136,7 +158,16 @@ class Region:
 
     def within(self, box: Box) -> Mask:
         """The mask in any box of the scan's grid."""
-        return self.cropped if box == self.box else self.mask[box]
+        if box == self.box:
+            return self.cropped
+        mask = np.zeros_like(self.cropped, shape=[side.stop - side.start for side in box])
+        common = tuple(
+            slice(max(own.start, other.start), min(own.stop, other.stop))
+            for own, other in zip(self.box, box, strict=True)
+        )
+        if all(side.start < side.stop for side in common):
+            mask[inside(box, common)] = self.cropped[inside(self.box, common)]
+        return mask
 
     @cached_property
     def voxel_count(self) -> int:
@@ -144,8 +175,11 @@ class Region:
 
     @property
     def imaged_volume_ml(self) -> float | None:
-        """The volume of the mask, whatever the status; None if nothing was found, and for a single slice."""
+        """The volume of the mask, whatever the checks say of it. A single slice has none."""
         if self.status in ("no_liver", "not_found") or min(self.labels.shape) == 1:
+            return None
+        # A figure is no surer than what it is made from, and an estimate is made from a whole liver's shape.
+        if self.is_rejected or (self.origin.is_estimate and self.status != "ok"):
             return None
         return self.voxel_count * self.labels.voxel_ml
 
@@ -160,17 +194,31 @@ class Region:
             return None
         return self.volume_ml * self.volume_factors[0], self.volume_ml * self.volume_factors[1]
 
-    @property
+    @cached_property
+    def packed(self) -> bytes:
+        """The grid's shape, the mask's box and its bits, all in RAS order. It is stored: never change it."""
+        orientation = Orientation.of(self.labels.affine)
+        voxels = orientation.apply(self.cropped)
+        tight = bounding_box(voxels)
+        corner = [
+            side.start if self.voxel_count else 0 for side in orientation.box(self.box, self.labels.shape)
+        ]
+        ends = [
+            start + end for start, side in zip(corner, tight, strict=True) for end in (side.start, side.stop)
+        ]
+        shape = [self.labels.shape[axis] for axis in orientation.axes]
+        return np.array([*shape, *ends], "<i8").tobytes() + np.packbits(voxels[tight]).tobytes()
+
+    @cached_property
     def checksum(self) -> str:
         """The SHA-256 of the mask's voxels, the same whichever file or axis order they are stored in."""
-        voxels = Orientation.of(self.labels.affine).apply(self.mask)
-        box = bounding_box(voxels)
-        place = np.array([*voxels.shape, *(end for side in box for end in (side.start, side.stop))], "<i8")
-        return hashlib.sha256(place.tobytes() + np.packbits(voxels[box]).tobytes()).hexdigest()
+        return hashlib.sha256(self.packed).hexdigest()
 
     def doubted(self, *doubts: Finding) -> Region:
         """`doubtful`, if there is any doubt."""
-        return replace(self, status="doubtful", findings=doubts + self.findings) if doubts else self
+        if not doubts:
+            return self
+        return replace(self, status="doubtful", findings=doubts + self.findings, doubts=doubts + self.doubts)
 
 
 def regions_of(group: str, labels: LabelMap, status: Status, origin: Origin) -> list[Region]:
@@ -183,23 +231,25 @@ def by_group(regions: Iterable[Region]) -> dict[str, list[tuple[int, Region]]]:
     groups: dict[str, list[tuple[int, Region]]] = {}
     for region in regions:
         if region.structure.group and region.structure.role != "part":
-            groups.setdefault(region.structure.group, []).append((region.structure.labels[0], region))
+            number = region.number or region.structure.labels[0]
+            groups.setdefault(region.structure.group, []).append((number, region))
     return groups
 
 
 def paint_box(numbered: Sequence[tuple[int, Region]]) -> tuple[Box, Array]:
-    """Regions as their numbers, up to 255, in the box around them. Of two that overlap, the later shows."""
+    """Regions as their numbers, in the box around them. Of two that overlap, the later shows."""
     box = enclosing(region.box for _, region in numbered)
-    painted = np.zeros([side.stop - side.start for side in box], np.uint8, order="F")
+    dtype = np.min_scalar_type(max((number for number, _ in numbered), default=0))
+    painted = np.zeros([side.stop - side.start for side in box], dtype, order="F")
     for number, region in numbered:
-        np.copyto(painted[inside(box, region.box)], np.uint8(number), where=region.cropped)
+        np.copyto(painted[inside(box, region.box)], dtype.type(number), where=region.cropped)
     return box, painted
 
 
 def paint(numbered: Iterable[tuple[int, Region]], shape: tuple[int, ...]) -> Array:
     """As `paint_box`, on the whole grid."""
     box, labels = paint_box(list(numbered))
-    painted = np.zeros(shape, np.uint8, order="F")
+    painted = np.zeros(shape, labels.dtype, order="F")
     painted[box] = labels
     return painted
 

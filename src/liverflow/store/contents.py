@@ -11,13 +11,14 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import OutputError
 from liverflow.imaging.volume import Volume
 from liverflow.readers import is_image_file, is_picture
+from liverflow.results.record import RESULT_NAME
 from liverflow.store import version1
 from liverflow.store.aliases import group_named
 from liverflow.store.choices import content_of
 from liverflow.store.identity import identity_of, is_same
 from liverflow.system.files import checksum, digest, file_checksum, read_json
 from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
-from liverflow.writers.record import FORMAT_VERSION, RESULT_NAME
+from liverflow.writers.record import FORMAT_VERSION
 
 THUMBNAIL = "thumbnail.jpg"
 MASK_NAME = FILE_NAMES["nifti"]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from liverflow.errors import ChangedError, InputError
+from liverflow.results.record import RESULT_NAME
 from liverflow.store import version1
 from liverflow.store.contents import (
     EARLIER,
@@ -22,7 +23,7 @@ from liverflow.store.contents import (
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
 from liverflow.system.files import checksum, read_json, write_atomically, writing
-from liverflow.writers.record import RESULT_NAME, load_result
+from liverflow.writers.record import load_result
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from isal import isal_zlib
 from liverflow.imaging.grid import to_ras
 from liverflow.imaging.volume import Volume
 from liverflow.readers.sidecar import sidecar_of
+from liverflow.results.privacy import shown_description
 from liverflow.system.files import checksum, digest
-from liverflow.writers.record import shown_description
 
 _SAME_PLACE_MM = 0.01
 _HINT_DIGITS = 3  # enough to pick among a folder's entries, and too few to give a name back

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from liverflow.results.privacy import WITHHELD
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
 from liverflow.system.files import stamp
-from liverflow.writers.record import WITHHELD
 
 TABLE_NAME = "results.csv"
 WITHHELD_FOLDER = "study-"  # how a folder's name starts if the scan's own name holds the patient's

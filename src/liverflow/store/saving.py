@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from liverflow.errors import OutputError
 from liverflow.imaging.volume import Volume
+from liverflow.results.record import encoded
 from liverflow.segmentation.regions import LabelMap
 from liverflow.store.choices import stored_options
 from liverflow.store.contents import THUMBNAIL, Contents, mask_names
@@ -102,7 +104,7 @@ def draft_of(
         files[THUMBNAIL] = thumbnail(result)
         if not result.supplied and (mask := files.get(names.current) or _mask_file(result)):
             files[names.spare] = mask
-    record = describe(result, identify=identify)
+    record = json.loads(encoded(describe(result, identify=identify)))
     if result.supplied and (automatic := earlier.automatic):
         if mask := _automatic_mask(result, earlier):
             files[names.automatic] = mask

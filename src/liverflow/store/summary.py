@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from liverflow.results.privacy import WITHHELD
+from liverflow.results.record import RESULT_NAME
 from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
 from liverflow.store.contents import THUMBNAIL
 from liverflow.store.derivative import derivative_files
@@ -15,7 +17,6 @@ from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.system.files import checksum, file_checksum
 from liverflow.writers.formats import FILE_NAMES
-from liverflow.writers.record import RESULT_NAME, WITHHELD
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.tables import csv_bytes
 

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from liverflow.errors import OutputError
+from liverflow.results.record import RESULT_NAME
 from liverflow.system.files import checksum, file_checksum, read_json, write_durably, writing
-from liverflow.writers.record import RESULT_NAME
 
 LOCK_NAME = ".liverflow.lock"
 DRAFTS_NAME = ".liverflow-drafts"

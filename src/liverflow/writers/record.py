@@ -3,135 +3,113 @@
 from __future__ import annotations
 
 import json
-import re
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
-from unicodedata import combining, normalize
+from typing import Any, get_args
+
+from msgspec import UNSET
+from msgspec.structs import asdict
 
 from liverflow.errors import InputError
+from liverflow.measurements.maps import MeasuredMap
+from liverflow.results.privacy import Gate, shown_scan
+from liverflow.results.record import (
+    RESULT_NAME,
+    MapDetails,
+    Note,
+    OriginRecord,
+    Program,
+    Record,
+    SliceRecord,
+    StackRecord,
+    StructureRecord,
+)
+from liverflow.results.result import Result, SliceResult
 from liverflow.segmentation.findings import Status
+from liverflow.segmentation.regions import Origin, Region
 from liverflow.version import __version__
 
-if TYPE_CHECKING:
-    from liverflow.imaging.volume import Source
-    from liverflow.measurements.maps import MeasuredMap
-    from liverflow.results.result import Result
-    from liverflow.segmentation.regions import Region
-
 FORMAT_VERSION = 1
-RESULT_NAME = "result.json"
 NOTICE = "Research software, not a medical device."
-WITHHELD = "(name withheld)"
-_SHORTEST_NAME, _SHORTEST_ID = 2, 5  # a shorter one matches by chance
 
 
-def describe(result: Result, *, identify: bool) -> dict[str, Any]:
-    """The record of a result, as yet without its files."""
-    scan, source = result.scan, result.scan.source
-    liver = _region(result.liver, source, identify)
-    record: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        **{
-            key: liver[key]
-            for key in ("status", "volume_ml", "volume_interval_ml", "imaged_volume_ml", "findings")
-        },
-        **({"area_cm2": None, "area_pixels": None, **result.liver.figures} if scan.is_slice else {}),
-        "input": shown_scan(source, identify),
-        "stack": {
-            "id": source.stack_id,
-            "series_number": source.series_number,
-            "series_uid": source.series_uid,
-            "description": shown_description(source, identify),
-            "shape": list(scan.shape),
-            "spacing_mm": None if source.is_picture else scan.spacing_mm.round(6).tolist(),
-        },
-        "synthetic": source.synthetic,
-        "mask_supplied": result.supplied,
-        "supplied_mask": liver["origin"]["path"],
-        "origin": liver["origin"],
-        "measurements": liver["measurements"],
-        "structures": {
-            name: _region(region, source, identify)
-            for name, region in result.regions.items()
-            if name != "liver"
-        },
-        "operations": [asdict(resection) for resection in result.operations],
-        "maps": {
-            name: {structure: asdict(figures) for structure, figures in measured.figures.items()}
-            for name, measured in result.maps.items()
-        },
-        "map_details": {
-            name: _map_details(measured, source, identify) for name, measured in result.maps.items()
-        },
-        "review": asdict(result.review) if result.review else None,
-        "program": {"name": "liverflow", "version": __version__},
-        "model": liver["origin"]["model"],
-        "notice": NOTICE,
-    }
-    if identify:
-        record |= {"patient_id": source.patient.patient_id, "study_date": source.patient.study_date}
+def describe(result: Result, *, identify: bool) -> Record:
+    """The record of a result, as yet without what only its folder can say."""
+    scan, source, liver = result.scan, result.scan.source, result.liver
+    gate = Gate.of(source, identify=identify)
+    stack = StackRecord(
+        id=source.stack_id,
+        series_number=source.series_number,
+        series_uid=source.series_uid,
+        description=gate.text(source.description),
+        shape=(scan.shape[0], scan.shape[1], scan.shape[2]),
+        spacing_mm=None if source.is_picture else tuple(scan.spacing_mm.round(6).tolist()),
+    )
+    others = [region for region in result.regions.values() if region is not liver]
+    record = Record(
+        format_version=FORMAT_VERSION,
+        status=liver.status,
+        volume_ml=liver.volume_ml,
+        volume_interval_ml=liver.volume_interval_ml,
+        imaged_volume_ml=liver.imaged_volume_ml,
+        findings=liver.findings,
+        origin=_origin(liver.origin, gate),
+        measurements=liver.measurements,
+        input=shown_scan(source, identify),
+        stack=stack,
+        synthetic=source.synthetic,
+        mask_supplied=result.supplied,
+        supplied_mask=gate.path(liver.origin.path),
+        structures={each.name: _structure(each, gate) for each in others if each.standing != "dismissed"},
+        operations=result.operations,
+        maps={name: dict(measured.figures) for name, measured in result.maps.items()},
+        map_details={name: _map_details(measured, gate) for name, measured in result.maps.items()},
+        review=result.review,
+        notes=tuple(Note(each.author, each.time, each.note) for each in result.history if each.note),
+        program=Program("liverflow", __version__),
+        model=result.model,
+        notice=NOTICE,
+        patient_id=source.patient.patient_id if identify else UNSET,
+        study_date=source.patient.study_date if identify else UNSET,
+    )
+    if isinstance(result, SliceResult):
+        return SliceRecord(**asdict(record), area_cm2=result.area_cm2, area_pixels=result.area_pixels)
     return record
 
 
-def _region(region: Region, scan: Source, identify: bool) -> dict[str, Any]:
-    return {
-        "title": region.structure.title,
-        "role": region.structure.role,
-        "status": region.status,
-        "volume_ml": region.volume_ml,
-        "volume_interval_ml": region.volume_interval_ml,
-        "imaged_volume_ml": region.imaged_volume_ml,
-        "share_percent": region.share_percent,
-        "share_interval_percent": region.share_interval_percent,
+def _structure(region: Region, gate: Gate) -> StructureRecord:
+    return StructureRecord(
+        title=region.title,
+        role=region.structure.role,
+        status=region.status,
+        volume_ml=region.volume_ml,
+        volume_interval_ml=region.volume_interval_ml,
+        imaged_volume_ml=region.imaged_volume_ml,
+        share_percent=region.share_percent,
+        share_interval_percent=region.share_interval_percent,
+        findings=region.findings,
+        origin=_origin(region.origin, gate),
+        measurements=region.measurements,
         **region.figures,
-        "findings": [asdict(finding) for finding in region.findings],
-        "origin": asdict(region.origin) | {"path": shown_path(region.origin.path, scan, identify)},
-        "measurements": asdict(region.measurements) if region.measurements else None,
-    }
+    )
 
 
-def _map_details(measured: MeasuredMap, scan: Source, identify: bool) -> dict[str, Any]:
+def _origin(origin: Origin, gate: Gate) -> OriginRecord:
+    return OriginRecord(
+        origin.kind, origin.model, gate.path(origin.path), origin.labels, origin.note, origin.is_estimate
+    )
+
+
+def _map_details(measured: MeasuredMap, gate: Gate) -> MapDetails:
     source = measured.image.source
-    return {
-        "image": shown_path(source.path, scan, identify),
-        "stack_id": source.stack_id,
-        "units": source.units,
-        "alignment": measured.alignment,
-        "offset_mm": measured.offset_mm,
-        "iron_field_t": measured.iron_field_t,
-    }
-
-
-def shown_scan(source: Source, identify: bool) -> str | None:
-    return source.name or shown_path(source.path, source, identify)
-
-
-def shown_path(path: Path | None, scan: Source, identify: bool) -> str | None:
-    """How an output calls a file. The folders above it often name the patient, and so may its own name."""
-    if path is None:
-        return None
-    return str(path) if identify else _without_patient(path.name or ".", scan)
-
-
-def shown_description(scan: Source, identify: bool) -> str | None:
-    """People type the patient's name into a series description, too."""
-    return scan.description if identify or not scan.description else _without_patient(scan.description, scan)
-
-
-def _without_patient(text: str, scan: Source) -> str:
-    names = [_words(name) for name in scan.patient_name.split("=")[0].split("^")[:2]]
-    identifiers = [name for name in names if len(name) >= _SHORTEST_NAME]
-    if len(patient_id := _words(scan.patient.patient_id or "")) >= _SHORTEST_ID:
-        identifiers.append(patient_id)
-    return WITHHELD if any(f" {words} " in f" {_words(text)} " for words in identifiers) else text
-
-
-def _words(text: str) -> str:
-    """The runs of letters and of digits, without case or accents: "DoeJosé_01" gives "doe jose 01"."""
-    bare = "".join(letter for letter in normalize("NFKD", text) if not combining(letter))
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[^\W\d_a-z]+(?![a-z])|[^\W\d_]+|\d+", bare)).casefold()
+    return MapDetails(
+        image=gate.path(source.path),
+        stack_id=source.stack_id,
+        units=source.units,
+        alignment=measured.alignment,
+        offset_mm=measured.offset_mm,
+        iron_field_t=measured.iron_field_t,
+    )
 
 
 def load_result(directory: str | PathLike[str]) -> dict[str, Any]:

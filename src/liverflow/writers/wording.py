@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from liverflow.anatomy.operations import numerals
 from liverflow.anatomy.structures import STRUCTURES
-from liverflow.writers.record import shown_description
+from liverflow.results.privacy import shown_description
 
 if TYPE_CHECKING:
     from liverflow.measurements.resection import Resection

@@ -109,7 +109,7 @@ def _group(
             seg.SOPClassUID, seg.SOPInstanceUID, number, source_series=source
         ),
         finding_type=concept(structure.code),
-        finding_sites=[sr.FindingSite(concept((structure if structure.role == "organ" else LIVER).code))],
+        finding_sites=[sr.FindingSite(concept((LIVER if structure.is_inside_liver else structure).code))],
         measurements=volumes,
     )
     figures = [f"{region_line(region)}."] if volumes else []

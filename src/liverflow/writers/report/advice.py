@@ -65,6 +65,7 @@ ADVICE = {
     # Segments and operations
     "looks_resected": "If liver lies there, correct the outline. If not, draw the remnant or the segments "
     "yourself, and give them to `liverflow measure`.",
+    "liver_not_whole": f"Use {_OTHER_SERIES} that covers the whole liver.",
     "resection_supplied": "To use --resect instead, give that label the role `liver`.",
     "segments_incomplete": "Give those labels the role `liver` to have all eight estimated.",
     "no_graft": "The ratio needs to know which part of the liver is given.",

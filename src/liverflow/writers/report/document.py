@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from liverflow.anatomy import operations
+from liverflow.results.privacy import shown_description, shown_path, shown_scan
 from liverflow.writers.formats import Request
-from liverflow.writers.record import shown_description, shown_path, shown_scan
 from liverflow.writers.report import figures, pictures, viewer
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.maps import map_views

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from liverflow.imaging.grid import Orientation, to_ras
-from liverflow.writers.record import shown_description, shown_scan
+from liverflow.results.privacy import shown_description, shown_scan
 from liverflow.writers.report import figures
 from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.pages import render_page
