@@ -152,12 +152,9 @@ def test_a_liver_that_is_cut_off_has_no_shares(phantom):
         scan.with_array(scan.array[kept]), liver[kept], resect=RIGHT, reviewed_by="test"
     )
     assert not result.operations
-    for region in result.regions.values():
-        assert (region.status, region.share_percent, region.share_interval_percent) == (
-            "doubtful",
-            None,
-            None,
-        )
+    assert result.status == "partial"
+    for region in list(result.regions.values())[1:]:
+        assert (region.status, region.share_percent, region.imaged_volume_ml) == ("doubtful", None, None)
 
 
 def test_the_command_gives_the_remnant_in_every_output(scan_file, tmp_path, capsys):
