@@ -166,6 +166,18 @@ def corners_mm(volume: Volume) -> Array:
     return np.asarray(volume.affine @ np.transpose(corners))
 
 
+def transformed(affine: Array, points: Array) -> Array:
+    """Points, as columns, after a 4 x 4 affine."""
+    return np.asarray(affine[:3, :3] @ points + affine[:3, 3:])
+
+
+def box_around(points_mm: Array, grid: Volume, margin_mm: float) -> Box:
+    """The box of a grid around points, as columns, and a margin. It is empty if they lie off the grid."""
+    indices, margins = transformed(np.linalg.inv(grid.affine), points_mm), margin_mm / grid.spacing_mm
+    reach = np.ceil(indices.min(axis=1) - margins), np.floor(indices.max(axis=1) + margins) + 1
+    return tuple(map(slice, *np.clip(reach, 0, grid.shape).astype(int).tolist()))
+
+
 def resample(
     volume: Volume,
     shape: tuple[int, ...],
