@@ -221,6 +221,11 @@ def values_at(array: Array, indices: Array) -> Array:
     return values
 
 
+def values_in(image: Volume, points_mm: Array) -> Array:
+    """As `values_at`, for columns of RAS millimetres."""
+    return values_at(image.array, transformed(np.linalg.inv(image.affine), points_mm))
+
+
 def grown(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
     """The mask widened along each axis by `by_mm`, to the nearest voxel and by one at least."""
     mask = mask.copy(order="K")
