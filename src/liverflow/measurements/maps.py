@@ -67,10 +67,18 @@ class MapMeasurer:
         return MapFigures(median, q1, q3, float(values.mean()), float(values.std()), coverage, rim_mm)
 
     def values(self, region: Region, image: Volume) -> Array:
-        """Those inside the rim. It widens to half a voxel of a coarse map, which then lies wholly inside."""
+        """Those inside the rim."""
+        return _inside(self.core(region, image), image)
+
+    def core(self, region: Region, image: Volume) -> Volume:
+        """The region less its rim, in its place."""
+        return self._core(region, self.rim_mm(image))
+
+    def rim_mm(self, image: Volume) -> Array:
+        """Along the scan's axes. It widens to half a voxel of a coarse map, which then lies wholly inside."""
         steps = image.affine[:3, :3] * [1, 1, _filled_share(image)]
         reach_mm = np.abs(np.linalg.solve(self._affine[:3, :3], steps)).sum(axis=1) * self._spacing_mm / 2
-        return _inside(self._core(region, np.maximum(reach_mm, RIM_MM).round(1)), image)
+        return np.asarray(np.maximum(reach_mm, RIM_MM).round(1))
 
     def _core(self, region: Region, rim_mm: Array) -> Volume:
         """A part of the liver loses only the liver's rim: its borders with other parts mix no tissues."""
