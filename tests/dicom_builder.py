@@ -1,4 +1,4 @@
-"""MR DICOM made from an array and an affine, for tests.
+"""MR and CT DICOM made from an array and an affine, for tests.
 
 `array[i, j, k]` becomes column i and row j of frame k, and `affine` leads to RAS+ millimetres. Keyword
 arguments are DICOM attributes to set; None removes one.
@@ -13,7 +13,13 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import (
+    CTImageStorage,
+    EnhancedMRImageStorage,
+    ExplicitVRLittleEndian,
+    MRImageStorage,
+    generate_uid,
+)
 from pydicom.valuerep import format_number_as_ds
 
 
@@ -47,6 +53,15 @@ def classic_series(array, affine, **attributes):
         _instance(common | _position(affine, k) | {"InstanceNumber": k + 1} | attributes, array[:, :, k])
         for k in range(array.shape[2])
     ]
+
+
+def ct_series(hounsfield, affine, **attributes):
+    """One CT Image dataset for each slice."""
+    of_mr = "ScanningSequence SequenceVariant ScanOptions RepetitionTime EchoTime EchoTrainLength"
+    ct = dict.fromkeys([*of_mr.split(), "MagneticFieldStrength", "MRAcquisitionType"])
+    ct |= {"SOPClassUID": CTImageStorage, "Modality": "CT", "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"]}
+    ct |= {"RescaleSlope": 1, "RescaleIntercept": -1024, "KVP": 120, "AcquisitionNumber": 1} | attributes
+    return classic_series((hounsfield - float(ct["RescaleIntercept"])) / ct["RescaleSlope"], affine, **ct)
 
 
 def enhanced_image(array, affine, **attributes):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from pydicom import dcmread
-from pydicom.uid import CTImageStorage
+from pydicom.uid import PositronEmissionTomographyImageStorage
 from pynetdicom import AE
 
 from benchmarks.unattended import LOOPBACK, store, wait_until
@@ -227,7 +227,12 @@ def test_a_uid_that_is_no_uid_never_becomes_a_path(listen, images, tmp_path, uid
 
 def test_only_mr_is_taken(listen, images):
     with listen() as port:
-        assert list(store(port, [another_instance(images[0], SOPClassUID=CTImageStorage)])) == []
+        assert (
+            list(
+                store(port, [another_instance(images[0], SOPClassUID=PositronEmissionTomographyImageStorage)])
+            )
+            == []
+        )
 
 
 def test_the_disk_limit_holds_across_restarts_until_room_is_made(listen, images, study, monkeypatch):

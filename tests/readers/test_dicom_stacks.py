@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from pydicom.uid import CTImageStorage, generate_uid
+from pydicom.uid import generate_uid
 
 from liverflow.readers import list_stacks, read
 from liverflow.readers.dicom import pixels
@@ -180,9 +180,8 @@ def test_an_enhanced_file_with_fewer_positions_than_frames_is_refused(tmp_path):
     assert "6 frames but positions for 5" in refusal(save([image], tmp_path)[0])
 
 
-@pytest.mark.parametrize("marks", [{"Modality": "CT"}, {"SOPClassUID": CTImageStorage, "Modality": None}])
-def test_ct_is_refused_by_its_modality(marks, tmp_path):
-    assert "not MRI: its modality is CT" in refusal(write_series(tmp_path, numbered(), AXIAL, **marks))
+def test_another_modality_is_refused(tmp_path):
+    assert "its modality is PT" in refusal(write_series(tmp_path, numbered(), AXIAL, Modality="PT"))
 
 
 def test_a_mosaic_is_refused_by_name(tmp_path):
@@ -211,7 +210,7 @@ def test_the_documented_order_of_stacks(tmp_path):
         ("vibe post_W_SUB", {}),
         ("vibe post", image_type("P")),
         ("vibe post", {"slices": 1}),
-        ("post", {"Modality": "CT"}),
+        ("post", {"Modality": "PT"}),
     ]
     for rank, (description, facts) in enumerate(best_first):
         facts = dict(facts, SeriesDescription=description, SeriesNumber=99 - rank)
@@ -253,6 +252,8 @@ def test_pixels_are_read_for_the_chosen_stack_alone(tmp_path, monkeypatch):
     ("description", "dixon_type", "after_contrast"),
     [
         ("t1_vibe_dixon_tra_in", "in_phase", None),
+        ("AX_T1_F", None, None),
+        ("dixon_T1_F", "fat", None),
         ("t1_vibe_dixon_tra_opp", "opposed_phase", None),
         ("FAT: Ax LAVA-Flex +C", "fat", True),
         ("WATER: Ax LAVA-Flex PRE", "water", False),
@@ -267,3 +268,21 @@ def test_what_descriptions_say(description, dixon_type, after_contrast, tmp_path
     write_series(tmp_path, numbered((2, 2, 2)), AXIAL, SeriesDescription=description)
     acquisition = read(tmp_path).source.acquisition
     assert (acquisition.dixon_type, acquisition.after_contrast) == (dixon_type, after_contrast)
+
+
+@pytest.mark.parametrize(
+    ("description", "marks", "dixon_type"),
+    [
+        ("liver_F", {}, "fat"),
+        ("liver_F", {"ScanOptions": ["PFP", "FS"]}, None),
+        ("liver_F", {"SpectrallySelectedSuppression": "FAT"}, None),
+        ("liver_F", {"ScanOptions": "DIXW"}, "water"),
+        ("liver_F", image_type("W"), "water"),
+        ("dual_in", {"EchoTime": 4.6}, "in_phase"),
+        ("dual_in", {"EchoTime": 2.3}, None),
+        ("dual_out", {"EchoTime": 4.6}, None),
+    ],
+)
+def test_a_hint_in_the_description_yields_to_the_header(description, marks, dixon_type, tmp_path):
+    write_series(tmp_path, numbered((2, 2, 2)), AXIAL, SeriesDescription=description, **marks)
+    assert read(tmp_path).source.acquisition.dixon_type == dixon_type

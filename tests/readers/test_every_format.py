@@ -60,9 +60,9 @@ def test_one_coronal_slice_is_refused(store, tmp_path):
 
 
 @pytest.mark.parametrize("store", STORES)
-def test_hounsfield_values_are_refused(store, tmp_path):
+def test_hounsfield_values_are_ct(store, tmp_path):
     ct = (body(organs=1050, wall=900) - 1000).astype(np.int16)
-    assert "not MRI" in refusal(STORES[store](tmp_path, ct, AXIAL))
+    assert read(STORES[store](tmp_path, ct, AXIAL)).is_ct
 
 
 @pytest.mark.parametrize("store", FILE_STORES)
@@ -111,11 +111,10 @@ def test_a_volume_is_checked_and_passed_on_unchanged():
 @pytest.mark.parametrize("offset", [-1024, -1000, -200])
 def test_mri_with_a_negative_offset_is_not_taken_for_ct(offset):
     shading = np.linspace(0.3, 1.2, 40)[:, None, None]
-    assert read(Volume(body(organs=700, wall=1100) * shading + offset, AXIAL)).array.min() < 0
+    assert not read(Volume(body(organs=700, wall=1100) * shading + offset, AXIAL)).is_ct
 
 
-def test_real_scans_are_told_from_real_ct(data):
-    assert "Hounsfield" in refusal(data / "other/ct-abdomen.nii.gz")
+def test_real_mri_with_an_offset_is_not_taken_for_ct(data):
     for path in [
         data / "other/mr-slab.nii.gz",
         data / "other/mr-brain.nii.gz",

@@ -88,5 +88,5 @@ def test_an_unsupported_encoding_is_named(tmp_path):
 
 def test_a_simpleitk_image_of_ct_is_refused_by_its_modality():
     image = as_simpleitk(numbered())
-    image.SetMetaData("0008|0060", "CT")
-    assert "not MRI" in refusal(image)
+    image.SetMetaData("0008|0060", "PT")
+    assert "modality is PT" in refusal(image)

@@ -54,7 +54,7 @@ def to_ras(volume: Volume) -> Volume:
     for axis in orientation.flipped:
         affine[:, 3] += affine[:, axis] * (array.shape[axis] - 1)
         affine[:, axis] *= -1
-    return Volume(array, affine)
+    return Volume(array, affine, is_ct=volume.is_ct)
 
 
 def placed_in(grid: Volume, labels: Volume, *, refusal: str) -> Volume:
@@ -144,7 +144,7 @@ def crop(volume: Volume, box: Box) -> Volume:
     starts, _, steps = zip(*map(slice.indices, box, volume.shape), strict=True)
     affine = volume.affine * [*steps, 1]
     affine[:3, 3] = volume.position_mm(starts)
-    return Volume(volume.array[box], affine)
+    return Volume(volume.array[box], affine, is_ct=volume.is_ct)
 
 
 def imaged_box(array: Array) -> Box:
@@ -199,7 +199,7 @@ def resample(
         mode=mode,
         cval=outside,
     )
-    return Volume(array, affine)
+    return Volume(array, affine, is_ct=volume.is_ct)
 
 
 def upright(volume: Volume, spacing_mm: float) -> Volume:

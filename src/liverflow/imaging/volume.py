@@ -19,6 +19,7 @@ DixonType = Literal["water", "fat", "in_phase", "opposed_phase"]
 Derivation = Literal["map", "subtraction", "projection"]
 Quantity = Literal["pdff", "r2star", "t2star"]
 UNITS: dict[Quantity, str] = {"pdff": "%", "r2star": "1/s", "t2star": "ms"}
+CT_FLOOR_HU = -1024  # also stands for the padding outside the reconstructed field
 PROTON_MHZ_PER_T = 42.577
 _FAT_SHIFT_KHZ_PER_T = 3.4e-3 * PROTON_MHZ_PER_T  # the main fat peak lies 3.4 ppm from water
 
@@ -118,6 +119,7 @@ class Volume:
     array: Array
     affine: Array
     source: Source = Source()
+    is_ct: bool = False  # the voxels are Hounsfield units, from `CT_FLOOR_HU` up once they are read
 
     def __post_init__(self) -> None:
         for name, dtype in (("array", None), ("affine", np.float64)):
@@ -128,6 +130,10 @@ class Volume:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.array.shape
+
+    @property
+    def modality(self) -> Literal["CT", "MR"]:
+        return "CT" if self.is_ct else "MR"
 
     @property
     def spacing_mm(self) -> Array:
@@ -153,4 +159,4 @@ class Volume:
 
     def with_array(self, array: Array) -> Volume:
         """Other voxels on the same grid."""
-        return Volume(array, self.affine, self.source)
+        return Volume(array, self.affine, self.source, self.is_ct)

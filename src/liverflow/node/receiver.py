@@ -1,4 +1,4 @@
-"""The listening side: C-ECHO, and C-STORE of MR images."""
+"""The listening side: C-ECHO, and C-STORE of MR and CT images."""
 
 import logging
 import secrets
@@ -15,7 +15,7 @@ from pynetdicom.pdu_primitives import A_RELEASE
 
 from liverflow.errors import InputError, LiverflowError, OutputError
 from liverflow.node.settings import Settings
-from liverflow.readers.dicom.survey import MR_CLASSES
+from liverflow.readers.dicom.survey import SCAN_CLASSES
 from liverflow.store.archive import Image
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Receiver:
         self._entity.require_calling_aet = list(settings.callers)
         self._entity.maximum_pdu_size = 2**17
         self._entity.add_supported_context(VERIFICATION)
-        for sop_class in MR_CLASSES:
+        for sop_class in SCAN_CLASSES:
             self._entity.add_supported_context(sop_class, TRANSFER_SYNTAXES)
         try:
             server = self._entity.start_server(
@@ -124,8 +124,8 @@ class Receiver:
             )
         except Exception:  # pydicom raises many kinds for damaged data
             return _refusal(CANNOT_UNDERSTAND, "the object cannot be parsed")
-        if sop_class not in MR_CLASSES:
-            return _refusal(DOES_NOT_MATCH_CLASS, "the object is not an MR image")
+        if sop_class not in SCAN_CLASSES:
+            return _refusal(DOES_NOT_MATCH_CLASS, "the object is not an MR or CT image")
         try:
             self._store(Image(study_uid, series_uid, instance_uid, content, transfer.name))
             transfer.series.setdefault(study_uid, set()).add(series_uid)

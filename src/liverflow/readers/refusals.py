@@ -16,6 +16,7 @@ SPACING_RANGE_MM = (1e-4, 1e4)
 MAX_ORIGIN_MM = 1e7
 # The volume spanned by the three unit axes: 1 when they are square, 0 when they lie in a plane.
 MIN_SQUARENESS = 0.05
+MODALITIES = ("MR", "CT", "OT")  # converters that do not know the modality write OT
 
 
 @contextmanager
@@ -67,6 +68,12 @@ def check_affine(name: object, affine: Array) -> None:
         raise InputError(f"{name}: the header gives an impossible voxel size of {size} mm")
     if np.abs(affine[:3, 3]).max() > MAX_ORIGIN_MM:
         raise InputError(f"{name}: the header gives an impossible position, kilometres from the origin")
+
+
+def modality_refusal(modality: str | None) -> str | None:
+    if not modality or modality in MODALITIES:
+        return None
+    return f"is neither MRI nor CT: its modality is {printable(modality)}"
 
 
 def name_of(path: Path | None) -> str:

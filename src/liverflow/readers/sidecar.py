@@ -22,6 +22,11 @@ class Sidecar(NamedTuple):
     fields: Mapping[str, Any] = {}
     fault: str | None = None
 
+    @property
+    def modality(self) -> str | None:
+        stated = str(self.fields.get("Modality") or "").strip().upper()
+        return {"MRI": "MR"}.get(stated, stated) or None
+
 
 def sidecar_of(image: Path | None) -> Sidecar:
     if not image or not is_image_file(image):

@@ -10,7 +10,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Source, Volume
 from liverflow.readers.kind import Kind
 from liverflow.readers.refusals import name_of, printable
-from liverflow.readers.voxels import ONE_SLICE, as_mri
+from liverflow.readers.voxels import ONE_SLICE, as_scan
 
 Progress = Callable[[int, int], None]
 _MAX_LISTED = 12
@@ -73,7 +73,7 @@ class Stack:
     def load(self) -> Volume:
         if self.refusal:
             raise InputError(f"{name_of(self.source.path)}: {self.refusal}")
-        return as_mri(self.read_voxels())
+        return as_scan(self.read_voxels())
 
 
 def choose(stacks: Sequence[Stack], series: str | None = None) -> Stack:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.display import stages_of
 from liverflow.methods.waterflow.model import Model
@@ -32,6 +33,8 @@ class WaterFlow:
 
     def predict(self, scan: Volume, structures: Collection[str] = ()) -> Prediction:
         """The liver on the scan's grid; empty where the scan shows none."""
+        if scan.is_ct:
+            raise InputError(f"{scan.source.path or 'the scan'}: is CT, but the water flow is for MRI alone")
         if not imaged_part(scan).array.size or not holds_liver(trace := self.trace(scan)):
             return Prediction(np.zeros(scan.shape, bool), {})
         outline = trace.original.with_array(trace.outline)

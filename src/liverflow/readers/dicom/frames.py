@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pydicom import Dataset
@@ -11,11 +11,12 @@ from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, Implic
 
 from liverflow.imaging.volume import PROTON_MHZ_PER_T, Acquisition, Patient
 from liverflow.readers.dicom.attributes import Attributes
-from liverflow.readers.dicom.contrast import after_contrast, b_value_of, kind_of, says_uncorrected
+from liverflow.readers.dicom.contrast import b_value_of, kind_of, says_uncorrected
 from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.header import Header, PixelPlace
 from liverflow.readers.dicom.units import Scale, scale_of
 from liverflow.readers.kind import Kind
+from liverflow.readers.terms import after_contrast
 
 # The functional groups whose attributes describe a frame as a classic header would.
 # Legacy Converted images keep echo times and the like in the first two (PS3.3 C.7.6.16.2.25).
@@ -36,6 +37,8 @@ _GROUPS = (
     "MRModifierSequence",
     "ContrastBolusUsageSequence",
     "CardiacSynchronizationSequence",
+    "CTImageFrameTypeSequence",
+    "CTReconstructionSequence",
 )
 _PLACING = ("ImagePositionPatient", "ImageOrientationPatient", "PerFrameFunctionalGroupsSequence")
 _SIEMENS_FRAME_GROUP, _VALUE_MAPPING = 0x002111FE, 0x00409096
@@ -100,6 +103,7 @@ class Instance:
     inverted: bool
     multi_frame: bool
     cut_short: bool
+    padding: tuple[int, ...]  # of CT: the stored value, or range, outside the reconstructed field
     dataset: Dataset | None  # dropped in a large export, and read again for the chosen stack
 
 
@@ -113,6 +117,8 @@ class Labels(NamedTuple):
     repetition_time_ms: float | None
     is_diffusion: bool
     uncorrected: bool
+    weighting: str
+    kernel: str
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -146,12 +152,13 @@ def series_of(top: Attributes) -> Series:
 
 
 def frames_of(file: File, header: Header, top: Attributes, keep_dataset: bool) -> list[Frame]:
-    """The frames of a grey image; none for a colour one, or a screenshot filed among the slices."""
+    """The frames of a grey image; none for a colour one, or a screenshot or dose report among the slices."""
     if header.pixels is None:
         raise UnusableError("is cut short or damaged: it has no pixel data")
     if (top.integer("SamplesPerPixel") or 1) != 1 or top.text("PhotometricInterpretation").startswith("PAL"):
         return []
-    if "SECONDARY" in top.values("ImageType") and not any(tag in header.dataset for tag in _PLACING):
+    is_placed = any(header.dataset.get(keyword) for keyword in _PLACING)
+    if {"SECONDARY", "LOCALIZER"} & set(map(str, top.values("ImageType"))) and not is_placed:
         return []
     bits = _required(top, "BitsAllocated", 1)[0]
     layout = PixelLayout(
@@ -162,7 +169,8 @@ def frames_of(file: File, header: Header, top: Attributes, keep_dataset: bool) -
         bits_stored=int(top.number("BitsStored") or bits),
         pixel_representation=top.integer("PixelRepresentation") or 0,
     )
-    place = header.pixels
+    place, series = header.pixels, series_of(top)
+    padding = top.numbers("PixelPaddingValue") + top.numbers("PixelPaddingRangeLimit")
     available = min(place.length, file.size - place.start - place.offset)
     instance = Instance(
         file,
@@ -172,9 +180,10 @@ def frames_of(file: File, header: Header, top: Attributes, keep_dataset: bool) -
         inverted=top.text("PhotometricInterpretation") == "MONOCHROME1",
         multi_frame="PerFrameFunctionalGroupsSequence" in header.dataset,
         cut_short=place.syntax in _STORED_AS_IS and available < layout.byte_count,
+        padding=tuple(map(int, padding)) if series.modality == "CT" else (),
         dataset=header.dataset if keep_dataset else None,
     )
-    series, patient = series_of(top), _patient(top)
+    patient = _patient(top)
     agent_listed = bool(header.dataset.get("ContrastBolusAgentSequence"))
     return [
         _frame(instance, index, frame, series, patient, agent_listed)
@@ -205,7 +214,9 @@ def _with_groups(frame: Attributes, groups: Dataset) -> Attributes:
 def _frame(
     instance: Instance, index: int, frame: Attributes, series: Series, patient: Patient, agent_listed: bool
 ) -> Frame:
-    kind = kind_of(frame)
+    is_ct = series.modality == "CT"
+    acquisition = Acquisition() if is_ct else _mr_acquisition(frame)
+    kind = kind_of(frame, is_ct=is_ct, fat_turns=acquisition.fat_turns)
     if kind.tiled_by and not frame.values("ImagePositionPatient"):
         raise UnusableError(tiling_refusal(kind))
     orientation = _required(frame, "ImageOrientationPatient", 6)
@@ -216,17 +227,13 @@ def _frame(
     pixel_spacing = _required(frame, "PixelSpacing", 2)
     if min(pixel_spacing) <= 0:
         raise UnusableError("has a PixelSpacing that is not above 0")
-    b_value = b_value_of(frame)
-    echo_time_ms = frame.number("EffectiveEchoTime") or frame.number("EchoTime")
-    field_strength, frequency_mhz = frame.number("MagneticFieldStrength") or 0, _frequency_mhz(frame)
-    field_t = field_strength / 1e4 if field_strength > 100 else field_strength  # some write gauss
-    acquisition = Acquisition(
-        echo_time_ms=echo_time_ms or None,
-        field_strength_t=field_t or (frequency_mhz and round(frequency_mhz / PROTON_MHZ_PER_T, 2)),
-        dixon_type=kind.dixon_type,
-        after_contrast=after_contrast(frame, agent_listed),
-        imaging_frequency_mhz=frequency_mhz,
+    b_value = None if is_ct else b_value_of(frame)
+    is_enhanced = after_contrast(
+        frame.text("SeriesDescription"),
+        "listed" if agent_listed else frame.text("ContrastBolusAgent"),
+        frame.text("ContrastBolusAgentAdministered"),
     )
+    acquisition = replace(acquisition, dixon_type=kind.dixon_type, after_contrast=is_enhanced)
     return Frame(
         instance=instance,
         index=index,
@@ -240,7 +247,7 @@ def _frame(
         kind=kind,
         contrast=Contrast(
             frame.number("EchoNumbers"),
-            echo_time_ms,
+            acquisition.echo_time_ms,
             b_value,
             frame.number("InversionTimes") or frame.number("InversionTime"),
             frame.number("FlipAngle"),
@@ -255,7 +262,7 @@ def _frame(
             frame.text("ContentDate") + frame.text("ContentTime"),
         ),
         ordinal=(frame.integer("InstanceNumber") or 0) * instance.layout.number_of_frames + index,
-        scale=scale_of(frame, kind.derivation == "map", kind.quantity),
+        scale=scale_of(frame, kind.derivation == "map" and not is_ct, kind.quantity),
         labels=Labels(
             description=frame.text("SeriesDescription") or frame.text("ProtocolName"),
             body_part=frame.text("BodyPartExamined"),
@@ -264,7 +271,19 @@ def _frame(
             repetition_time_ms=frame.number("RepetitionTime"),
             is_diffusion=bool(b_value) or "DIFFUSION" in frame.text("ImageType"),
             uncorrected=says_uncorrected(frame, kind),
+            weighting=frame.text("AcquisitionContrast"),
+            kernel=frame.text("ConvolutionKernel"),
         ),
+    )
+
+
+def _mr_acquisition(frame: Attributes) -> Acquisition:
+    field_strength, frequency_mhz = frame.number("MagneticFieldStrength") or 0, _frequency_mhz(frame)
+    field_t = field_strength / 1e4 if field_strength > 100 else field_strength  # some write gauss
+    return Acquisition(
+        echo_time_ms=frame.number("EffectiveEchoTime") or frame.number("EchoTime") or None,
+        field_strength_t=field_t or (frequency_mhz and round(frequency_mhz / PROTON_MHZ_PER_T, 2)),
+        imaging_frequency_mhz=frequency_mhz,
     )
 
 

@@ -13,7 +13,7 @@ from pydicom.pixels.decoders.gdcm import DECODER_DEPENDENCIES as GDCM_SYNTAXES
 from pydicom.uid import UID
 
 from liverflow.errors import InputError
-from liverflow.imaging.volume import Array
+from liverflow.imaging.volume import CT_FLOOR_HU, Array, Mask
 from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.frames import Frame, Instance
 from liverflow.readers.dicom.grouping import grouped
@@ -38,6 +38,8 @@ def missing_decoder(syntax: str) -> str | None:
 
 def read_voxels(frames: list[Frame], root: Path) -> Array:
     """Rescaled values by column, row and frame, with high signal bright."""
+    if frames[0].series.modality == "CT":
+        return _hounsfield(frames, root)
     layouts = {frame.instance.layout for frame in frames}
     types = [f"{'ui'[bool(each.pixel_representation)]}{each.bits_allocated // 8}" for each in layouts]
     rescaled = any(frame.scale[:2] != (1, 0) or frame.instance.inverted for frame in frames)
@@ -56,6 +58,31 @@ def read_voxels(frames: list[Frame], root: Path) -> Array:
         for k in inverted:
             np.subtract(darkest, volume[k], out=volume[k])
     return volume.T
+
+
+def _hounsfield(frames: list[Frame], root: Path) -> Array:
+    """In 16 bits where the rescale allows, as CT volumes are large. MONOCHROME1 changes only the display."""
+    layout = frames[0].instance.layout
+    is_whole = all(frame.scale.slope.is_integer() and frame.scale.intercept.is_integer() for frame in frames)
+    volume = np.empty((len(frames), layout.rows, layout.columns), "i2" if is_whole else "f4")
+    with np.errstate(all="ignore"):
+        for k, plane in _planes(frames, root):
+            values = plane * np.float32(frames[k].scale.slope) + np.float32(frames[k].scale.intercept)
+            if frames[k].instance.padding:
+                values[_padded(plane, frames[k].instance)] = CT_FLOOR_HU
+            volume[k] = values.clip(CT_FLOOR_HU, np.iinfo("i2").max)
+    return volume.T
+
+
+def _padded(plane: Array, instance: Instance) -> Mask:
+    """The padding that reaches an end of its row: some scanners declare a value that tissue has too."""
+    # Writers mix up US and SS, so the values are taken as the pixels' own bits.
+    count = 2**instance.layout.bits_stored
+    lowest = -count // 2 if instance.layout.pixel_representation else 0
+    ends = [(value - lowest) % count + lowest for value in instance.padding]
+    matches = (plane >= min(ends)) & (plane <= max(ends))
+    from_left = np.logical_and.accumulate(matches, axis=1)
+    return np.asarray(from_left | np.logical_and.accumulate(matches[:, ::-1], axis=1)[:, ::-1])
 
 
 def pixel_digest(instance: Instance, root: Path) -> Hashable:

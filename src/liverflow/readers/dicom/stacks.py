@@ -17,9 +17,9 @@ from liverflow.readers.dicom.geometry import Geometry, geometry_of, step_conflic
 from liverflow.readers.dicom.grouping import grouped, into_series, split_series
 from liverflow.readers.dicom.header import read_header
 from liverflow.readers.dicom.pixels import missing_decoder, pixel_digest, read_voxels
-from liverflow.readers.dicom.ranking import MRI_MODALITIES, demerits
 from liverflow.readers.dicom.survey import Damage, name_pattern, quietly, survey
-from liverflow.readers.refusals import check_affine, check_size, printable, refusing
+from liverflow.readers.ranking import Facts, demerits
+from liverflow.readers.refusals import check_affine, check_size, modality_refusal, printable, refusing
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Progress, Protocol, Stack, Study
 
@@ -121,9 +121,28 @@ def _candidates(
         for repeats in by_look.values():
             for index, geometry in enumerate(repeats):
                 traits = shared + ((f"{index + 1} of {len(repeats)}",) if len(repeats) > 1 else ())
-                # Of plain, arterial, portal venous and later phases, the third.
-                rank = (*demerits(geometry, is_diffusion), abs(index - 2))
+                rank = demerits(_facts(geometry, is_diffusion, index))
                 yield _Candidate(geometry, traits, damage, rank, index)
+
+
+def _facts(geometry: Geometry, is_diffusion: bool, time_point: int) -> Facts:
+    frame, labels = geometry.typical, geometry.typical.labels
+    return Facts(
+        modality=frame.series.modality,
+        kind=frame.kind,
+        acquisition=labels.acquisition,
+        description=labels.description,
+        body_part=labels.body_part,
+        plane=plane_of(geometry.affine),
+        slice_count=len(geometry.frames),
+        slice_step_mm=float(np.linalg.norm(geometry.affine[:3, 2])),
+        repetition_time_ms=labels.repetition_time_ms,
+        weighting=labels.weighting,
+        is_diffusion=is_diffusion,
+        b_value=frame.contrast.b_value,
+        kernel=labels.kernel,
+        time_point=time_point,
+    )
 
 
 def _with_lone_uids_named(candidates: list[_Candidate]) -> list[_Candidate]:
@@ -212,8 +231,8 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path, study_has_maps: boo
 
 def _fault(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path) -> str | None:
     typical, geometry = candidate.typical, candidate.geometry
-    if typical.series.modality not in MRI_MODALITIES:
-        return f"{name} is not MRI: its modality is {printable(typical.series.modality)}"
+    if refusal := modality_refusal(typical.series.modality):
+        return f"{name} {refusal}"
     if typical.kind.tiled_by:
         return f"{name} {tiling_refusal(typical.kind)}"
     try:
@@ -251,7 +270,8 @@ def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
         for frame in geometry.frames
     )
     source = replace(source, dicom_frames=dicom_frames, patient_name=patient_name)
-    return Volume(array, geometry.affine, source)
+    is_ct = geometry.typical.series.modality == "CT" and source.derivation != "map"
+    return Volume(array, geometry.affine, source, is_ct)
 
 
 def _dataset(instance: Instance) -> Dataset:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pydicom import uid as uids
 from pydicom.errors import InvalidDicomError
-from pydicom.uid import EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage, MRImageStorage
 
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.files import File
@@ -18,7 +18,14 @@ from liverflow.readers.dicom.header import PREAMBLE_BYTES, read_header
 from liverflow.readers.refusals import printable
 from liverflow.readers.stack import Progress
 
-MR_CLASSES = (MRImageStorage, EnhancedMRImageStorage, LegacyConvertedEnhancedMRImageStorage)
+SCAN_CLASSES = (
+    uids.MRImageStorage,
+    uids.EnhancedMRImageStorage,
+    uids.LegacyConvertedEnhancedMRImageStorage,
+    uids.CTImageStorage,
+    uids.EnhancedCTImageStorage,
+    uids.LegacyConvertedEnhancedCTImageStorage,
+)
 # Keeping every parsed header saves parsing the chosen ones again, but not at any cost in memory.
 _MAX_KEPT_HEADERS = 1000
 _MIN_FILES_FOR_PROGRESS = 200
@@ -95,7 +102,7 @@ def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
         return frames_of(file, header, top, keep_dataset)
     except Exception as error:  # pydicom parses sequences on first use
         # A class UID that is cut short still counts. Screenshots and vendors' own objects do not.
-        if not any(uid.startswith(header.sop_class) for uid in MR_CLASSES):
+        if not any(uid.startswith(header.sop_class) for uid in SCAN_CLASSES):
             return []
         reason = str(error) if isinstance(error, UnusableError) else f"is damaged: {printable(str(error))}"
         uid, cut_short = top.text("SOPInstanceUID"), top.is_cut_short("SeriesInstanceUID")

@@ -10,7 +10,7 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Source, Volume
-from liverflow.readers.refusals import check_affine, check_size, name_of
+from liverflow.readers.refusals import check_affine, check_size, modality_refusal, name_of
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Stack
 from liverflow.readers.voxels import sample
@@ -26,6 +26,7 @@ class Image:
     read_array: Callable[[], Array]
     slope: float = 1.0
     intercept: float = 0.0
+    modality: str | None = None  # where a sidecar, or the library that loaded the image, gives it
 
     def __post_init__(self) -> None:
         check_size(name_of(self.source.path), self.shape)
@@ -39,7 +40,7 @@ class Image:
         array = self._stored(index)
         # A copy lets the other volumes go.
         array = array.copy(order="K") if self.volume_count > 1 else array
-        return Volume(self._scaled(array), self.affine, self._source(index))
+        return Volume(self._scaled(array), self.affine, self._source(index), self.modality == "CT")
 
     def only_volume(self) -> Volume:
         """For labels. nibabel stores whole numbers with a scale that they come back from only roughly."""
@@ -67,6 +68,8 @@ class Image:
                 spacing_mm=tuple(np.linalg.norm(self.affine[:3, :3], axis=0).tolist()),
                 plane=plane_of(self.affine),
                 read_voxels=partial(self.volume, index),
+                fault=modality_refusal(self.modality),
+                modality=self.modality,
             )
             for index in order
         ]

@@ -10,7 +10,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Source
 from liverflow.readers.images import nifti
 from liverflow.readers.images.image import Image
-from liverflow.readers.refusals import name_of, printable, refusing
+from liverflow.readers.refusals import name_of, refusing
 from liverflow.readers.space import LPS_TO_RAS, affine_of
 
 
@@ -62,8 +62,6 @@ def _from_simpleitk(image: Any) -> Image:
     if count < 3:
         raise InputError(f"the image: has {count} dimensions, but a volume of 3 is needed")
     modality = image.GetMetaData("0008|0060").strip() if image.HasMetaDataKey("0008|0060") else ""
-    if modality not in ("", "MR", "OT"):
-        raise InputError(f"the image: is not MRI: its modality is {printable(modality)}")
     axes = (np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing())[:3, :3].T
     channels = image.GetNumberOfComponentsPerPixel()
 
@@ -72,4 +70,4 @@ def _from_simpleitk(image: Any) -> Image:
         return np.moveaxis(array, 0, -1) if channels > 1 else array
 
     affine = LPS_TO_RAS @ affine_of(axes, np.array(image.GetOrigin()[:3]))
-    return Image((*image.GetSize(), channels), affine, Source(), read_array)
+    return Image((*image.GetSize(), channels), affine, Source(), read_array, modality=modality or None)
