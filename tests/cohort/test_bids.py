@@ -10,6 +10,7 @@ from bids import BIDSLayout
 from benchmarks.unattended import read_rows
 from liverflow.cohort.bids import read_bids
 from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.readers.sidecar import sidecar_of
 from liverflow.store.collection import Collection
 from tests.batches import edit_mask, volume_of, write_map
 
@@ -71,7 +72,7 @@ def test_the_output_is_a_valid_derivative_that_follows_corrections(
     save_correction(second, volume, {"segments": segments}, expected=second.look().mask_checksum)
     edit_mask(first.path / "liver.nii.gz")
     batch(out=out, formats=("report",))
-    assert float(read_rows(out)[1]["liver_t1_median"]) == pytest.approx(0.6)
+    assert float(read_rows(out)[1]["liver_t1_median"]) == pytest.approx(600)
     assert "The sequence changed" in (out / "index.html").read_text()
 
     layout = BIDSLayout(described, derivatives=out)
@@ -96,3 +97,56 @@ def test_the_output_is_a_valid_derivative_that_follows_corrections(
 
     give_verdict(first, "rejected", expected=first.look().mask_checksum)
     assert not list(out.glob("sub-01/ses-1/anat/*"))
+
+
+def typed(*words, **fields):
+    return {"ImageType": ["DERIVED", "PRIMARY", *words], **fields}
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        {"acq-b_T1w": typed("WATER"), "acq-a_T1w": typed("FAT")},
+        {"acq-dixonW_T1w": {}, "acq-dixonF_T1w": {}},
+        {"acq-dixonwater_T1w": {}, "acq-dixonfat_T1w": {}, "acq-dixoninphase_T1w": {}},
+        {"acq-b_T1w": typed("IN", "PHASE"), "acq-a_T1w": typed("OUT", "OF", "PHASE")},
+        {"ce-gad_run-1_T1w": {}, "ce-gad_rec-a_T1w": typed("SUB")},
+        {"acq-fatsat_T1w": {}, "ce-gad_rec-sub_T1w": {}},
+        {"acq-portalvenous_ce-gad_T1w": {}, "acq-arterial_ce-gad_T1w": {}},
+        {"ce-b_T1w": {"SeriesDescription": "vibe 70 s"}, "ce-a_T1w": {"SeriesDescription": "vibe art"}},
+        {"ce-gad_run-3_T1w": {}, "ce-gad_run-1_T1w": {}, "ce-gad_run-2_T1w": {}, "ce-gad_run-10_T1w": {}},
+        {"chunk-2_T1w": {"BodyPart": "ABDOMEN"}, "chunk-1_T1w": {"BodyPart": "CHEST"}},
+        {"T2w": {}, "ct": {}},
+    ],
+    ids=lambda images: next(iter(images)),
+)
+def test_images_are_ranked_as_a_dicom_studys_series_are(described, add_scan, images):
+    for end, fields in images.items():
+        add_scan(f"sub-1/anat/sub-1_{end}.nii.gz")
+        (described / f"sub-1/anat/sub-1_{end}.json").write_text(json.dumps(fields))
+    assert read_bids(described)[0].name == f"sub-1/anat/sub-1_{next(iter(images))}.nii.gz"
+
+
+def test_a_name_alone_makes_no_echo_a_map(described, add_scan):
+    for end in ("acq-r2star_echo-1_MEGRE", "acq-r2star_T2starw", "acq-pdff_echo-2_T1w", "acq-pdff_T1w"):
+        add_scan(f"sub-1/anat/sub-1_{end}.nii.gz")
+    (described / "acq-pdff_T1w.json").write_text(json.dumps({"ImageType": ["ORIGINAL", "PRIMARY", "M"]}))
+    fitted = add_scan("derivatives/fit/sub-1/anat/sub-1_R2starmap.nii.gz")
+    assert read_bids(described)[0].choices["maps"] == {"r2star": fitted}
+
+
+def test_sidecars_are_inherited_and_the_nearest_counts(described, add_scan):
+    image = add_scan("sub-1/ses-a/anat/sub-1_ses-a_acq-x_T1w.nii.gz")
+    stamp = read_bids(described)[0].stamp
+    sidecars = {
+        "T1w": {"a": 1, "b": 1, "c": 1, "d": 1},
+        "acq-x_T1w": {"b": 2},
+        "acq-y_T1w": {"e": 0},
+        "T2w": {"e": 0},
+        "sub-1/sub-1_T1w": {"c": 3},
+        "sub-1/ses-a/anat/sub-1_ses-a_T1w": {"d": 4},
+    }
+    for name, fields in sidecars.items():
+        (described / f"{name}.json").write_text(json.dumps(fields))
+    assert sidecar_of(image).fields == {"a": 1, "b": 2, "c": 3, "d": 4}
+    assert read_bids(described)[0].stamp != stamp

@@ -277,3 +277,10 @@ def test_a_study_that_is_named_for_its_patient_is_withheld(root, out, tmp_path, 
     pair = {role: shutil.copy(phantoms[0], root / f"Doe_{role}.nii.gz") for role in ("water", "fat")}
     figure = liverflow.segment(root / "Doe_Jane", fat_fraction=pair).measurements.fat_fraction
     assert set(figure.images) == {"(name withheld)"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_list_in_utf16(root, add_scan, encoding):
+    add_scan("a.nii")
+    (root / "list.csv").write_text("\ufeffsubject\tvisit\tscan\r\nMüller\t1\ta.nii\r\n", encoding)
+    assert [(each.subject, each.fault) for each in read_list(root / "list.csv")] == [("Müller", None)]

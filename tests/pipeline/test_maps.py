@@ -58,12 +58,12 @@ def test_the_median_is_exact_on_a_coarse_oblique_grid_with_nan(abdomen, outside,
         np.random.default_rng(0).random(image.shape) if gaps == "scattered" else np.indices(image.shape)[1]
     )
     lost = order < np.quantile(order[in_liver], 0.4)
-    result = measured(abdomen, pdff=image.with_array(np.where(lost, np.nan, image.array)))
-    liver = result.maps["pdff"].figures["liver"]
+    result = measured(abdomen, m=image.with_array(np.where(lost, np.nan, image.array)))
+    liver = result.maps["m"].figures["liver"]
     assert (liver.median, liver.q1, liver.q3, liver.rim_mm) == (12.5, 12.5, 12.5, 5)
     assert liver.mean == pytest.approx(12.5, abs=0.05)
     assert liver.coverage_percent == pytest.approx(100 * (1 - lost[in_liver].mean()), abs=2.5)
-    assert (result.maps["pdff"].alignment, codes(result)) == ("registered", [])
+    assert (result.maps["m"].alignment, codes(result)) == ("registered", [])
 
 
 @pytest.mark.parametrize("shift_mm", [(0, 0, 20), (0, 0, -20), (20, 0, 0), (-6, 11, -14), (3, 20, -45)])
@@ -161,7 +161,7 @@ def test_a_parametric_map_object_is_read_in_its_real_units(tmp_path, kind):
     path = write_parametric_map(tmp_path / "map.dcm", stored, tilted(), slope=0.5)
     image = read_map("r2star", path, None, None)
     assert_same_in_space(image, stored / 2, tilted())
-    assert (image.source.units, image.source.patient.patient_id) == ("/s", "PATIENT-1")
+    assert (image.source.units, image.source.patient.patient_id) == ("1/s", "PATIENT-1")
 
 
 def test_a_map_that_misses_the_liver_says_so(abdomen):
@@ -186,7 +186,7 @@ def test_each_region_has_its_own_figures(abdomen):
         ({"MagneticFieldStrength": 1.5}, 5.046),
         ({"MagneticFieldStrength": 3, "ImagingFrequency": 123.2}, 2.77),
         ({"MagneticFieldStrength": 3, "Units": "1/s"}, 2.668),
-        ({"MagneticFieldStrength": 3, "Units": "1/ms"}, None),
+        ({"MagneticFieldStrength": "1,5 T", "Units": "s⁻¹"}, 5.046),
         ({"MagneticFieldStrength": 0.55}, None),
         ({}, None),
     ],
@@ -219,7 +219,10 @@ def study(abdomen, tmp_path_factory):
         folder / "1", abdomen[0].array, abdomen[0].affine, ImageType=["ORIGINAL", "PRIMARY", "M"], **common
     )
     for number, word, inside, scale in ((2, "FAT_FRACTION", 15, 10), (3, "R2_STAR_MAP", 120, 1)):
-        image, types = made_map(abdomen, inside, shift_mm=(0, 0, 12)), ["DERIVED", "PRIMARY", "DIXON", word]
+        image, types = (
+            made_map(abdomen, inside, outside=88, shift_mm=(0, 0, 12)),
+            ["DERIVED", "PRIMARY", "DIXON", word],
+        )
         write_series(
             folder / str(number),
             image.array * scale,
@@ -243,7 +246,14 @@ def test_the_scanners_maps_are_found_and_scaled(abdomen, study):
 
 
 @pytest.mark.parametrize(
-    ("word", "inside", "scale"), [("R2_STAR_MAP", 35, 10), ("FAT_FRACTION", 15, 1), ("FAT_FRACTION", 92, 10)]
+    ("word", "inside", "scale"),
+    [
+        ("R2_STAR_MAP", 35, 10),
+        ("FAT_FRACTION", 15, 1),
+        ("FAT_FRACTION", 92, 10),
+        ("FAT_FRACTION", 15, 5),
+        ("FAT_FRACTION", 15, 20),
+    ],
 )
 def test_a_scanners_map_of_another_scale_or_with_a_swap_is_withheld(abdomen, tmp_path, word, inside, scale):
     image, types = made_map(abdomen, inside, outside=85), ["DERIVED", "PRIMARY", "DIXON", word]

@@ -210,3 +210,20 @@ def test_a_batch_lists_the_remnant(scan_file, tmp_path):
     assert float(row["remnant_share_percent"]) == pytest.approx(
         100 - float(row["left_lateral_share_percent"]), abs=0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "segments"),
+    [
+        ("Right hemihepatectomy", RIGHT),
+        ("left hemi-hepatectomy + 1", (1, 2, 3, 4)),
+        ("right-trisectionectomy", (4, 5, 6, 7, 8)),
+        ("left extended hepatectomy", (2, 3, 4, 5, 8)),
+        ("left_lateral_sectionectomy", (2, 3)),
+        ("left medial sectionectomy", (4,)),
+        ("left lateral sectorectomy", (2,)),
+        ("bisegmentectomy V,VI", (5, 6)),
+    ],
+)
+def test_brisbanes_names(name, segments):
+    assert check_resection(name) == segments

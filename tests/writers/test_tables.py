@@ -35,3 +35,8 @@ def test_rows_may_be_given_by_column_name():
 
 def test_a_file_name_that_is_not_text_is_escaped():
     assert parse(csv_bytes(["a"], [["caf\udce9"]]))[1] == ["caf\\udce9"]
+
+
+def test_excel_is_told_of_letters_beyond_ascii():
+    assert csv_bytes(["name"], [["Müller"]]) == "\ufeffname\r\nMüller\r\n".encode()
+    assert csv_bytes(["name"], [["Miller"]]) == b"name\r\nMiller\r\n"

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +12,21 @@ import numpy as np
 from liverflow.cohort.inputs import Input, stamp_of
 from liverflow.cohort.sorting import DERIVATIVES, sorted_folders
 from liverflow.errors import InputError
-from liverflow.readers import image_stem, is_image_file
+from liverflow.readers import is_image_file
+from liverflow.readers.bids_names import entities_of, suffix_of
 from liverflow.readers.images.formats import open_image
+from liverflow.readers.ranking import Facts, demerits
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.sorting import map_name
-from liverflow.readers.space import coverage_missing, plane_of
-from liverflow.store.derivative import DESCRIPTION_NAME, entities_of
+from liverflow.readers.space import plane_of
+from liverflow.store.derivative import DESCRIPTION_NAME
 from liverflow.system.walk import list_folder
 
-_ANATOMY = ("T1w", "T2w", "PDw", "T2starw", "MEGRE", "VFA", "MESE", "inplaneT1", "inplaneT2")  # best first
+# The suffixes of images to segment, each with its weighting. Of two that rank alike, the earlier is taken.
+_ANATOMY = {"T1w": "T1", "inplaneT1": "T1"} | dict.fromkeys(
+    ("T2w", "PDw", "T2starw", "MEGRE", "VFA", "MESE", "inplaneT2", "ct", "CT"), "other"
+)
+_MASKS = ("mask", "dseg", "probseg")
 _Visit = tuple[str, str]
 
 
@@ -32,11 +40,9 @@ def read_bids(root: Path) -> list[Input]:
     raw, derived = _by_visit(root, "sub-"), _by_visit(root / DERIVATIVES, "")
     inputs, left_out = [], {root / DERIVATIVES: DERIVATIVES} if (root / DERIVATIVES).is_dir() else {}
     for visit in sorted(raw, key=_order):
-        maps: dict[str, Path] = {}
-        for path in filter(_map_name, [*raw[visit], *derived[visit]]):
-            maps.setdefault(_map_name(path) or "", path)
-        scans = [path for path in raw[visit] if _is_anatomy(path)]
-        best = min(scans, key=_demerits, default=None)
+        maps = _maps([*raw[visit], *derived[visit]])
+        scans = _ranked([path for path in raw[visit] if _is_anatomy(path)])
+        best = scans[0] if scans else None
         for path in raw[visit]:
             if path != best and path not in maps.values():
                 left_out[path] = "not the best image" if path in scans else "not anatomy"
@@ -76,51 +82,66 @@ def _images(top: Path, prefix: str) -> Iterator[Path]:
 
 def _order(visit: _Visit) -> tuple[object, ...]:
     """By number, with a baseline first."""
-    subject, session = (
-        [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", label)] for label in visit
-    )
-    return subject, not re.match(r"pre|base|bl$|screen", visit[1].lower()), session
+    subject, session = visit
+    return _numbered(subject), not re.match(r"pre|base|bl$|screen", session.lower()), _numbered(session)
 
 
-def _suffix(path: Path) -> str:
-    return image_stem(path).rpartition("_")[2]
+def _numbered(text: str) -> list[int | str]:
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", text)]
 
 
-def _map_name(path: Path) -> str | None:
-    """Maps of the field and of the coil say nothing of the liver."""
-    if path.parent.name == "fmap" or _suffix(path) in ("mask", "dseg", "probseg"):
-        return None
-    entities = entities_of(path.name)
-    names = (
-        map_name(Path(word)) for word in (_suffix(path), *map(entities.get, ("acq", "rec", "desc"))) if word
-    )
-    return next(filter(None, names), _suffix(path).lower()[:-3] if _suffix(path).endswith("map") else None)
+def _maps(paths: Sequence[Path]) -> dict[str, Path]:
+    """Of several with one name, the first that its suffix names. Maps of the field say nothing of a liver."""
+    maps: dict[str, Path] = {}
+    for path in sorted(paths, key=lambda path: suffix_of(path) in _ANATOMY):
+        if path.parent.name != "fmap" and suffix_of(path) not in _MASKS and (name := map_name(path)):
+            maps.setdefault(name, path)
+    return maps
 
 
 def _is_anatomy(path: Path) -> bool:
-    magnitude = entities_of(path.name).get("part", "mag") == "mag"
-    return _suffix(path) in _ANATOMY and magnitude and not _map_name(path)
+    if suffix_of(path) not in _ANATOMY:
+        return False
+    kind = sidecar_of(path).kind
+    return kind.component == "magnitude" and not kind.surely_derived and not map_name(path)
 
 
-def _demerits(path: Path) -> tuple[object, ...]:
-    """As for the stacks of a DICOM study, from the name, the sidecar and the header."""
-    entities, sidecar = entities_of(path.name), sidecar_of(path).fields
-    words = " ".join(entities.get(key, "") for key in ("acq", "rec")).lower()
-    body_part = f"{words} {sidecar.get('BodyPartExamined', '')} {sidecar.get('BodyPart', '')}".lower()
-    try:
-        image = open_image(path)
-    except InputError:
-        return (True,)
-    height_mm = float(np.abs(image.affine[2, :3]) @ image.shape[:3])
-    return (
-        False,
-        bool(re.search(r"fat(?!s)|^f$|locali[sz]er|scout|survey", words.strip())),
-        bool(re.search(r"brain|head|neck|spine|pelvi|prostate|heart|cardiac|knee|thigh", body_part)),
-        coverage_missing(height_mm),
-        _ANATOMY.index(_suffix(path)),
-        "ce" not in entities,
-        plane_of(image.affine) != "axial",
-        max(round(float(np.linalg.norm(image.affine[:3, :3], axis=0).max())), 3),
-        bool(re.search(r"opp|out|^op$", words.strip())),
-        not re.search(r"water|^w$", words.strip()),
+def _ranked(scans: Sequence[Path]) -> list[Path]:
+    """Best first, by the rule for the series of a DICOM study."""
+    if len(scans) < 2:
+        return list(scans)
+    ranks = {}
+    for runs in _alike_but_for("run", scans):
+        for place, path in enumerate(runs):
+            with suppress(InputError):
+                facts = _facts(path)
+                facts = replace(facts, time_point=place if facts.acquisition.after_contrast else 0)
+                ranks[path] = demerits(facts), list(_ANATOMY).index(suffix_of(path) or "")
+    return sorted(ranks, key=ranks.__getitem__) + [path for path in scans if path not in ranks]
+
+
+def _alike_but_for(entity: str, paths: Sequence[Path]) -> list[list[Path]]:
+    """Each group in the order of that entity's number."""
+    groups = defaultdict(list)
+    for path in sorted(paths, key=lambda path: _numbered(path.name)):
+        groups[re.sub(rf"_{entity}-[A-Za-z0-9]+", "", path.name)].append(path)
+    return list(groups.values())
+
+
+def _facts(path: Path) -> Facts:
+    sidecar, image, suffix = sidecar_of(path), open_image(path), suffix_of(path) or ""
+    spacing_mm = np.linalg.norm(image.affine[:3, :3], axis=0)
+    # The thickest voxels tell the acquired plane, as a file may store its axes in any order.
+    across = int(np.argmax(spacing_mm * [1, 1, 1.1]))
+    return Facts(
+        modality=sidecar.modality or ("CT" if suffix.upper() == "CT" else "MR"),
+        kind=sidecar.kind,
+        acquisition=sidecar.acquisition,
+        description=sidecar.description,
+        body_part=f"{sidecar.text('BodyPartExamined')} {sidecar.text('BodyPart')}",
+        plane=plane_of(np.delete(image.affine, across, axis=1)),
+        slice_count=image.shape[across],
+        slice_step_mm=float(spacing_mm[across]),
+        weighting=_ANATOMY[suffix],
+        kernel=sidecar.text("ConvolutionKernel"),
     )

@@ -14,6 +14,7 @@ from liverflow.cohort.sorting import DERIVATIVES, loose_files, sorted_folders
 from liverflow.errors import InputError
 from liverflow.jobs.job import Failure, Recipe
 from liverflow.readers import Study, image_stem, is_image_file
+from liverflow.readers.bids_names import inherited_sidecars
 from liverflow.readers.maps import names_a_stack
 from liverflow.results.privacy import WITHHELD
 from liverflow.store.choices import files_of
@@ -112,7 +113,10 @@ class Input:
 def stamp_of(path: Path) -> str:
     """One DICOM file stands for its series, which lies beside it."""
     is_slice = path.is_file() and not is_image_file(path) and path.suffix.lower() != ".zip"
-    return stamp(list_folder(path.parent).files if is_slice else files_of(path))
+    if is_slice:
+        return stamp(list_folder(path.parent).files)
+    inherited = [each for each in inherited_sidecars(path) if each.stem != image_stem(path)]
+    return stamp([*files_of(path), *inherited])
 
 
 def with_maps(inputs: list[Input], maps: Mapping[str, object]) -> list[Input]:

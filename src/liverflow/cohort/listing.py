@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from liverflow.measurements.standard import check_body_size
 from liverflow.readers import is_image_file
 from liverflow.readers.maps import names_a_stack
 from liverflow.readers.refusals import printable, refusing
+from liverflow.readers.sorting import named_map
 
 _REQUIRED = ("subject", "visit", "scan")
 _KNOWN = re.compile(r"subject|visit|scan|mask|series|height(?=( cm)?$)|weight(?=( kg)?$)")
@@ -47,9 +49,10 @@ def _table(path: Path) -> tuple[list[str], list[_Line]]:
     """The headings and the lines below them. Titles above them and empty lines are passed over."""
     with refusing(path, "a list"):
         try:
-            text = path.read_bytes().decode("utf-8-sig")
+            content = path.read_bytes()
+            text = content.decode(json.detect_encoding(content))  # UTF-8 or UTF-16, by the byte order mark
         except UnicodeDecodeError as error:
-            raise InputError(f"{path}: not text in UTF-8; save the list as 'CSV UTF-8'") from error
+            raise InputError(f"{path}: not text in UTF-8 or UTF-16; save the list as 'CSV UTF-8'") from error
     missing = list(_REQUIRED)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -83,9 +86,7 @@ def _role(heading: str, cells: Sequence[str]) -> str | None:
 
 
 def _names_a_map(heading: str) -> bool:
-    from liverflow.readers.sorting import map_name
-
-    return map_name(Path(heading)) is not None or heading.lower() in ("t2star", "t2*")
+    return named_map(heading) is not None or heading.lower() in ("t2star", "t2*")
 
 
 def _input(folder: Path, headings: Sequence[str], roles: Sequence[str | None], line: _Line) -> Input:

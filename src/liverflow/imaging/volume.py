@@ -18,7 +18,6 @@ Mask = NDArray[np.bool_]
 DixonType = Literal["water", "fat", "in_phase", "opposed_phase"]
 Derivation = Literal["map", "subtraction", "projection"]
 Quantity = Literal["pdff", "r2star", "t2star"]
-UNITS: dict[Quantity, str] = {"pdff": "%", "r2star": "1/s", "t2star": "ms"}
 CT_FLOOR_HU = -1024  # also stands for the padding outside the reconstructed field
 PROTON_MHZ_PER_T = 42.577
 _FAT_SHIFT_KHZ_PER_T = 3.4e-3 * PROTON_MHZ_PER_T  # the main fat peak lies 3.4 ppm from water

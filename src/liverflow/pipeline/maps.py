@@ -10,28 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.imaging.volume import UNITS, Array, Quantity, Volume
+from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.alignment import Aligner, Offset
 from liverflow.measurements.fill import is_masked_to, without_fill
 from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
+from liverflow.pipeline.map_units import UnitError, in_own_unit
 from liverflow.readers import Study
-from liverflow.readers.maps import load_map, quantity_named, read_map, scanner_maps
+from liverflow.readers.maps import load_map, read_map, scanner_maps
 from liverflow.readers.refusals import name_of
 from liverflow.readers.sidecar import sidecar_of
+from liverflow.readers.units import known_map
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 
 _TRUSTED = ("ok", "partial")
-# The medians that a liver can have, in the units of `UNITS`.
-_POSSIBLE: dict[Quantity, tuple[float, float]] = {
-    "pdff": (-5, 70),
-    "r2star": (10, 3000),
-    "t2star": (0.3, 100),
-}
-_PER_SECOND = (None, "1/s", "/s", "s-1", "s^-1", "Hz")
-# Most fat and muscle have an R2* in 1/s, and a T2* in ms, well under this.
-_MOST_BESIDE_LIVER = 150
 _SAME_FIGURE, _SAME_IN_SPREADS = 0.01, 0.2
 
 
@@ -42,11 +35,14 @@ class _WithheldError(Exception):
 def with_maps(result: Result, named: Mapping[str, object], study: Path | Study | None) -> Result:
     """A named map that cannot be read raises. One that was merely found gives a finding."""
     scan, findings = result.scan, []
+    if scan.is_ct:
+        left_out = Finding("map_not_measured", "The scan is CT, so no map of MRI was measured.")
+        return result.with_findings(left_out) if named else result
     images = {name: read_map(name, image, scan, study) for name, image in named.items()}
     for image in images.values():
         if len({scan.source.patient.patient_id, image.source.patient.patient_id} - {None}) > 1:
             raise InputError(f"{name_of(image.source.path)}: belongs to another patient than the scan")
-    taken = {quantity_named(name) or image.source.quantity for name, image in images.items()}
+    taken = {known_map(name) or image.source.quantity for name, image in images.items()}
     for quantity, stack in scanner_maps(scan, study).items():
         try:
             images |= {} if quantity in taken else {quantity: load_map(stack)}
@@ -79,17 +75,22 @@ class _Measuring:
     def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
         if self._result.status not in _TRUSTED:
             raise _WithheldError("map_not_measured", "they need a mask that passed the checks")
-        stored, image, notes = image, without_fill(image), []
+        stored, image, notes = image, without_fill(image), list[Finding]()
         offset = self._offset(stored, image)
         offset_mm = offset.best_mm if offset else np.zeros(3)
+        if (median := self._measurer.figures(self._result.liver, image, offset_mm).median) is None:
+            raise _WithheldError("map_outside", "it has no value inside the liver")
+        if key := known_map(name) or image.source.quantity:
+            try:
+                image, notes = in_own_unit(name, key, image, median, self._result, has_anatomy=bool(offset))
+            except UnitError as error:
+                raise _WithheldError("map_units", str(error)) from error
         figures = {
             region.name: self._measurer.figures(region, image, offset_mm)
             if region.status in _TRUSTED
             else MapFigures()
             for region in self._result.found
         }
-        if (median := figures["liver"].median) is None:
-            raise _WithheldError("map_outside", "it has no value inside the liver")
         if offset is None:
             measured = MeasuredMap(image, figures, "by_position")
             message = f"The map {name} shows no anatomy to align on, so it was carried over by position."
@@ -100,11 +101,9 @@ class _Measuring:
             raise _WithheldError(
                 "map_not_aligned", "several offsets fit it alike, and give different figures"
             )
-        if image.source.quantity:
-            notes += self._unit_notes(name, image, image.source.quantity, median)
-        if (image.source.quantity or quantity_named(name)) != "r2star":
+        if key != "r2star":
             return measured, notes
-        measured, iron_notes = self._with_iron(name, measured, median)
+        measured, iron_notes = self._with_iron(name, measured)
         return measured, notes + iron_notes
 
     def _offset(self, stored: Volume, image: Volume) -> Offset | None:
@@ -136,41 +135,13 @@ class _Measuring:
             figures.median and figures.sd is not None and figures.sd <= _SAME_FIGURE * abs(figures.median)
         )
 
-    def _unit_notes(self, name: str, image: Volume, quantity: Quantity, median: float) -> list[Finding]:
-        units, (least, most) = UNITS[quantity], _POSSIBLE[quantity]
-        if image.source.units != units:
-            return [Finding("map_units", f"The map {name} is in {image.source.units!r}, not in {units}.")]
-        if not least <= median <= most:
-            reason = f"no liver has {median:.4g} {units}; the scale is wrong, or water and fat are swapped"
-            raise _WithheldError("map_units", reason)
-        if not image.source.units_assumed:
-            return []
-        if self._aligner.shows_anatomy(image) and self._is_off_tenfold(image, quantity, median):
-            reason = f"its header names no unit, and the tissues beside the liver do not read as {units}"
-            raise _WithheldError("map_units", reason)
-        message = (
-            f"The header of the map {name} names no unit; it was read in {units}, by its maker's custom."
-        )
-        return [Finding("map_units", message)]
-
-    def _is_off_tenfold(self, image: Volume, quantity: Quantity, median: float) -> bool:
-        """Body fat has a fraction of about 90 %; fat and muscle keep their R2* whatever the liver's iron."""
-        low, high = self._aligner.range_beside(image)
-        if quantity == "pdff":
-            return high > 500 or (7 < high < 11 and median < high / 1.5)
-        return low > _MOST_BESIDE_LIVER
-
-    def _with_iron(
-        self, name: str, measured: MeasuredMap, median: float
-    ) -> tuple[MeasuredMap, list[Finding]]:
-        source, scan, (least, most) = measured.image.source, self._result.scan.source, _POSSIBLE["r2star"]
+    def _with_iron(self, name: str, measured: MeasuredMap) -> tuple[MeasuredMap, list[Finding]]:
+        source, scan = measured.image.source, self._result.scan.source
         own, scans = sidecar_of(source.path), sidecar_of(scan.path)
         known = (source.acquisition, scan.acquisition, scans.acquisition)
         field_t = next((each.exact_field_t for each in known if each.exact_field_t), None)
         if fault := own.fault or (not field_t and scans.fault):
             reason = fault
-        elif source.units not in _PER_SECOND or not least <= median <= most:
-            reason = "its values are not R2* in 1/s"
         elif not (calibrated_t := calibrated_field_t(field_t)):
             reason = (
                 f"there is no calibration for {field_t:.3g} T" if field_t else "the field strength is unknown"

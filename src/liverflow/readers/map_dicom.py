@@ -14,6 +14,7 @@ from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.survey import quietly
 from liverflow.readers.mask_dicom import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
+from liverflow.readers.units import is_unit
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
@@ -36,9 +37,10 @@ def read_parametric_map(path: Path) -> Volume:
         thickness_mm = float(group_of(dataset, frames[0][0], "PixelMeasuresSequence").SliceThickness)
         affine = _stacked(affines[order], thickness_mm, path)
         mappings = [group_of(dataset, groups, "RealWorldValueMappingSequence") for groups, _ in frames]
+        units = printable(str(mappings[0].MeasurementUnitsCodeSequence[0].CodeValue))
         source = Source(
             path=path,
-            units=printable(str(mappings[0].MeasurementUnitsCodeSequence[0].CodeValue)),
+            units=units if is_unit(units) else None,
             patient=Patient(patient_id=str(dataset.get("PatientID") or "") or None),
             frame_of_reference=str(dataset.get("FrameOfReferenceUID") or "") or None,
             slice_thickness_mm=thickness_mm,
@@ -77,6 +79,9 @@ def _real_values(pixels: Array, mapping: Dataset, dataset: Dataset) -> Array:
         for end in ("First", "Last")
     )
     known = (pixels >= first) & (pixels <= last)
+    # dcmqi cuts the range of a map of floats to whole numbers, which leaves nothing of 0 to 0.003.
+    if pixels.dtype.kind == "f" and "DoubleFloatRealWorldValueLastValueMapped" not in mapping:
+        known = np.isfinite(pixels)
     for kind in ("", "Float", "DoubleFloat"):
         if (padding := dataset.get(f"{kind}PixelPaddingValue")) is not None:
             low, high = sorted((padding, dataset.get(f"{kind}PixelPaddingRangeLimit", padding)))

@@ -1,4 +1,4 @@
-"""Reading a quantitative map: in its own units, with NaN kept, and perhaps a single slice."""
+"""Reading a quantitative map: in real units, with NaN kept, and perhaps a single slice."""
 
 import re
 from collections.abc import Sequence
@@ -6,28 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.imaging.volume import UNITS, Array, Quantity, Volume
+from liverflow.imaging.volume import Array, Quantity, Volume
+from liverflow.readers.bids_names import suffix_of
+from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.refusals import check_affine, check_size, name_of
 from liverflow.readers.scans import list_stacks
 from liverflow.readers.sidecar import Sidecar, sidecar_of
 from liverflow.readers.stack import Stack, Study, choose
+from liverflow.readers.units import KNOWN_MAPS, customary_factor, factor_from, is_unit, known_map
 
-_SPELLINGS: dict[Quantity, str] = {
-    "pdff": r"(pd)?ff|fatfrac(tion)?",
-    "r2star": r"r2(\*|s|star)",
-    "t2star": r"t2(\*|s|star)",
-}
 _LARGEST_VALUE = 1e30  # ITK gives the largest float for a division by zero
 _ABRUPT_SHARE = 0.25
-
-
-def quantity_named(name: str) -> Quantity | None:
-    plain = re.sub(r"[ _-]|map$", "", name.lower())
-    return next((quantity for quantity in UNITS if re.fullmatch(_SPELLINGS[quantity], plain)), None)
 
 
 def names_a_stack(image: object) -> bool:
@@ -36,7 +30,18 @@ def names_a_stack(image: object) -> bool:
 
 
 def read_map(name: str, image: object, scan: Volume, study: Path | Study | None) -> Volume:
-    """`image` is a path, a stack of the `study`, an array on the scan's grid, or an image in memory."""
+    """`image` is a path, a stack of the `study`, an array on the scan's grid, or an image in memory.
+
+    A known map comes in its own unit if its source names any that can be converted.
+    """
+    found = _read(name, image, scan, study)
+    key, units = found.source.quantity or known_map(name), found.source.units
+    if key and units and (factor := factor_from(units, key)):
+        return _scaled(found, factor, units=KNOWN_MAPS[key].unit)
+    return found
+
+
+def _read(name: str, image: object, scan: Volume, study: Path | Study | None) -> Volume:
     if isinstance(image, np.ndarray):
         if image.shape != scan.shape:
             raise InputError(f"the map {name} has the shape {image.shape}, and the scan {scan.shape}")
@@ -90,7 +95,7 @@ def _is_parametric_map(path: Path) -> bool:
 
 
 def _only_map(name: str, stacks: Sequence[Stack]) -> Stack:
-    quantity = quantity_named(name)
+    quantity = known_map(name)
     fitting = [stack for stack in stacks if quantity and stack.source.quantity == quantity]
     fitting = fitting or [stack for stack in stacks if stack.source.derivation == "map"] or list(stacks)
     if len(fitting) > 1:
@@ -109,10 +114,37 @@ def _as_map(image: Volume) -> Volume:
     check_affine(name_of(source.path), image.affine)
     if source.missing is not None:
         array = np.where(source.missing, np.nan, array)
-    array = _without_fill(array)
-    if (sidecar := sidecar_of(source.path)) != Sidecar():
-        source = replace(source, acquisition=sidecar.acquisition, units=sidecar.units)
-    return Volume(array, image.affine, source)
+    image = Volume(_without_fill(array), image.affine, source)
+    return _as_described(image) if source.path and is_image_file(source.path) and not source.units else image
+
+
+def _as_described(image: Volume) -> Volume:
+    """With what its sidecars and its BIDS suffix say, by the rule that holds for a DICOM header."""
+    sidecar = sidecar_of(image.source.path)
+    quantity, units = sidecar.kind.quantity, sidecar.text("Units")
+    described = {"acquisition": sidecar.acquisition, "quantity": quantity}
+    if is_unit(units):
+        return _scaled(image, 1, units=units, **described)
+    if quantity:
+        is_whole = np.array_equal(image.array, np.rint(image.array), equal_nan=True)
+        factor = customary_factor(quantity, sidecar.text("Manufacturer"), as_stored=is_whole)
+        factor *= _philips_display_factor(sidecar)
+        return _scaled(image, factor, units=KNOWN_MAPS[quantity].unit, units_assumed=True, **described)
+    suffix = suffix_of(sidecar.image) or ""
+    key = known_map(suffix) if suffix.endswith("map") and not sidecar.fault else None
+    return _scaled(image, 1, units=KNOWN_MAPS[key].bids_unit if key else None, **described)
+
+
+def _philips_display_factor(sidecar: Sidecar) -> float:
+    """By default dcm2niix divides the values that the console shows by two slopes of Philips'."""
+    if not sidecar.number("UsePhilipsFloatNotDisplayScaling") or sidecar.number("PhilipsRWVSlope"):
+        return 1.0
+    return (sidecar.number("PhilipsRescaleSlope") or 1.0) * (sidecar.number("PhilipsScaleSlope") or 1.0)
+
+
+def _scaled(image: Volume, factor: float, **described: Any) -> Volume:
+    array = image.array if factor == 1 else image.array * factor
+    return Volume(array, image.affine, replace(image.source, **described))
 
 
 def _is_sound(array: Array) -> bool:

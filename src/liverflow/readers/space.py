@@ -1,7 +1,5 @@
 """Patient space as the formats name it."""
 
-import math
-
 import numpy as np
 
 from liverflow.imaging.volume import Array, SizeConflict
@@ -9,7 +7,6 @@ from liverflow.imaging.volume import Array, SizeConflict
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # How far two statements of a step may differ; more where one is the other rounded to 0.1 or 1 mm.
 _SIZE_TOLERANCE, _ROUNDED_TOLERANCE = 0.02, 0.05
-_LIVER_HEIGHT_MM, _COVERAGE_STEP_MM = 160, 40
 
 
 def affine_of(axes: Array, origin: Array) -> Array:
@@ -24,11 +21,6 @@ def plane_of(affine: Array) -> str:
     """The anatomical plane nearest to that of the first two axes."""
     normal = np.cross(affine[:3, 0], affine[:3, 1])
     return ("sagittal", "coronal", "axial")[int(np.abs(normal).argmax())]
-
-
-def coverage_missing(extent_mm: float) -> int:
-    """By how many coarse steps a stack falls short of a liver's height, for ranking it."""
-    return math.ceil(max(_LIVER_HEIGHT_MM - round(extent_mm), 0) / _COVERAGE_STEP_MM)
 
 
 def size_conflict(used_name: str, affine: Array, stated_name: str, stated_mm: Array) -> SizeConflict | None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from liverflow.imaging.volume import Derivation, DixonType, Quantity
+from liverflow.imaging.volume import PROTON_MHZ_PER_T, Acquisition, Derivation, DixonType, Quantity
 from liverflow.readers.kind import Component, Kind
 
 Name = TypeVar("Name")
@@ -111,6 +111,18 @@ def kind_from(terms: Terms) -> Kind:
         is_secondary="SECONDARY" in types or mentions(listed, r"mpr|reformat\w*"),
         is_stated=bool(types or dixon or described or terms.component),
     )
+
+
+def mr_acquisition(
+    echo_time_ms: float | None, field_strength: float | None, frequency: float | None
+) -> Acquisition:
+    """Some scanners write gauss for tesla, and hertz for megahertz."""
+    field_t = field_strength / 1e4 if field_strength and field_strength > 100 else field_strength
+    frequency_mhz = frequency / 1e6 if frequency and frequency > 1e6 else frequency
+    if not frequency_mhz or not 8 < frequency_mhz < 510:  # protons, in a field of 0.2 to 12 T
+        return Acquisition(echo_time_ms or None, field_t or None)
+    field_t = field_t or round(frequency_mhz / PROTON_MHZ_PER_T, 2)
+    return Acquisition(echo_time_ms or None, field_t, imaging_frequency_mhz=frequency_mhz)
 
 
 def after_contrast(name: str, agent: str = "", administered: str = "") -> bool | None:

@@ -1,5 +1,6 @@
 """Tables that are safe to open in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import re
@@ -11,12 +12,16 @@ _NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object] | Sequence[object]]) -> bytes:
-    """UTF-8 CSV of rows given by column name or in column order. None or an absent name is an empty cell."""
+    """A CSV file of rows given by column name or in column order. None or an absent name is an empty cell.
+
+    Excel reads UTF-8 only after a byte order mark. A table of plain ASCII needs none, and gets none.
+    """
     text = io.StringIO()
     writer = csv.writer(text)
     for row in (columns, *rows):
         writer.writerow(map(_as_text, map(row.get, columns) if isinstance(row, Mapping) else row))
-    return text.getvalue().encode(errors="backslashreplace")
+    content = text.getvalue().encode(errors="backslashreplace")
+    return content if content.isascii() else codecs.BOM_UTF8 + content
 
 
 def _as_text(value: object) -> object:

@@ -9,14 +9,14 @@ from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from liverflow.imaging.volume import PROTON_MHZ_PER_T, Acquisition, Patient
+from liverflow.imaging.volume import Acquisition, Patient
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.contrast import b_value_of, kind_of, says_uncorrected
 from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.header import Header, PixelPlace
 from liverflow.readers.dicom.units import Scale, scale_of
 from liverflow.readers.kind import Kind
-from liverflow.readers.terms import after_contrast
+from liverflow.readers.terms import after_contrast, mr_acquisition
 
 # The functional groups whose attributes describe a frame as a classic header would.
 # Legacy Converted images keep echo times and the like in the first two (PS3.3 C.7.6.16.2.25).
@@ -278,12 +278,12 @@ def _frame(
 
 
 def _mr_acquisition(frame: Attributes) -> Acquisition:
-    field_strength, frequency_mhz = frame.number("MagneticFieldStrength") or 0, _frequency_mhz(frame)
-    field_t = field_strength / 1e4 if field_strength > 100 else field_strength  # some write gauss
-    return Acquisition(
-        echo_time_ms=frame.number("EffectiveEchoTime") or frame.number("EchoTime") or None,
-        field_strength_t=field_t or (frequency_mhz and round(frequency_mhz / PROTON_MHZ_PER_T, 2)),
-        imaging_frequency_mhz=frequency_mhz,
+    nucleus = frame.text("ImagedNucleus") or frame.text("ResonantNucleus") or "H"
+    frequency = frame.number("ImagingFrequency") or frame.number("TransmitterFrequency")
+    return mr_acquisition(
+        frame.number("EffectiveEchoTime") or frame.number("EchoTime"),
+        frame.number("MagneticFieldStrength"),
+        frequency if nucleus.strip("1") == "H" else None,
     )
 
 
@@ -292,14 +292,6 @@ def tiling_refusal(kind: Kind) -> str:
         "a Siemens mosaic" if kind.tiled_by == "Siemens" else f"a {kind.tiled_by} grid of slices in one image"
     )
     return f"is {what}, which is not supported; convert it with dcm2niix"
-
-
-def _frequency_mhz(frame: Attributes) -> float | None:
-    """Of protons, in a field of 0.2 to 12 T. Some scanners write hertz."""
-    frequency = frame.number("ImagingFrequency") or frame.number("TransmitterFrequency") or 0
-    frequency = frequency / 1e6 if frequency > 1e6 else frequency
-    nucleus = frame.text("ImagedNucleus") or frame.text("ResonantNucleus") or "H"
-    return frequency if 8 < frequency < 510 and nucleus.strip("1") == "H" else None
 
 
 def _required(frame: Attributes, keyword: str, count: int) -> tuple[float, ...]:
