@@ -69,6 +69,7 @@ def test_every_format_gets_its_name_and_the_record_comes_last(tmp_path):
     written = save(result, tmp_path / "a" / "b", formats=FORMATS.keys() - {"stages"})
     names = {f"liver.{end}" for end in ("nii.gz", "stl", "seg.nrrd", "seg.dcm", "rtstruct.dcm", "sr.dcm")}
     names |= {"report.html", "probability.nii.gz", *(f"{number:04d}.dcm" for number in range(10))}
+    names |= {"scan.nii.gz", "labels.nii.gz", "labels.csv"}
     assert {path.name for path in written[:-1]} == names
     assert written[-1] == tmp_path / "a" / "b" / "result.json"
     assert_whole(tmp_path / "a" / "b")

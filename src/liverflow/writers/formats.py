@@ -24,6 +24,7 @@ class Format:
     writer: str  # "module:function" in this package, from a result and a `Request` to names and contents
     needs_dicom: bool = False
     needs: tuple[str, ...] = ()  # formats that it refers to
+    beside: tuple[str, ...] = ()  # further files that it writes
 
 
 FORMATS = {
@@ -34,6 +35,8 @@ FORMATS = {
     "sr": Format("liver.sr.dcm", "dicom.sr:write_sr", needs_dicom=True, needs=("seg",)),
     "overlay": Format("overlay/[0-9][0-9][0-9][0-9].dcm", "dicom.overlay:write_overlay", needs_dicom=True),
     "segnrrd": Format("liver.seg.nrrd", "segnrrd:write_segnrrd"),
+    "scan": Format("scan.nii.gz", "nifti:write_scan"),
+    "labels": Format("labels.nii.gz", "label_map:write_label_map", beside=("labels.csv",)),
     "probability": Format("probability.nii.gz", "nifti:write_probability"),
     "stages": Format("stages/[0-9a-z]*.???", "png:write_stages"),
     "stl": Format("{name}.stl", "stl:write_surfaces"),
@@ -91,13 +94,16 @@ def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) 
     """The names that a run is known to write before it has a result; `structures` as `Options` has them."""
     asked = [structure for group in ("liver", *structures) for structure in members(group)]
     names = (file_name(FORMATS[name], structure) for name in check_formats(formats) for structure in asked)
-    return [name for name in dict.fromkeys(names) if "[" not in name]
+    beside = [file for name in check_formats(formats) for file in FORMATS[name].beside]
+    return [name for name in dict.fromkeys(names) if "[" not in name] + beside
 
 
 def is_output(name: str) -> bool:
     """Whether any run could write a file of this name, given from the result folder."""
     name = re.sub(r"^label_\d+(?=\.stl$)", "liver", name)
     outputs = (*FORMATS.values(), SLICE_MASK, FAT_MAP)
+    if any(name in output.beside for output in outputs):
+        return True
     return any(fnmatchcase(name, file_name(output, row)) for output in outputs for row in STRUCTURES.values())
 
 

@@ -32,8 +32,13 @@ def prepare() -> None:
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     for numbered in by_group(result.found).values():
         first = numbered[0][1]
-        content = _render(result.scan, *paint_box(numbered), first.origin.note or "")
+        content = render_box(result.scan, *paint_box(numbered), first.origin.note or "")
         yield file_name(request.output, first.structure), content
+
+
+def write_scan(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    """With the masks' own header, as programs built on ITK refuse grids that differ by a rounding error."""
+    yield request.output.file, render_nifti(result.scan)
 
 
 def write_probability(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -46,14 +51,16 @@ def write_fat_map(result: Result, request: Request) -> Iterator[tuple[str, bytes
 
 
 def render_nifti(image: Volume, description: str = "") -> bytes:
-    """Masks and labels are stored in bytes, any other image as float32."""
+    """Whole numbers of one or two bytes are stored as they are, and any other image as float32."""
     box = bounding_box(image.array.astype(bool, copy=False))
-    return _render(image, box, image.array[box], description)
+    return render_box(image, box, image.array[box], description)
 
 
-def _render(grid: Volume, box: Box, values: Array, description: str) -> bytes:
+def render_box(grid: Volume, box: Box, values: Array, description: str = "") -> bytes:
     """An image that is 0 outside `box`, slice by slice, so that no whole-volume copy is made."""
-    blank, plane = np.zeros((2, *grid.shape[1::-1]), "u1" if values.dtype in (bool, np.uint8) else "<f4")
+    dtype = np.promote_types(values.dtype, np.uint8).newbyteorder("<")
+    is_small_integer = dtype.kind in "iu" and dtype.itemsize <= 2
+    blank, plane = np.zeros((2, *grid.shape[1::-1]), dtype if is_small_integer else "<f4")
     header = _header(grid, plane.dtype, description)
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)

@@ -1,0 +1,61 @@
+"""Every structure in one label map, with a table of names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from liverflow.imaging.grid import inside
+from liverflow.segmentation.regions import Region, paint_box
+from liverflow.writers.formats import Request
+from liverflow.writers.nifti import render_box
+from liverflow.writers.tables import csv_bytes
+
+if TYPE_CHECKING:
+    from liverflow.results.result import Result
+
+_COLUMNS = ("label", "name", "title", "status", "colour", "part_of")
+_FIXED = {"liver": 1, "spleen": 2, "remnant": 3, "graft": 4, "lesion": 5}
+_SEGMENTS_FROM, _OTHERS_FROM, _NUMBERED_FROM = 10, 20, 1000
+_LAYERS = ("organ", "remnant", "segment", "part", "lesion")  # the later lie on top
+
+
+def write_label_map(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
+    numbered = sorted(_numbered(result.found), key=lambda pair: _layer(pair[1]))
+    box, labels = paint_box(numbered)
+    totals = np.bincount(labels.ravel(order="K"))
+    wholly_in: dict[int, list[str]] = {}
+    for region in result.found:
+        counts = np.bincount(labels[inside(box, region.box)][region.cropped], minlength=totals.size)
+        for label in np.flatnonzero((counts == totals) & (totals > 0)).tolist():
+            wholly_in.setdefault(label, []).append(region.name)
+    rows = [
+        (
+            *(label, region.name, region.caption, region.status, region.structure.colour),
+            " ".join(name for name in wholly_in[label] if name != region.name),
+        )
+        for label, region in sorted(numbered, key=lambda pair: pair[0])
+        if label in wholly_in
+    ]
+    yield request.output.file, render_box(result.scan, box, labels)
+    yield request.output.beside[0], csv_bytes(_COLUMNS, rows)
+
+
+def _numbered(regions: list[Region]) -> Iterator[tuple[int, Region]]:
+    """A structure has the same label in every scan. Lobes and sections are unions of segments."""
+    others = count(_OTHERS_FROM + 1)
+    for region in regions:
+        if region.number:
+            yield _NUMBERED_FROM + region.number, region
+        elif region.structure.role == "segment":
+            yield _SEGMENTS_FROM + region.structure.labels[0], region
+        elif not region.structure.is_union:
+            yield _FIXED.get(region.name) or next(others), region
+
+
+def _layer(region: Region) -> int:
+    role = "remnant" if region.name == "graft" else region.structure.role
+    return _LAYERS.index(role if role in _LAYERS else "part")
