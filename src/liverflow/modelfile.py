@@ -6,6 +6,7 @@ import io
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from liverflow.system.files import write_atomically
 
 FORMAT_VERSION = 2
 METHODS = ("network", "waterflow")
+OPEN_MODEL = "open"  # the shipped network whose terms allow commercial use
 
 
 @dataclass(frozen=True)
@@ -98,3 +100,8 @@ def _checksum(settings: Mapping[str, Any], arrays: Mapping[str, Array]) -> str:
 
 def shipped_model_path(method: str) -> Path:
     return Path(__file__).parent / "models" / f"{method}.npz"
+
+
+def model_path(model: str | PathLike[str]) -> Path:
+    """The file of a model that a user names: `open`, or a path."""
+    return shipped_model_path(OPEN_MODEL) if Path(model) == Path(OPEN_MODEL) else Path(model)

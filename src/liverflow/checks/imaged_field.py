@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 
+from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import Box, bounding_box
 from liverflow.imaging.volume import Array, Mask, Volume
 
@@ -36,7 +37,7 @@ class ImagedField:
 
 
 def imaged_field(ras: Volume) -> ImagedField:
-    voxels, black = _with_black_padding(ras.array)
+    voxels, black = _with_black_padding(in_soft_tissue_window(ras).array)
     steps = np.clip(np.rint(_CELL_MM / ras.spacing_mm).astype(int), 1, ras.shape)
     signal = _cell_means(voxels, steps) - np.float32(black)
     some = signal[::2, ::2]

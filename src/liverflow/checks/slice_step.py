@@ -1,6 +1,7 @@
 """A slice step of half the true one, which can leave a tall liver a plausible size and shape."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def step_doubts(
     """Only a flat liver pays for a second run of the network."""
     if height_to_width(scan, bounding_box(found.mask)) >= FLAT:
         return
-    taller = predict(Volume(scan.array, np.diag([1, 1, 2, 1]) @ scan.affine))
+    taller = predict(replace(scan, affine=np.diag([1, 1, 2, 1]) @ scan.affine))
     if found.evidence["uncertainty"] > _SURER * taller.evidence.get("uncertainty", np.inf):
         yield Finding(
             "header_contradicts_anatomy",

@@ -18,7 +18,7 @@ from liverflow.checks.status import judge, judge_organ
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.methods.loading import method_for
-from liverflow.modelfile import METHODS, ModelFile, shipped_model_path
+from liverflow.modelfile import METHODS, ModelFile, model_path, shipped_model_path
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Choices, Options
@@ -46,14 +46,15 @@ class Segmenter:
     ) -> None:
         if method not in (None, *METHODS):
             raise InputError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
+        self.model_path = None if model is None else model_path(model)
         if settings is None:
-            file = ModelFile.load(shipped_model_path(method or "network") if model is None else Path(model))
+            file = ModelFile.load(self.model_path or shipped_model_path(method or "network"))
         elif method == "network":
             raise InputError("--settings applies only to the water flow")
         else:
             from liverflow.methods.waterflow.model import model_with
 
-            file = model_with(settings, None if model is None else Path(model))
+            file = model_with(settings, self.model_path)
         if method not in (None, file.provenance.method):
             raise InputError(f"{model}: a {file.provenance.method} model, but the method is {method}")
         self.model = file.provenance

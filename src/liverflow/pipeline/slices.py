@@ -9,6 +9,7 @@ import numpy as np
 
 from liverflow.checks.slices import NO_LIVER, body_in, judge_slice
 from liverflow.errors import InputError
+from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import Orientation, imaged_box, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.loading import Method
@@ -28,7 +29,7 @@ def outline_slice(
     method: Method, scan: Volume, limits: Mapping[str, float], pixel_mm: float | None
 ) -> tuple[Prediction, Assessment]:
     """With no pixel size, the body's size suggests one; others are tried if that one fails."""
-    ras = to_ras(scan)
+    ras = to_ras(in_soft_tissue_window(scan))
     pixels = _without_frame(ras.array)
     body = None if scan.source.in_colour else body_in(pixels[..., 0])
     if body is None:

@@ -10,7 +10,7 @@ import numpy as np
 from liverflow.errors import InputError, OutputError, require_extra
 from liverflow.evaluation import dice
 from liverflow.methods.loading import method_for
-from liverflow.modelfile import ModelFile, shipped_model_path
+from liverflow.modelfile import ModelFile, model_path, shipped_model_path
 from liverflow.training.pairs import Pair, read_pairs
 
 FINE_TUNING_STEPS = 400
@@ -24,7 +24,7 @@ Progress = Callable[[int, int], None]
 class Plan:
     method: str = "network"
     label: int = 1
-    start: str = "shipped"  # or "scratch", "imagenet", or the path of a model
+    start: str = "shipped"  # or "scratch", "imagenet", "open", or the path of a model
     steps: int | None = None
     seed: int = 0
     hold_back: int | None = None  # by default a fifth of the scans, and at least one of two or more
@@ -74,7 +74,7 @@ def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[H
 def _parent_model(start: str) -> ModelFile | None:
     if start in ("scratch", "imagenet"):
         return None
-    parent = ModelFile.load(shipped_model_path("network") if start == "shipped" else Path(start))
+    parent = ModelFile.load(shipped_model_path("network") if start == "shipped" else model_path(start))
     if "weights" not in parent.arrays:
         raise InputError(f"{start}: not a network model")
     return parent

@@ -1,7 +1,7 @@
 """From a scan to a prediction, by the network."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 
@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from liverflow.errors import InputError
+from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import to_ras, upright
 from liverflow.imaging.volume import Mask, Volume
 from liverflow.methods.network.evidence import header_evidence, image_evidence, volume_spread
@@ -104,7 +105,7 @@ class Network:
         tilted = (ras.affine.diagonal()[:3] / ras.spacing_mm).min() < np.cos(np.radians(_MOST_TILT_DEGREES))
         # A scan too large to be a body is left as it is: resampling it could take any amount of memory.
         tilted &= (np.abs(ras.affine[:3, :3]) @ ras.shape).max() < _LARGEST_FIELD_MM[1]
-        source = upright(scan, PIXEL_MM) if tilted else scan
+        source = upright(in_soft_tissue_window(scan), PIXEL_MM) if tilted else scan
 
         # Idle BLAS threads spin, and would take cores from the network.
         with self._thread_pools.limit(limits=1, user_api="blas"):
@@ -165,7 +166,7 @@ class Network:
         return attempt, ()
 
     def _read(self, scan: Volume, fault: Sequence[float]) -> _Reading:
-        slicer = Slicer(Volume(scan.array, np.diag([*fault, 1]) @ scan.affine), self._threads)
+        slicer = Slicer(replace(scan, affine=np.diag([*fault, 1]) @ scan.affine), self._threads)
         fits = slicer.image.size and (slicer.extent_mm <= _LARGEST_FIELD_MM).all()
         coarse = scout(self._runtime, slicer) if fits else None
         return _Reading(slicer, coarse if coarse and coarse.volume_ml > _LEAST_SCOUTED_ML else None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liverflow.imaging.ct_window import BLACK_HU, WHITE_HU
 from liverflow.imaging.grid import Box, Orientation, imaged_box, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.inputs import SIZE_STEP_PIXELS
@@ -96,7 +97,9 @@ class Slicer:
         self.extent_mm = (np.array(self.image.shape) - 1) * spacing_mm
         sample = self.image[tuple(slice(None, None, 1 + size // 40) for size in self.image.shape)]
         self._black = self._white = np.float32(0)
-        if sample.size:
+        if scan.is_ct:
+            self._black, self._white = np.float32(BLACK_HU), np.float32(WHITE_HU - BLACK_HU)
+        elif sample.size:
             ranked = np.sort(sample.astype(np.float32).clip(-_HUGE, _HUGE), axis=None)
             self._black = ranked[ranked.size // 200]
             self._white = 2 * (ranked[-1 - ranked.size // 500] - self._black)
