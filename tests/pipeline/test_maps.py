@@ -176,8 +176,8 @@ def test_each_region_has_its_own_figures(abdomen):
     image = np.choose(labels, [90, 10, 20, 55])
     result = liverflow.measure(scan, labels, roles={3: "lesion"}, maps={"m": image}, reviewed_by="x")
     figures = result.maps["m"].figures
-    assert [figures[name].median for name in ("label_1", "label_2", "lesion")] == [10, 20, 55]
-    assert (figures["label_1"].rim_mm, figures["lesion"].rim_mm) == (5, 0)
+    assert [figures[name].median for name in ("label_1", "label_2", "lesion_1")] == [10, 20, 55]
+    assert (figures["label_1"].rim_mm, figures["lesion_1"].rim_mm) == (5, 0)
 
 
 @pytest.mark.parametrize(

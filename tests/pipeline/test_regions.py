@@ -54,7 +54,7 @@ def test_roles_make_regions(tmp_path, nifti, voxels, liver, labels):
     files = [nifti("scan.nii", voxels), nifti("mask.nii", labels), "-o", tmp_path / "out"]
     assert main(["measure", *map(str, files), *roles]) == 0
     record = load_result(tmp_path / "out")
-    lesion, spleen = record["structures"].values()
+    lesion, spleen = (record["structures"][name] for name in ("lesion", "spleen"))
     assert (record["volume_ml"], lesion["volume_ml"], spleen["volume_ml"]) == pytest.approx(
         np.multiply([liver.sum(), 100, 288], VOXEL_ML)
     )

@@ -8,7 +8,7 @@ from typing import Literal
 from liverflow.errors import InputError
 
 # Segments divide the liver, and a part is any other piece of it.
-Role = Literal["organ", "segment", "part", "lesion", "remnant"]
+Role = Literal["organ", "segment", "part", "lesion", "remnant", "territory"]
 _FOUND_ROLES = ("organ", "segment")
 Code = tuple[str, str, str]  # DICOM's value, coding scheme and meaning
 
@@ -67,6 +67,8 @@ def _organ(name: str, colour: str, snomed: str) -> Structure:
 
 
 LIVER = _organ("liver", "#ffc933", "10200004")
+# Each lesion is a numbered region. The one without a number is the union of those that are confirmed.
+LESION = Structure("lesion", "Lesion", "lesion", "#ff4545", ("52988006", "SCT", "Lesion"), "lesion")
 STRUCTURES = {
     structure.name: structure
     for structure in (
@@ -86,11 +88,19 @@ STRUCTURES = {
         _union("right_posterior", "Right posterior section", "#c0c890", (6, 7)),
         _union("left_medial", "Left medial section", "#38a878", (4,)),
         _union("left_lateral", "Left lateral section", "#6c9cf0", (2, 3)),
-        Structure("lesion", "Lesion", "lesion", "#ff4545", ("52988006", "SCT", "Lesion"), "lesion"),
+        LESION,
         Structure(
             "remnant", "Remnant", "remnant", "#2fd05a", _own_code("remnant", "Liver remnant"), "remnant"
         ),
         Structure("graft", "Graft", "part", "#c08850", _own_code("graft", "Liver graft or resected part")),
+        Structure(
+            "territory",
+            "Territory",
+            "territory",
+            "#22d3c5",
+            _own_code("territory", "Liver territory"),
+            "territory",
+        ),
     )
 }
 

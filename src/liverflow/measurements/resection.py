@@ -41,6 +41,10 @@ class Resection:
     standard_urata_percent: Figure | None  # the remnant, of the standard liver volume
     standard_vauthey_percent: Figure | None
     graft_to_recipient_percent: Figure | None  # by weight, with 1 mL as 1 g
+    # Each less its lesions, so on the basis of the ratios. Releases up to 0.2 did not give these.
+    remnant_functional_ml: Figure | None = None
+    graft_functional_ml: Figure | None = None
+    graft_percent: Figure | None = None
 
 
 @dataclass(frozen=True)
@@ -89,4 +93,7 @@ class Context:
             standard_urata_percent=percent_of(urata.volume_ml if urata else None, remnant),
             standard_vauthey_percent=percent_of(vauthey.volume_ml if vauthey else None, remnant),
             graft_to_recipient_percent=percent_of(1000 * (self.recipient_weight_kg or 0), graft),
+            remnant_functional_ml=self.volume(remnant.functional_ml, margin_percent),
+            graft_functional_ml=self.volume(graft.functional_ml, margin_percent),
+            graft_percent=self.share(graft.functional_ml, margin_percent, self.liver.functional_ml),
         )

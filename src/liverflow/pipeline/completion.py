@@ -43,12 +43,21 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
         threads if finders else 1,
     )
     result = result.with_regions(*derived)
+    has_lesions = any(region.structure.role == "lesion" for region in result.regions.values())
+    if has_lesions:
+        from liverflow.pipeline import lesions
+
+        result = lesions.with_total(result)
     if len(result.regions) > 1 or options.recipient_weight_kg:
         from liverflow.pipeline.planning import planned
 
         result = planned(result, options)
     others = [region for region in result.regions.values() if region is not result.liver]
-    result = result.with_regions(*(_measured(region, result) for region in others))
+    result = result.with_regions(
+        *(_measured(each, result) for each in others if each.structure.role != "lesion")
+    )
+    if has_lesions:
+        result = lesions.measured(result)
     if options.maps or result.scan.source.study_has_maps:
         from liverflow.pipeline.maps import with_maps
 

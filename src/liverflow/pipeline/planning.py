@@ -12,7 +12,7 @@ from liverflow.anatomy.operations import OPERATIONS, operation_name
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.measurements.resection import Context, Figure, Piece, Resection
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.segments import judged_segments, margin_of, with_figures, with_intervals
+from liverflow.pipeline.segments import judged_segments, margin_of, with_figures
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
@@ -53,11 +53,11 @@ def planned(result: Result, options: Options) -> Result:
         result = _with_drawn(result, drawn, overrules=gone is not None)
         if result.status == "ok":
             resection = context.resection(None, None, _piece(result.regions["remnant"], lesions), None)
-            result = _with_resection(result, resection, context, None)
+            result = _with_resection(result, resection, context)
     elif gone and segments:
         result = _with_segments_removed(result, segments[1], gone)
         if chosen := next((resection for resection in operations if resection.segments == gone), None):
-            result = _with_resection(result, chosen, context, margin_of(segments[1], gone))
+            result = _with_resection(result, chosen, context)
     elif gone:
         message = "No remnant: the mask gives only some of the segments. Supply all eight, or none."
         result = result.with_findings(Finding("segments_incomplete", message))
@@ -111,11 +111,10 @@ def _with_drawn(result: Result, drawn: Region, *, overrules: bool) -> Result:
     )
 
 
-def _with_resection(result: Result, resection: Resection, context: Context, margin: float | None) -> Result:
+def _with_resection(result: Result, resection: Resection, context: Context) -> Result:
     remnant = with_figures(result.regions["remnant"], resection.remnant_ml, resection.remnant_percent)
     figures = {
         **remnant.figures,
-        "functional_volume_ml": resection.remnant_ml.value - resection.remnant_lesion_ml,
         "functional_liver_ml": context.liver.functional_ml,
         **_entries("standard_urata", resection.standard_urata_percent),
         **_entries("standard_vauthey", resection.standard_vauthey_percent),
@@ -124,7 +123,8 @@ def _with_resection(result: Result, resection: Resection, context: Context, marg
     if lesion_ml := resection.remnant_lesion_ml:
         message = f"{lesion_ml:.1f} mL of lesion stay in the remnant, and do not count in its share."
         findings += (Finding("lesion_in_remnant", message),)
-    graft = with_intervals(result.regions["graft"], context, margin)
+    assert resection.graft_percent
+    graft = with_figures(result.regions["graft"], resection.graft_ml, resection.graft_percent)
     ratio = {
         "recipient_weight_kg": context.recipient_weight_kg,
         **_entries("graft_to_recipient", resection.graft_to_recipient_percent),

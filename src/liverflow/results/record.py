@@ -12,7 +12,9 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from liverflow.anatomy.structures import Role
+from liverflow.measurements.diameter import Point
 from liverflow.measurements.figures import Measurements
+from liverflow.measurements.lesions import Burden
 from liverflow.measurements.maps import Alignment, MapFigures
 from liverflow.measurements.resection import Resection
 from liverflow.modelfile import Provenance
@@ -47,6 +49,9 @@ class _RegionRecord(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
     origin: OriginRecord | None = None
     measurements: Measurements | None
+    # Of the liver and its parts. Only confirmed lesions count.
+    lesion_volume_ml: Size | UnsetType | None = UNSET
+    functional_volume_ml: float | UnsetType | None = UNSET
 
 
 class StructureRecord(_RegionRecord, frozen=True, kw_only=True):
@@ -56,10 +61,14 @@ class StructureRecord(_RegionRecord, frozen=True, kw_only=True):
     role: Role
     share_percent: Size | None
     share_interval_percent: Interval | None
+    share_basis: Annotated[
+        Literal["total", "functional"],
+        Meta(description="Whether the share counts lesions, or leaves them out."),
+    ] = "total"
+    functional_share_percent: Size | UnsetType | None = UNSET
     # Those of `Region.figures`, which a remnant and a graft have.
     operation: str | UnsetType | None = UNSET
     resected_segments: tuple[int, ...] | UnsetType = UNSET
-    functional_volume_ml: float | UnsetType | None = UNSET
     functional_liver_ml: float | UnsetType | None = UNSET
     standard_urata_percent: float | UnsetType | None = UNSET
     standard_urata_interval_percent: Interval | UnsetType | None = UNSET
@@ -68,6 +77,26 @@ class StructureRecord(_RegionRecord, frozen=True, kw_only=True):
     recipient_weight_kg: float | UnsetType | None = UNSET
     graft_to_recipient_percent: float | UnsetType | None = UNSET
     graft_to_recipient_interval_percent: Interval | UnsetType | None = UNSET
+
+
+class LesionRecord(Struct, frozen=True, kw_only=True):
+    """One lesion. A candidate is a model's proposal, and enters no other figure."""
+
+    number: int
+    status: Literal["candidate", "confirmed"]
+    outline_status: Annotated[Status, Meta(description="Volume and diameter are null unless this is ok.")]
+    volume_ml: Size | None
+    imaged_volume_ml: Size | None
+    longest_diameter_mm: Size | None
+    diameter_ends_mm: tuple[Point, Point]
+    diameter_slice: int | None
+    diameter_image: str | None = None
+    position_mm: Point
+    segment: int | None
+    maps: Annotated[dict[str, float | None], Meta(description="The median of each map.")] = {}
+    tracking_uid: str | None
+    follows: tuple[str, ...] | None = None
+    origin: OriginRecord
 
 
 class StackRecord(Struct, frozen=True):
@@ -179,6 +208,10 @@ class Record(_RegionRecord, frozen=True, kw_only=True):
     mask_supplied: bool
     supplied_mask: str | None
     structures: dict[str, StructureRecord] = {}
+    lesions: Annotated[
+        tuple[LesionRecord, ...], Meta(description="Those proposed or marked. The liver may hold others.")
+    ] = ()
+    lesion_burden: Burden | None = None
     operations: Annotated[tuple[Resection, ...], Meta(description="Each named one, and the one chosen.")] = ()
     maps: Annotated[dict[str, dict[str, MapFigures]], Meta(description="By map, then by structure.")] = {}
     map_details: dict[str, MapDetails] = {}

@@ -12,6 +12,7 @@ from typing import Any
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.measurements.figures import Measurements
+from liverflow.measurements.lesions import Burden
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.measurements.resection import Resection
 from liverflow.modelfile import Provenance
@@ -44,6 +45,7 @@ class Result:
     operations: tuple[Resection, ...] = field(default=(), repr=False)  # every named one, and the one chosen
     resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
     recipient_weight_kg: float | None = field(default=None, repr=False)  # of the operations' grafts
+    burden: Burden | None = field(default=None, repr=False)  # where lesions were looked for, or marked
 
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):
@@ -64,14 +66,26 @@ class Result:
 
     @property
     def found(self) -> list[Region]:
-        """The regions that have voxels, and that nobody has dismissed."""
-        regions = self.regions.values()
+        """The regions that have voxels, and that nobody has dismissed. Lesions are here one by one."""
+        regions = [*self.regions.values()]
+        if self.burden:
+            regions = [region for region in regions if region.name != "lesion"]
         return [region for region in regions if region.voxel_count and region.standing != "dismissed"]
+
+    @property
+    def measured(self) -> list[Region]:
+        """The regions that have figures: those found, and the confirmed lesions as one."""
+        return self.found + ([self.regions["lesion"]] if self.burden and self.burden.count else [])
 
     def numbered(self, structure: str) -> list[Region]:
         """The found regions of a structure that may have several, in order."""
         regions = (region for region in self.found if region.structure.name == structure and region.number)
         return sorted(regions, key=lambda region: region.number or 0)
+
+    @property
+    def lesions(self) -> list[Region]:
+        """The confirmed ones and the candidates, by number."""
+        return self.numbered("lesion")
 
     @cached_property
     def mask(self) -> Mask:
@@ -115,6 +129,11 @@ class Result:
     def supplied(self) -> bool:
         """Whether the liver's mask is a user's."""
         return self.liver.origin.kind != "model"
+
+    def functional_share_percent(self, part: Region) -> float | None:
+        """A part of the liver over the whole, each less its confirmed lesions."""
+        part_ml, whole_ml = part.functional_volume_ml, self.liver.functional_volume_ml
+        return 100 * part_ml / whole_ml if part_ml is not None and whole_ml else None
 
     def probability(self) -> Array:
         """The network's probability of liver, from 0 to 1, on the scan's grid."""

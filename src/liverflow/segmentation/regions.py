@@ -22,6 +22,7 @@ from liverflow.segmentation.findings import Finding, Status
 
 if TYPE_CHECKING:
     from liverflow.measurements.figures import Measurements
+    from liverflow.measurements.lesions import LesionFigures
 
 OriginKind = Literal["model", "supplied", "edited"]  # `edited` is a person's change to a result's own masks
 # A model only proposes a numbered region. A dismissed one is kept, so that its number is not used again.
@@ -57,6 +58,19 @@ class LabelMap:
         other = copy(self)
         other.cropped, other._counts = _read_only(cropped), {}
         return other
+
+    def within(self, box: Box) -> Array:
+        """The labels in any box of the scan's grid."""
+        if box == self.box:
+            return self.cropped
+        labels = np.zeros_like(self.cropped, shape=[side.stop - side.start for side in box])
+        common = tuple(
+            slice(max(own.start, other.start), min(own.stop, other.stop))
+            for own, other in zip(self.box, box, strict=True)
+        )
+        if all(side.start < side.stop for side in common):
+            labels[inside(box, common)] = self.cropped[inside(self.box, common)]
+        return labels
 
     def on_grid(self, cropped: Array) -> Array:
         """An array of the box's shape, in its place on the scan's grid."""
@@ -104,10 +118,13 @@ class Region:
     volume_factors: tuple[float, float] | None = None  # from the volume to its interval
     figures: Mapping[str, Any] = field(default_factory=dict)  # further JSON values, such as a graft's ratio
     measurements: Measurements | None = None  # of an organ
+    lesion: LesionFigures | None = None  # of a lesion
+    lesion_volume_ml: float = 0.0  # of the confirmed lesions in the liver or a part of it
     # Of a structure that has several regions, as a liver has lesions.
     number: int | None = None  # it lasts through edits
     standing: Standing = "confirmed"
     tracking_uid: str | None = None
+    follows: tuple[str, ...] | None = None  # by a person's word, the UIDs that it had at the visit before
     doubts: tuple[Finding, ...] = ()  # those of the findings that `doubted` has added
     is_rejected: bool = False
 
@@ -127,6 +144,16 @@ class Region:
         return self.structure.title if self.number is None else f"{self.structure.title} {self.number}"
 
     @property
+    def holds_liver_tissue(self) -> bool:
+        """Whether it is the liver or a part of it, and so has a tumour volume and a functional one."""
+        return self.name == "liver" or (self.structure.is_inside_liver and self.structure.role != "lesion")
+
+    @property
+    def is_of_operation(self) -> bool:
+        """A remnant or a graft, whose share is of the liver less its lesions."""
+        return self.name in ("remnant", "graft")
+
+    @property
     def is_persons(self) -> bool:
         """Whether a person drew it, or has decided on it."""
         return self.origin.kind != "model" or (self.number is not None and self.standing != "candidate")
@@ -134,9 +161,9 @@ class Region:
     @property
     def caption(self) -> str:
         """Its name in a viewer, on one line, with what must not be overlooked."""
-        caveats = ", ".join(
-            filter(None, [None if self.status == "ok" else self.status, self.origin.short_note])
-        )
+        standing = None if self.standing == "confirmed" else self.standing
+        status = None if self.status == "ok" else self.status
+        caveats = ", ".join(filter(None, [standing, status, self.origin.short_note]))
         return " ".join(self.title.split()) + (f" ({caveats})" if caveats else "")
 
     @property
@@ -146,10 +173,7 @@ class Region:
 
     @property
     def cropped(self) -> Mask:
-        labels = self.labels.cropped
-        if labels.dtype == bool:
-            return labels
-        return _read_only(reduce(ior, (labels == value for value in self.values)))
+        return self.within(self.box)
 
     @property
     def mask(self) -> Mask:
@@ -158,16 +182,10 @@ class Region:
 
     def within(self, box: Box) -> Mask:
         """The mask in any box of the scan's grid."""
-        if box == self.box:
-            return self.cropped
-        mask = np.zeros_like(self.cropped, shape=[side.stop - side.start for side in box])
-        common = tuple(
-            slice(max(own.start, other.start), min(own.stop, other.stop))
-            for own, other in zip(self.box, box, strict=True)
-        )
-        if all(side.start < side.stop for side in common):
-            mask[inside(box, common)] = self.cropped[inside(self.box, common)]
-        return mask
+        labels = self.labels.within(box)
+        if labels.dtype == bool:
+            return labels
+        return _read_only(reduce(ior, (labels == value for value in self.values)))
 
     @cached_property
     def voxel_count(self) -> int:
@@ -187,6 +205,11 @@ class Region:
     def volume_ml(self) -> float | None:
         """The whole structure's volume; None unless the status is `ok`."""
         return self.imaged_volume_ml if self.status == "ok" else None
+
+    @property
+    def functional_volume_ml(self) -> float | None:
+        """The volume less the confirmed lesions in it."""
+        return None if self.volume_ml is None else self.volume_ml - self.lesion_volume_ml
 
     @property
     def volume_interval_ml(self) -> tuple[float, float] | None:

@@ -47,8 +47,9 @@ _SLICE_FORMATS = ("nifti", "report", "stages")
 FAT_MAP = Format("fat_fraction.nii.gz", "nifti:write_fat_map")  # written whenever a result has one
 
 
-def file_name(output: Format, structure: Structure = LIVER) -> str:
-    return output.file.format(name=structure.name, group=structure.group or "liver")
+def file_name(output: Format, structure: Structure = LIVER, number: int | None = None) -> str:
+    name = f"{structure.name}_{number}" if number else structure.name
+    return output.file.format(name=name, group=structure.group or "liver")
 
 
 # Each format's file for the liver.
@@ -100,7 +101,7 @@ def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) 
 
 def is_output(name: str) -> bool:
     """Whether any run could write a file of this name, given from the result folder."""
-    name = re.sub(r"^label_\d+(?=\.stl$)", "liver", name)
+    name = re.sub(r"^(label|lesion|territory)_\d+(?=\.stl$)", "liver", name)
     outputs = (*FORMATS.values(), SLICE_MASK, FAT_MAP)
     if any(name in output.beside for output in outputs):
         return True

@@ -15,6 +15,7 @@ from liverflow.measurements.maps import MeasuredMap
 from liverflow.results.privacy import Gate, shown_scan
 from liverflow.results.record import (
     RESULT_NAME,
+    LesionRecord,
     MapDetails,
     Note,
     OriginRecord,
@@ -46,6 +47,7 @@ def describe(result: Result, *, identify: bool) -> Record:
         spacing_mm=None if source.is_picture else tuple(scan.spacing_mm.round(6).tolist()),
     )
     others = [region for region in result.regions.values() if region is not liver]
+    others = [region for region in others if not (region.structure.role == "lesion" and region.number)]
     record = Record(
         format_version=FORMAT_VERSION,
         status=liver.status,
@@ -55,12 +57,15 @@ def describe(result: Result, *, identify: bool) -> Record:
         findings=liver.findings,
         origin=_origin(liver.origin, gate),
         measurements=liver.measurements,
+        **_split(liver, result),
         input=shown_scan(source, identify),
         stack=stack,
         synthetic=source.synthetic,
         mask_supplied=result.supplied,
         supplied_mask=gate.path(liver.origin.path),
-        structures={each.name: _structure(each, gate) for each in others if each.standing != "dismissed"},
+        structures={each.name: _structure(each, result, gate) for each in others},
+        lesions=tuple(_lesion(lesion, result, gate) for lesion in result.lesions),
+        lesion_burden=result.burden,
         operations=result.operations,
         maps={name: dict(measured.figures) for name, measured in result.maps.items()},
         map_details={name: _map_details(measured, gate) for name, measured in result.maps.items()},
@@ -77,7 +82,35 @@ def describe(result: Result, *, identify: bool) -> Record:
     return record
 
 
-def _structure(region: Region, gate: Gate) -> StructureRecord:
+def _split(region: Region, result: Result) -> dict[str, Any]:
+    """Tumour and functional volume. A tumour volume of 0 is given only beside some confirmed lesion."""
+    split: dict[str, Any] = {}
+    if result.burden or region.is_of_operation:
+        split["functional_volume_ml"] = region.functional_volume_ml
+    if result.burden and result.burden.count:
+        split["lesion_volume_ml"] = None if region.volume_ml is None else region.lesion_volume_ml
+        if region is not result.liver:
+            split["functional_share_percent"] = result.functional_share_percent(region)
+    return split
+
+
+def _lesion(lesion: Region, result: Result, gate: Gate) -> LesionRecord:
+    assert lesion.number and lesion.lesion
+    return LesionRecord(
+        number=lesion.number,
+        status="candidate" if lesion.standing == "candidate" else "confirmed",
+        outline_status=lesion.status,
+        volume_ml=lesion.volume_ml,
+        imaged_volume_ml=lesion.imaged_volume_ml,
+        **vars(lesion.lesion),
+        maps={name: measured.figures[lesion.name].median for name, measured in result.maps.items()},
+        tracking_uid=lesion.tracking_uid,
+        follows=lesion.follows,
+        origin=_origin(lesion.origin, gate),
+    )
+
+
+def _structure(region: Region, result: Result, gate: Gate) -> StructureRecord:
     return StructureRecord(
         title=region.title,
         role=region.structure.role,
@@ -90,6 +123,8 @@ def _structure(region: Region, gate: Gate) -> StructureRecord:
         findings=region.findings,
         origin=_origin(region.origin, gate),
         measurements=region.measurements,
+        share_basis="functional" if region.is_of_operation else "total",
+        **(_split(region, result) if region.holds_liver_tissue else {}),
         **region.figures,
     )
 

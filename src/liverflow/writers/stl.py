@@ -31,14 +31,15 @@ def write_surfaces(result: Result, request: Request) -> Iterator[tuple[str, byte
         triangles["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
         triangles["colour"] = sum(part >> 3 << 5 * n for n, part in enumerate(region.structure.rgb))
         content = _header(region) + struct.pack("<I", len(faces)) + triangles.tobytes()
-        yield file_name(request.output, region.structure), content
+        yield file_name(request.output, region.structure, region.number), content
 
 
 def _header(region: Region) -> bytes:
     """STL has no field for a name or a colour. The colour follows Materialise, as MeshLab reads it."""
     value, scheme, _ = region.structure.code
     code = f" SCT:{value}" if scheme == "SCT" else ""
-    said = f"{region.name} status={region.status} SPACE=LPS {region.origin.short_note or 'mm'}"
+    status = "candidate" if region.standing == "candidate" else region.status
+    said = f"{region.name} status={status} SPACE=LPS {region.origin.short_note or 'mm'}"
     text = said + code if len(said + code) <= _HEADER_CHARACTERS else said  # the name implies the code
     padded = text.encode("ascii", "replace").ljust(_HEADER_CHARACTERS)[:_HEADER_CHARACTERS]
     return padded + b" COLOR=%s\xff" % bytes(region.structure.rgb)

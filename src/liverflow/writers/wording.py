@@ -10,9 +10,12 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.results.privacy import shown_description
 
 if TYPE_CHECKING:
+    from liverflow.measurements.lesions import LesionFigures
     from liverflow.measurements.resection import Resection
     from liverflow.results.result import Result
     from liverflow.segmentation.regions import Region
+
+_LISTED_LESIONS = 10
 
 
 def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
@@ -31,26 +34,75 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
     if source.stack_id:
         description = shown_description(source, identify=False)
         yield f"stack: {source.stack_id}" + (f" {description!r}" if description else ""), None
-    others = list(result.regions.values())[1:]
+    others = [region for region in result.regions.values() if region.structure.role != "lesion"][1:]
     # What several regions have in common is said once, after the last of them.
     last = {remark: region for region in others for remark in remarks(region)}
     for region in others:
-        yield region_line(region), region
+        yield region_line(region, result), region
         yield from ((f"  {remark}", None) for remark in last if last[remark] is region)
+    yield from _lesion_lines(result)
     yield from ((line, None) for line in _further_figures(result))
 
 
-def region_line(region: Region) -> str:
-    title = region.structure.title[0].lower() + region.structure.title[1:]
-    if region.name not in STRUCTURES:  # a user's own label
+def region_line(region: Region, result: Result) -> str:
+    """Where lesions are confirmed, each volume says whether it counts them."""
+    if region.lesion:
+        return _lesion_line(region, region.lesion)
+    title = region.title[0].lower() + region.title[1:]
+    if region.structure.name not in STRUCTURES:  # a user's own label
         (drawn,) = region.origin.labels
         title = f"label {drawn.label}" + (f" {drawn.name!r}" if drawn.name else "")
-    line = f"{title}: {_volume(region)}"
+    if not (result.burden and result.burden.count and region.holds_liver_tissue and region.volume_ml):
+        return f"{title}: {_volume(region)}{_share(region)}"
+    functional, lesion = f"{region.functional_volume_ml:.0f} mL", f"{region.lesion_volume_ml:.1f} mL"
+    if region.is_of_operation:
+        return (
+            f"{title}, less lesions: {functional}{_share(region)}; {_volume(region)} with {lesion} of lesion"
+        )
+    return f"{title}, with lesions: {_volume(region)}{_share(region)}; {functional} less {lesion} of lesion"
+
+
+def _share(region: Region) -> str:
     if region.share_percent is None:
-        return line
+        return ""
     if interval := region.share_interval_percent:
-        return f"{line}, {region.share_percent:.1f} % ({interval[0]:.1f} to {interval[1]:.1f})"
-    return f"{line} ({region.share_percent:.1f} %)"
+        return f", {region.share_percent:.1f} % ({interval[0]:.1f} to {interval[1]:.1f})"
+    return f" ({region.share_percent:.1f} %)"
+
+
+def _lesion_line(region: Region, figures: LesionFigures) -> str:
+    title = region.title.lower() + " (candidate)" * (region.standing == "candidate")
+    if region.volume_ml is None:
+        return (
+            f"{title}: {'cut off by the end of the image' if region.status == 'partial' else region.status}"
+        )
+    segment = f", in segment {numerals([figures.segment])}" if figures.segment else ""
+    return f"{title}: {lesion_volume(region.volume_ml)}, {figures.longest_diameter_mm:.0f} mm across{segment}"
+
+
+def lesion_volume(volume_ml: float) -> str:
+    return f"{volume_ml:.{2 if volume_ml < 1 else 1}f} mL"
+
+
+def _lesion_lines(result: Result) -> Iterator[tuple[str, Region | None]]:
+    if not (burden := result.burden):
+        return
+    if burden.count:
+        figures = [f"confirmed lesions: {burden.count}"]
+        figures += [lesion_volume(burden.volume_ml)] if burden.volume_ml else []
+        figures += [f"{burden.percent:.1f} % of the liver"] if burden.percent else []
+        yield ", ".join(figures), None
+        if result.volume_ml is not None:
+            yield f"liver less lesions: {result.liver.functional_volume_ml:.0f} mL", None
+    if burden.candidates:
+        yield f"candidate lesions: {burden.candidates}, in no figure until confirmed on the review page", None
+    elif not burden.count:
+        yield "no lesion is proposed or marked, which does not rule one out", None
+    largest = sorted(result.lesions, key=lambda lesion: -lesion.voxel_count)
+    for lesion in sorted(largest[:_LISTED_LESIONS], key=lambda lesion: lesion.number or 0):
+        yield f"  {region_line(lesion, result)}", None
+    if smaller := largest[_LISTED_LESIONS:]:
+        yield f"  and {len(smaller)} smaller, which result.json lists", None
 
 
 def remarks(region: Region) -> list[str]:
@@ -75,11 +127,10 @@ def _volume(region: Region) -> str:
     return f"{region.volume_ml:.0f} mL" + (f" ({interval[0]:.0f} to {interval[1]:.0f})" if interval else "")
 
 
-def _resection_figures(resection: Resection, *, lesions: bool) -> Iterator[str]:
+def _resection_figures(resection: Resection) -> Iterator[str]:
     if resection.segments:
         yield f"removed: {numerals(resection.segments)}" + (f" ({resection.name})" if resection.name else "")
     for title, percent, digits in (
-        ("remnant, of the liver less lesions", resection.remnant_percent if lesions else None, 1),
         ("remnant, of the standard volume (Urata)", resection.standard_urata_percent, 1),
         ("remnant, of the standard volume (Vauthey)", resection.standard_vauthey_percent, 1),
         ("graft-to-recipient weight ratio", resection.graft_to_recipient_percent, 2),
@@ -91,7 +142,7 @@ def _resection_figures(resection: Resection, *, lesions: bool) -> Iterator[str]:
 
 def _further_figures(result: Result) -> Iterator[str]:
     if result.resection:
-        yield from _resection_figures(result.resection, lesions="lesion" in result.regions)
+        yield from _resection_figures(result.resection)
     if measured := result.measurements:
         if standard := measured.standard_volume:
             vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""

@@ -74,6 +74,7 @@ def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, byte
                     ReferencedFrameOfReferenceUID=source.FrameOfReferenceUID,
                     ROIGenerationAlgorithm="AUTOMATIC" if region.origin.kind == "model" else "MANUAL",
                     ROIGenerationDescription=algorithm_name(region),
+                    **_identity(region),
                 )
                 for number, region in numbered
             ],
@@ -90,7 +91,7 @@ def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, byte
                     ObservationNumber=number,
                     ReferencedROINumber=number,
                     RTROIIdentificationCodeSequence=[concept(region.structure.code)],
-                    RTROIInterpretedType="" if region.structure.role == "lesion" else "ORGAN",
+                    RTROIInterpretedType="" if region.structure.role in ("lesion", "territory") else "ORGAN",
                     ROIInterpreter="",
                 )
                 for number, region in numbered
@@ -98,6 +99,13 @@ def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, byte
         )
     )
     yield request.output.file, encode(rtstruct, result)
+
+
+def _identity(region: Region) -> dict[str, str]:
+    """As in the SEG. The standard defines these for no structure set, but lets one add them."""
+    if not region.tracking_uid:
+        return {}
+    return {"TrackingID": long_string(region.title), "TrackingUID": region.tracking_uid}
 
 
 def _contours(region: Region, scan: Volume) -> Iterator[Dataset]:

@@ -100,6 +100,8 @@ def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
         highdicom.AlgorithmIdentificationSequence(algorithm_name(region), family, __version__)
         if automatic
         else None,
+        tracking_uid=region.tracking_uid,
+        tracking_id=long_string(region.title) if region.tracking_uid else None,
         display_color=highdicom.color.CIELabColor.from_rgb(*structure.rgb),
     )
     if region.origin.note:

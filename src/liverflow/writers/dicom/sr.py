@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from liverflow.results.result import Result
 
 _OBSERVER_UID = "2.25.336194443566758148914112738884098693486"  # stands for liverflow itself
+_VOLUME, _MILLILITRE = ("118565006", "SCT", "Volume"), ("ml", "UCUM", "milliliter")
+_LONG_AXIS, _MILLIMETRE = ("103339001", "SCT", "Long axis"), ("mm", "UCUM", "millimeter")
+_CANDIDATE = "A candidate that a model proposed and nobody has confirmed, so it has no measurement."
 _NO_VOLUME = {
     "partial": ": part of it is not imaged, so there is no whole volume",
     "doubtful": ": the checks failed, so there is no volume",
@@ -53,7 +56,7 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
             observer_device_context=sr.ObserverContext(concept(("121007", "DCM", "Device")), observer)
         ),
         concept(("25056-3", "LN", "MRI unspecified body region")),
-        [_group(region, seg, number, series_uid) for region, number in numbers.items()],
+        [_group(region, result, seg, number, series_uid) for region, number in numbers.items()],
     )
     images = [(i.ReferencedSOPClassUID, i.ReferencedSOPInstanceUID) for i in source_instances(result.scan)]
     evidence = [(*image, series_uid) for image in images]
@@ -93,18 +96,28 @@ def _users_seg(path: Path, result: Result) -> tuple[Dataset, dict[Region, int]]:
     return seg, numbers
 
 
+def _measurements(region: Region) -> list[sr.Measurement]:
+    """None at all unless it is ok and confirmed: a viewer would show any number as a finding."""
+    if region.volume_ml is None or region.standing == "candidate":
+        return []
+    figures = [(_VOLUME, region.volume_ml, _MILLILITRE)]
+    if region.lesion and region.lesion.longest_diameter_mm:
+        figures.append((_LONG_AXIS, region.lesion.longest_diameter_mm, _MILLIMETRE))
+    algorithm = sr.AlgorithmIdentification(algorithm_name(region), __version__)
+    return [
+        sr.Measurement(concept(name), value, concept(unit), algorithm_id=algorithm)
+        for name, value, unit in figures
+    ]
+
+
 def _group(
-    region: Region, seg: Dataset, number: int, series_uid: str
+    region: Region, result: Result, seg: Dataset, number: int, series_uid: str
 ) -> sr.VolumetricROIMeasurementsAndQualitativeEvaluations:
-    structure, volumes = region.structure, []
-    # No number at all for any other status: a viewer would show an imaged volume as "Volume".
-    if region.volume_ml is not None:
-        volume, millilitre = concept(("118565006", "SCT", "Volume")), concept(("ml", "UCUM", "milliliter"))
-        algorithm = sr.AlgorithmIdentification(algorithm_name(region), __version__)
-        volumes.append(sr.Measurement(volume, region.volume_ml, millilitre, algorithm_id=algorithm))
+    structure, volumes = region.structure, _measurements(region)
+    name = region.title if region.tracking_uid else region.caption  # the SEG's Tracking ID must be the same
     source = sr.SourceSeriesForSegmentation(series_uid)
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        sr.TrackingIdentifier(generate_uid(prefix=None), region.caption),
+        sr.TrackingIdentifier(region.tracking_uid or generate_uid(prefix=None), name),
         referenced_segment=sr.ReferencedSegment(
             seg.SOPClassUID, seg.SOPInstanceUID, number, source_series=source
         ),
@@ -112,7 +125,9 @@ def _group(
         finding_sites=[sr.FindingSite(concept((LIVER if structure.is_inside_liver else structure).code))],
         measurements=volumes,
     )
-    figures = [f"{region_line(region)}."] if volumes else []
+    figures = (
+        [f"{region_line(region, result)}."] if volumes else [_CANDIDATE] * (region.standing == "candidate")
+    )
     words = [
         f"Status {region.status}{_NO_VOLUME.get(region.status, '')}.",
         *figures,
