@@ -3,7 +3,7 @@
 python -m benchmarks.repeatability DATA [MODEL]
 
 The coefficient is 1.96 times the root mean square of the differences, each in percent of the pair's mean.
-Only pairs of `ok` results count, as only those get a change. `liverflow.store.changes` holds the figure.
+Only pairs of `ok` results count, as only those get a change. `measurements.repeatability` holds the figure.
 """
 
 from pathlib import Path

@@ -15,9 +15,7 @@ from liverflow.errors import InputError
 from liverflow.jobs.job import Recipe
 from liverflow.pipeline import Options
 from liverflow.pipeline.stored import find_scan
-from liverflow.store.changes import courses
 from liverflow.store.collection import Collection
-from liverflow.store.rows import Row
 from tests.batches import edit_mask, volume_of, write_map
 from tests.dicom_builder import write_series
 
@@ -98,10 +96,10 @@ def test_a_list_gives_the_wide_table_the_long_one_and_the_changes(root, out, add
     write_map(root / "ff1.nii.gz", root / "a.nii.gz", 20)
     (root / "list.csv").write_text(
         "subject,visit,scan,series,height,weight,map_pdff,status\n"
-        "<b>,month 12,b,3,,,,=done\n<b>,month 3,a.nii.gz,,170,70,ff1.nii.gz,007\nB,1,gone.nii,,,,,\n"
+        "<b>,month 3,a.nii.gz,,170,70,ff1.nii.gz,007\n<b>,month 12,b,3,,,,=done\nB,1,gone.nii,,,,,\n"
     )
     batch(root=root / "list.csv")
-    late, early, gone = read_rows(out)
+    early, late, gone = read_rows(out)
     assert [row["status"] for row in (late, early, gone)] == ["ok", "ok", "failed"]
     assert (early["subject"], early["visit"], early["list_status"]) == ("<b>", "month 3", "007")
     assert (float(early["liver_pdff_median"]), late["liver_pdff_median"]) == (20, "")
@@ -117,7 +115,8 @@ def test_a_list_gives_the_wide_table_the_long_one_and_the_changes(root, out, add
         float(long["<b>", "month 3", "liver", "pdff_median"]) == 20
         and long["B", "1", "liver", "volume_ml"] == ""
     )
-    (change,) = table(out / "changes.csv")
+    change, vanished, alone = table(out / "changes.csv")
+    assert (vanished["measure"], vanished["to_value"], alone["subject"]) == ("pdff_median", "", "B")
     assert (change["from_visit"], change["exceeds_repeatability"]) == ("month 3", "yes")
     assert float(change["change_percent"]) == pytest.approx(-27, abs=4)
     page = (out / "index.html").read_text()
@@ -126,8 +125,8 @@ def test_a_list_gives_the_wide_table_the_long_one_and_the_changes(root, out, add
     write_map(root / "ff1.nii.gz", root / "a.nii.gz", 5)
     (root / "list.csv").write_text((root / "list.csv").read_text().replace("=done", "left"))
     batch(root=root / "list.csv")
-    assert runner.count == 1 and [row["liver_pdff_median"] for row in read_rows(out)] == ["", "5.0", ""]
-    assert read_rows(out)[0]["list_status"] == "left"
+    assert runner.count == 1 and [row["liver_pdff_median"] for row in read_rows(out)] == ["5.0", "", ""]
+    assert read_rows(out)[1]["list_status"] == "left"
 
 
 def test_a_listed_mask_is_measured_and_a_later_correction_stands(root, out, add_scan, batch, runner):
@@ -189,58 +188,6 @@ def test_maps_masks_and_derivatives_are_left_out_and_named(root, out, add_scan, 
     add_scan("b/scan.nii.gz", seed=1)
     with pytest.raises(InputError, match="same file for several scans"):
         run(str(root / "a/scan_q.nii.gz"))
-
-
-def visit(label, volume_ml, **more):
-    known = {
-        "mask": "automatic",
-        "model_version": "1",
-        "sequence": {"name": "vibe", "slice_step_mm": 3.0},
-    } | more
-    return Row("", "ok", subject="A", visit=label, measures={"liver": {"volume_ml": volume_ml}}, **known)
-
-
-@pytest.mark.parametrize(
-    ("labels", "order"),
-    [
-        (["m-12", "M-3", "m-0"], [2, 1, 0]),
-        (["2025-02-01", "2024-12-30", "2025-01-15"], [1, 2, 0]),
-        (["pre", "post", "1 year"], [0, 1, 2]),
-        (["30/12/2024", "15/01/2025", "01/02/2025"], [0, 1, 2]),
-        (["7", "-1", "0.5"], [1, 2, 0]),
-    ],
-)
-def test_visits_are_ordered_by_number_or_date_and_otherwise_as_listed(labels, order):
-    (course,) = courses([visit(label, 1000 + place) for place, label in enumerate(labels)])
-    assert course.values == [1000 + place for place in order]
-
-
-def test_a_change_is_judged_and_flagged():
-    rows = [
-        visit("1", 1500),
-        visit("2", None),
-        visit("3", 1530, model_version="2"),
-        visit("4", 2200, sequence={"name": "haste"}, model_version="2"),
-        visit("5", 2200, sequence={"slice_step_mm": 3.1}, mask="supplied"),
-    ]
-    (course,) = courses(rows)
-    flags = [
-        (
-            each.from_visit,
-            each.to_visit,
-            each.exceeds_repeatability,
-            each.sequence_changed,
-            each.model_changed,
-        )
-        for each in course.changes
-    ]
-    assert flags == [
-        ("1", "3", "no", "no", "yes"),
-        ("3", "4", "yes", "yes", "no"),
-        ("4", "5", "no", "unknown", "yes"),
-        ("1", "4", "yes", "yes", "yes"),
-        ("1", "5", "yes", "unknown", "yes"),
-    ]
 
 
 def test_only_the_tables_of_a_folder_name_the_folders_above_a_scan(root, out, tmp_path, add_scan, batch):

@@ -1,36 +1,44 @@
 """How each subject's figures change between visits."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from liverflow.measurements.repeatability import LIVER_REPEATABILITY_PERCENT, differ_beyond_repeatability
 from liverflow.store.rows import Row
+from liverflow.store.visits import Visit, visits_by_subject
 
-# Two scans of an unchanged organ differ by less than this, 19 times in 20: see `benchmarks.repeatability`.
-REPEATABILITY_PERCENT = {("liver", "volume_ml"): 20.8}
-_FOLLOWED = ("volume_ml", "signal_fat_fraction_percent", "_median", "_iron_mg_per_g")
+_SHARES = ("share_percent", "standard_urata_percent", "standard_vauthey_percent")
+_FOLLOWED = ("volume_ml", "signal_fat_fraction_percent", "_median", "_iron_mg_per_g", *_SHARES)
+_NUMBERED = re.compile(r"lesion_\d+")  # a number does not name the same lesion at another visit
+_LIVER_VOLUME = ("liver", "volume_ml")
+_ONE_VISIT = "There is only one visit."
 _SAME_SETTING = 1.2  # the largest ratio of two echo times, field strengths or slice steps of one protocol
 
 
 @dataclass(frozen=True)
 class Change:
+    """A figure at two visits. Where one of them lacks it, there is no change, and `note` says why."""
+
     subject: str
     structure: str
     measure: str
     from_visit: str | None
     to_visit: str | None
-    from_value: float
-    to_value: float
-    change: float
-    change_percent: float | None  # of the earlier value
-    repeatability_percent: float | None
-    exceeds_repeatability: str  # this and the next two are `yes`, `no` or `unknown`
-    sequence_changed: str
-    model_changed: str
+    from_value: float | None
+    to_value: float | None = None
+    change: float | None = None  # of a share, in percentage points
+    change_percent: float | None = None  # of the earlier value
+    repeatability_percent: float | None = None
+    exceeds_repeatability: str = "unknown"  # this and the next two are `yes`, `no` or `unknown`
+    sequence_changed: str = "unknown"
+    model_changed: str = "unknown"
+    days: int | None = None
+    points_per_week: float | None = None  # of a remnant's share
+    note: str | None = None
 
 
 CHANGE_COLUMNS = [field.name for field in fields(Change)]
@@ -38,69 +46,129 @@ CHANGE_COLUMNS = [field.name for field in fields(Change)]
 
 @dataclass(frozen=True)
 class Course:
-    """One measure of one subject, at the two or more visits that have it."""
+    """One measure of one subject."""
 
     subject: str
     structure: str
     measure: str
-    visits: Sequence[Row]
+    all_visits: Sequence[Visit]
+
+    @cached_property
+    def _places(self) -> list[int]:
+        return [place for place, visit in enumerate(self.all_visits) if self._value(visit.row) is not None]
+
+    @property
+    def visits(self) -> list[Row]:
+        """Those that have the figure."""
+        return [self.all_visits[place].row for place in self._places]
 
     @cached_property
     def values(self) -> list[float]:
-        return [row.measures[self.structure][self.measure] or 0.0 for row in self.visits]
+        return [self._value(row) or 0.0 for row in self.visits]
 
     @property
     def repeatability_percent(self) -> float | None:
-        return REPEATABILITY_PERCENT.get((self.structure, self.measure))
+        return LIVER_REPEATABILITY_PERCENT if (self.structure, self.measure) == _LIVER_VOLUME else None
 
     @cached_property
     def changes(self) -> list[Change]:
-        """From each visit to the next, and then from the first to each later one. The last spans them all."""
-        count = len(self.visits)
-        return [self._change(*pair) for pair in (*pairwise(range(count)), *((0, n) for n in range(2, count)))]
+        """Among `visits`: from each to the next, then from the first to each later one."""
+        places = self._places
+        return [
+            self._change(*pair) for pair in (*pairwise(places), *((places[0], each) for each in places[2:]))
+        ]
+
+    @property
+    def gaps(self) -> list[Change]:
+        """From each visit to the next, where the figure vanishes or appears, or a liver has no volume."""
+        if len(self.all_visits) == 1:
+            (visit,) = self.all_visits
+            what = (self.subject, self.structure, self.measure)
+            return [Change(*what, visit.row.visit, None, self._value(visit.row), note=_ONE_VISIT)]
+        lacking = {1, 2} if (self.structure, self.measure) == _LIVER_VOLUME else {1}
+        pairs = pairwise(range(len(self.all_visits)))
+        return [self._change(*pair) for pair in pairs if len(set(pair).difference(self._places)) in lacking]
+
+    def _value(self, row: Row) -> float | None:
+        return row.measures.get(self.structure, {}).get(self.measure)
 
     def _change(self, first: int, second: int) -> Change:
-        before, after, limit = self.visits[first], self.visits[second], self.repeatability_percent
-        old, new = self.values[first], self.values[second]
+        earlier, later = self.all_visits[first], self.all_visits[second]
+        before, after, limit = earlier.row, later.row, self.repeatability_percent
+        old, new = self._value(before), self._value(after)
+        days = None if earlier.day is None or later.day is None else later.day - earlier.day
+        what = (self.subject, self.structure, self.measure, before.visit, after.visit, old, new)
+        if old is None or new is None:
+            lacking = [row for row in (before, after) if self._value(row) is None]
+            return Change(*what, days=days, note=" ".join(_why_none(row, self.structure) for row in lacking))
         models = [(row.mask, row.mask == "automatic" and row.model_version) for row in (before, after)]
+        is_growth = self.structure == "remnant" and self.measure in _SHARES
         return Change(
-            *(self.subject, self.structure, self.measure, before.visit, after.visit, old, new),
+            *what,
             change=float(f"{new - old:.6g}"),
             change_percent=round(100 * (new - old) / abs(old), 2) if old else None,
             repeatability_percent=limit,
-            exceeds_repeatability=_word(
-                None if limit is None else 200 * abs(new - old) > limit * (new + old)
-            ),
+            exceeds_repeatability=_word(None if limit is None else differ_beyond_repeatability(old, new)),
             sequence_changed=_word(_differs(before.sequence, after.sequence)),
             model_changed=_word(models[0] != models[1]),
+            days=days,
+            points_per_week=round(7 * (new - old) / days, 3) if is_growth and days else None,
         )
 
 
 def courses(rows: Sequence[Row]) -> Iterator[Course]:
-    subjects = defaultdict(list)
-    for row in rows:
-        if row.subject and row.visit:
-            subjects[row.subject].append(row)
-    for subject, visits in subjects.items():
-        having = defaultdict(list)
-        for row in _in_order(visits):
-            for structure, measures in row.measures.items():
-                for measure, value in measures.items():
-                    if value is not None and measure.endswith(_FOLLOWED) and measure != "imaged_volume_ml":
-                        having[structure, measure].append(row)
-        yield from (Course(subject, *what, its) for what, its in having.items() if len(its) > 1)
+    """Each measure that a subject has at two or more visits."""
+    return (course for course in _all_courses(rows) if len(course.visits) > 1)
 
 
-def _in_order(visits: list[Row]) -> list[Row]:
-    """By number where labels differ in one number, or are dates that start with the year; else as listed."""
-    labels = [re.sub(r"^(\d{4})-(\d\d)-(\d\d)$", r"\1\2\3", row.visit or "") for row in visits]
-    found = [
-        re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)", re.sub(r"(?<=[^\W\d])-", "", label)) for label in labels
-    ]
-    if not all(found) or len({(each[1].lower(), each[3].lower()) for each in found if each}) > 1:
-        return visits
-    numbers = [float(each[2]) for each in found if each]
-    return [visits[place] for place in sorted(range(len(visits)), key=numbers.__getitem__)]
+def change_table(rows: Sequence[Row]) -> list[Change]:
+    """Empty unless some subject has two visits."""
+    found = list(_all_courses(rows))
+    if all(len(course.all_visits) == 1 for course in found):
+        return []
+    return [change for course in found for change in (*course.changes, *course.gaps)]
+
+
+def uncompared(rows: Sequence[Row]) -> list[tuple[str, list[Row], str]]:
+    """The subjects without two liver volumes, each with its visits and the reason."""
+    found = []
+    for subject, visits in visits_by_subject(rows).items():
+        own = [visit.row for visit in visits]
+        lacking = [row for row in own if row.measures.get("liver", {}).get("volume_ml") is None]
+        if len(own) - len(lacking) < 2:
+            reasons = [_why_none(row, "liver") for row in lacking] if len(own) > 1 else [_ONE_VISIT]
+            found.append((subject, own, " ".join(reasons)))
+    return found
+
+
+def _all_courses(rows: Sequence[Row]) -> Iterator[Course]:
+    for subject, visits in visits_by_subject(rows).items():
+        measured = (
+            (structure, measure)
+            for visit in visits
+            for structure, measures in visit.row.measures.items()
+            for measure, value in measures.items()
+            if value is not None and len(visits) > 1 and _is_followed(structure, measure)
+        )
+        yield from (Course(subject, *what, visits) for what in dict.fromkeys((_LIVER_VOLUME, *measured)))
+
+
+def _is_followed(structure: str, measure: str) -> bool:
+    return (
+        measure.endswith(_FOLLOWED) and measure != "imaged_volume_ml" and not _NUMBERED.fullmatch(structure)
+    )
+
+
+def _why_none(row: Row, structure: str) -> str:
+    if row.verdict == "rejected":
+        return f"Visit {row.visit} was rejected."
+    if row.status != "ok":
+        return f"Visit {row.visit} has the status {row.status}."
+    if structure not in row.measures:
+        return f"Visit {row.visit} has no outline of this structure."
+    if (status := row.statuses.get(structure, "ok")) != "ok":
+        return f"At visit {row.visit} this structure has the status {status}."
+    return f"Visit {row.visit} does not have this figure."
 
 
 def _differs(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool | None:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from liverflow.results.privacy import WITHHELD
 from liverflow.results.record import RESULT_NAME
-from liverflow.store.changes import CHANGE_COLUMNS, Course, courses
+from liverflow.store.changes import CHANGE_COLUMNS, Course, change_table, courses
 from liverflow.store.contents import THUMBNAIL
 from liverflow.store.derivative import derivative_files
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
@@ -58,9 +58,8 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
     }
     if left_out:
         contents[LEFT_OUT_NAME] = csv_bytes(("input", "reason"), left_out)
-    if followed:
-        changes = (vars(change) for course in followed for change in course.changes)
-        contents[CHANGES_NAME] = csv_bytes(CHANGE_COLUMNS, changes)
+    if changes := change_table(rows):
+        contents[CHANGES_NAME] = csv_bytes(CHANGE_COLUMNS, map(vars, changes))
     known = marker.get("summaries", {})
     found = {name: old for name in {*contents, *known} if (old := file_checksum(directory / name))}
     ours = {name: [old] for name, old in found.items() if old in known.get(name, ())}
