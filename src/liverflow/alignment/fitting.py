@@ -29,7 +29,7 @@ _BY_CHANCE = {"vessels": (0.011, 0.010), "back": (0.010, 0.019), "shape": (0.0, 
 _BENDING_BY_CHANCE_MM, _SHAPE_PER_MM = 3.2, 0.06
 _LEAST_SHARED, _LEAST_HEIGHT_MM = 0.7, 90.0  # of the liver, for its shape to tell patients apart
 LEAST_EVIDENCE = 2.7
-PLAIN_LIKENESS = 0.8  # such an image shows the very outline of the mask, as a map of a few values does
+_PLAIN_LIKENESS = 0.8  # two patients reach 0.6, and 0.76 where each image is only a mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,12 @@ class Alignment:
     @property
     def fits(self) -> bool:
         """If not, the warp means nothing."""
-        return self.evidence >= LEAST_EVIDENCE or self.likeness >= PLAIN_LIKENESS
+        return self.evidence >= LEAST_EVIDENCE or self.is_plain
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the other image is little but the scan and its mask in other greys."""
+        return self.likeness >= _PLAIN_LIKENESS
 
     @property
     def is_still(self) -> bool:

@@ -14,8 +14,8 @@ BUMP_MM = 36.0  # the standard deviation of each bump
 LEVER_MM = 100.0  # the linear weights are displacements at this distance from the centre
 LINEAR_WEIGHTS = 4  # the shift and the linear part come before the bumps
 _TURNS_WITHIN_MM = 130.0
-_NODE_MM = 12.0  # the warp is so smooth that it is linear between nodes this far apart
-_INVERTING_STEPS = 10
+_NODE_MM = 14.0  # the warp is so smooth that it is linear between nodes this far apart
+_INVERTING_STEPS, _INVERTED_WITHIN_MM = 20, 0.02
 _BULGE_MM = 10.0  # how far the side of a warped box may lie beyond its corners
 
 
@@ -44,7 +44,9 @@ class Warp:
             return np.asarray(points_mm + self.weights_mm @ self.basis(points_mm))
         found_mm = points_mm - self.weights_mm[:, :1]
         for _ in range(_INVERTING_STEPS):
-            found_mm = points_mm - self.weights_mm @ self.basis(found_mm)
+            before_mm, found_mm = found_mm, points_mm - self.weights_mm @ self.basis(found_mm)
+            if np.abs(found_mm - before_mm).max(initial=0) < _INVERTED_WITHIN_MM:
+                break
         return np.asarray(found_mm)
 
     def backward(self, points_mm: Array) -> Array:
@@ -75,14 +77,14 @@ class Warp:
             return carried(Volume(labels.array, affine), onto)
         margin_mm = _BULGE_MM + labels.spacing_mm.max()
         box = box_around(self.forward(corners_mm(labels)[:3]), onto, margin_mm)
-        return box, self._sampled(labels, onto, box, order=0)
+        return box, self._sampled(labels, onto, box, 0, "grid-constant")
 
-    def resample(self, image: Volume, onto: Volume) -> Volume:
-        """An image of the first scan on the grid of the second, interpolated; 0 beyond its field."""
+    def resample(self, image: Volume, onto: Volume, *, order: int = 1, mode: str = "grid-constant") -> Volume:
+        """An image of the first scan on the grid of the second. `order` and `mode` are scipy's."""
         whole = tuple(slice(0, size) for size in onto.shape)
-        return Volume(self._sampled(image, onto, whole, order=1), onto.affine, image.source)
+        return Volume(self._sampled(image, onto, whole, order, mode), onto.affine, image.source)
 
-    def _sampled(self, image: Volume, onto: Volume, box: Box, *, order: int) -> Array:
+    def _sampled(self, image: Volume, onto: Volume, box: Box, order: int, mode: str) -> Array:
         shape = [side.stop - side.start for side in box]
         sampled = np.zeros(shape, image.array.dtype, order="F")
         if not sampled.size:
@@ -97,7 +99,7 @@ class Warp:
         along_i, along_j, along_k = map(_linear_weights, nodes, box)
         for k, weights in enumerate(along_k):  # a slice at a time, to keep memory small
             plane = along_i @ (indices @ weights) @ along_j.T
-            sampled[..., k] = ndimage.map_coordinates(image.array, plane, order=order, mode="grid-constant")
+            sampled[..., k] = ndimage.map_coordinates(image.array, plane, order=order, mode=mode)
         return sampled
 
 

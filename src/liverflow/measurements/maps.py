@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from liverflow.imaging.grid import carried, shrunk, values_at
+from liverflow.imaging.grid import Box, carried, shrunk, values_in
 from liverflow.imaging.volume import Array, Volume
 
 if TYPE_CHECKING:
+    from liverflow.alignment import Warp
     from liverflow.segmentation.regions import Region
 
 RIM_MM = 5.0
@@ -41,6 +42,14 @@ class MeasuredMap:
     alignment: Alignment | None = None  # None where it was not tried
     offset_mm: tuple[float, ...] | None = None  # of the map's liver from the scan's, in RAS
     iron_field_t: float | None = None  # the field strength of the calibration for iron
+    warp: Warp | None = field(default=None, repr=False)  # from the scan to the map
+
+    def in_scans_place(self) -> Volume:
+        """For a picture: voxels of the map's own size, each with the value that the warp leads to."""
+        placed = moved(self.image, -np.array(self.offset_mm or (0, 0, 0)))
+        if self.warp is None or not self.warp.weights_mm.any():
+            return placed
+        return self.warp.reversed().resample(self.image, placed, order=0, mode="nearest")
 
 
 class MapMeasurer:
@@ -50,25 +59,26 @@ class MapMeasurer:
         self._affine, self._spacing_mm, self._liver = scan.affine, scan.spacing_mm, liver
         self._cores: dict[tuple[str, bytes], Volume] = {}
         self._points_mm: dict[str, Array] = {}
+        self._lookups: dict[tuple[Volume, Warp, bytes], tuple[Box, Array]] = {}
 
     @property
     def liver_mask(self) -> Volume:
         return self._placed(self._liver, self._liver.cropped)
 
-    def figures(self, region: Region, image: Volume, offset_mm: Array) -> MapFigures:
-        image = moved(image, -offset_mm)
-        coverage = self._coverage_percent(region, image)
-        values, rim_mm = self.values(region, image), RIM_MM
+    def figures(self, region: Region, image: Volume, warp: Warp | None = None) -> MapFigures:
+        """Without a warp, the region goes to the map by position."""
+        coverage = self._coverage_percent(region, image, warp)
+        values, rim_mm = self.values(region, image, warp), RIM_MM
         if values.size < _LEAST_VOXELS:
-            values, rim_mm = _inside(self._placed(region, region.cropped), image), 0.0
+            values, rim_mm = self._inside(self._placed(region, region.cropped), image, warp), 0.0
         if not values.size:
             return MapFigures(coverage_percent=0.0)
         median, q1, q3 = np.percentile(values, [50, 25, 75]).tolist()
         return MapFigures(median, q1, q3, float(values.mean()), float(values.std()), coverage, rim_mm)
 
-    def values(self, region: Region, image: Volume) -> Array:
+    def values(self, region: Region, image: Volume, warp: Warp | None = None) -> Array:
         """Those inside the rim."""
-        return _inside(self.core(region, image), image)
+        return self._inside(self.core(region, image), image, warp)
 
     def core(self, region: Region, image: Volume) -> Volume:
         """The region less its rim, in its place."""
@@ -92,12 +102,26 @@ class MapMeasurer:
             self._cores[key] = self._placed(region, core)
         return self._cores[key]
 
+    def _inside(self, mask: Volume, image: Volume, warp: Warp | None) -> Array:
+        """The segments share a box, so the way from the map's voxels to that box is found once."""
+        if warp is None:
+            box, inside = carried(mask, image)
+        else:
+            key = image, warp, mask.affine.tobytes() + repr(mask.shape).encode()
+            if key not in self._lookups:
+                numbers = np.arange(1, mask.array.size + 1, dtype=np.int32).reshape(mask.shape, order="F")
+                self._lookups[key] = warp.carry_cropped(mask.with_array(numbers), image)
+            box, numbers = self._lookups[key]
+            inside = np.append(False, mask.array.ravel("F"))[numbers]
+        values = image.array[box][inside]
+        return np.asarray(values[np.isfinite(values)], np.float64)
+
     def _placed(self, region: Region, cropped: Array) -> Volume:
         return moved(
             Volume(cropped, self._affine), self._affine[:3, :3] @ [side.start for side in region.box]
         )
 
-    def _coverage_percent(self, region: Region, image: Volume) -> float:
+    def _coverage_percent(self, region: Region, image: Volume, warp: Warp | None) -> float:
         if region.name not in self._points_mm:
             voxels, random = np.flatnonzero(region.cropped), np.random.default_rng(0)
             stride = max(voxels.size / _COVERAGE_POINTS, 1)  # one point, at random, from each run of voxels
@@ -109,10 +133,8 @@ class MapMeasurer:
             points = points + random.uniform(-0.499, 0.499, points.shape)
             affine = self._placed(region, region.cropped).affine
             self._points_mm[region.name] = affine[:3, :3] @ points + affine[:3, 3:]
-        to_map = np.linalg.inv(image.affine)
-        known = np.isfinite(
-            values_at(image.array, to_map[:3, :3] @ self._points_mm[region.name] + to_map[:3, 3:])
-        )
+        points_mm = self._points_mm[region.name]
+        known = np.isfinite(values_in(image, warp.forward(points_mm) if warp else points_mm))
         return round(100 * float(known.mean()) * _filled_share(image), 1)
 
 
@@ -120,12 +142,6 @@ def moved(image: Volume, by_mm: Array) -> Volume:
     affine = image.affine.copy()
     affine[:3, 3] += by_mm
     return Volume(image.array, affine, image.source)
-
-
-def _inside(mask: Volume, image: Volume) -> Array:
-    box, inside = carried(mask, image)
-    values = image.array[box][inside]
-    return np.asarray(values[np.isfinite(values)], np.float64)
 
 
 def _filled_share(image: Volume) -> float:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
+from liverflow.alignment import Alignment
 from liverflow.errors import InputError
-from liverflow.imaging.volume import Array, Volume
-from liverflow.measurements.alignment import Aligner, Offset
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.fill import is_masked_to, without_fill
 from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
+from liverflow.measurements.map_anatomy import Surroundings
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
+from liverflow.pipeline.map_alignment import MapAligner
 from liverflow.pipeline.map_units import UnitError, in_own_unit
 from liverflow.readers import Study
 from liverflow.readers.maps import load_map, read_map, scanner_maps
@@ -25,14 +25,16 @@ from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 
 _TRUSTED = ("ok", "partial")
-_SAME_FIGURE, _SAME_IN_SPREADS = 0.01, 0.2
+_FLAT_SHARE = 0.01  # of the median, in the standard deviation
 
 
 class _WithheldError(Exception):
     """Holds a finding's code and the reason why a map gives no figure."""
 
 
-def with_maps(result: Result, named: Mapping[str, object], study: Path | Study | None) -> Result:
+def with_maps(
+    result: Result, named: Mapping[str, object], study: Path | Study | None, threads: int = 1
+) -> Result:
     """A named map that cannot be read raises. One that was merely found gives a finding."""
     scan, findings = result.scan, []
     if scan.is_ct:
@@ -51,7 +53,7 @@ def with_maps(result: Result, named: Mapping[str, object], study: Path | Study |
             findings.append(
                 Finding("map_unreadable", f"The scanner's map {quantity} was left out: {reason}.")
             )
-    measuring, maps = _Measuring(result), {}
+    measuring, maps = _Measuring(result, threads), {}
     for name, image in images.items():
         try:
             maps[name], notes = measuring.measure(name, image)
@@ -65,74 +67,71 @@ def with_maps(result: Result, named: Mapping[str, object], study: Path | Study |
 
 
 class _Measuring:
-    def __init__(self, result: Result) -> None:
-        self._result, self._measurer = result, MapMeasurer(result.scan, result.liver)
+    def __init__(self, result: Result, threads: int) -> None:
+        self._result, self._threads = result, threads
+        self._measurer = MapMeasurer(result.scan, result.liver)
 
     @cached_property
-    def _aligner(self) -> Aligner:
-        return Aligner(self._result.scan, self._result.mask)
+    def _aligner(self) -> MapAligner:
+        return MapAligner(self._result.scan, self._result.mask, self._threads)
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self._result.scan, self._result.mask)
 
     def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
         if self._result.status not in _TRUSTED:
             raise _WithheldError("map_not_measured", "they need a mask that passed the checks")
         stored, image, notes = image, without_fill(image), list[Finding]()
-        offset = self._offset(stored, image)
-        offset_mm = offset.best_mm if offset else np.zeros(3)
-        if (median := self._measurer.figures(self._result.liver, image, offset_mm).median) is None:
+        alignment = self._alignment(stored, image)
+        warp = alignment.warp if alignment else None
+        if (median := self._measurer.figures(self._result.liver, image, warp).median) is None:
             raise _WithheldError("map_outside", "it has no value inside the liver")
         if key := known_map(name) or image.source.quantity:
             try:
-                image, notes = in_own_unit(name, key, image, median, self._result, has_anatomy=bool(offset))
+                image, notes = in_own_unit(name, key, image, median, self._result, has_anatomy=bool(warp))
             except UnitError as error:
                 raise _WithheldError("map_units", str(error)) from error
         figures = {
-            region.name: self._measurer.figures(region, image, offset_mm)
+            region.name: self._measurer.figures(region, image, warp)
             if region.status in _TRUSTED
             else MapFigures()
             for region in self._result.found
         }
-        if offset is None:
+        if alignment is None:
             measured = MeasuredMap(image, figures, "by_position")
             message = f"The map {name} shows no anatomy to align on, so it was carried over by position."
             notes.append(Finding("map_by_position", f"{message} Breathing may have shifted it."))
-        elif all(self._same_figure(figures["liver"], image, rival) for rival in offset.rivals_mm):
-            measured = MeasuredMap(image, figures, "registered", tuple((offset_mm.round(1) + 0.0).tolist()))
         else:
-            raise _WithheldError(
-                "map_not_aligned", "several offsets fit it alike, and give different figures"
-            )
+            offset_mm = tuple(round(mm, 1) + 0.0 for mm in alignment.shift_mm)
+            measured = MeasuredMap(image, figures, "registered", offset_mm, warp=warp)
         if key != "r2star":
             return measured, notes
         measured, iron_notes = self._with_iron(name, measured)
         return measured, notes + iron_notes
 
-    def _offset(self, stored: Volume, image: Volume) -> Offset | None:
+    def _alignment(self, stored: Volume, image: Volume) -> Alignment | None:
         """None for a map that has to be carried over by position. `image` is `stored` without its fill."""
-        outline = self._aligner.outline_in(stored)
-        if outline and self._aligner.shows_anatomy(outline) and (offset := self._aligner.offset(outline)):
-            return offset
+        outline = self._surroundings.outline_in(stored)
         # Zeros around the liver show where it lies. Those around a slab would only mislead.
         shown = stored if image is stored or is_masked_to(self._measurer.liver_mask, stored) else image
-        if self._aligner.shows_anatomy(shown):
-            if offset := self._aligner.offset(shown):
-                return offset
-            if not self._is_flat(image):
-                raise _WithheldError("map_not_aligned", "its liver could not be matched with the scan's")
+        alignment = None
+        if outline and self._surroundings.shows_anatomy(outline):
+            alignment = self._aligner.align_outline(image, outline)
+        if not (alignment and alignment.fits) and self._surroundings.shows_anatomy(shown):
+            alignment = self._aligner.align(shown)
+        if alignment and alignment.fits:
+            return alignment
+        if alignment and not self._is_flat(image):
+            raise _WithheldError("map_not_aligned", "its liver could not be matched with the scan's")
         if len({self._result.scan.source.frame_of_reference, image.source.frame_of_reference} - {None}) > 1:
             raise _WithheldError("map_not_aligned", "it shows no anatomy, and has another frame of reference")
         return None
 
-    def _same_figure(self, best: MapFigures, image: Volume, offset_mm: Array) -> bool:
-        other = self._measurer.figures(self._result.liver, image, offset_mm).median
-        if other is None or best.median is None or best.q1 is None or best.q3 is None:
-            return True
-        allowed = max(_SAME_FIGURE * abs(best.median), _SAME_IN_SPREADS * (best.q3 - best.q1))
-        return abs(other - best.median) <= allowed
-
     def _is_flat(self, image: Volume) -> bool:
-        figures = self._measurer.figures(self._result.liver, image, np.zeros(3))
+        figures = self._measurer.figures(self._result.liver, image)
         return bool(
-            figures.median and figures.sd is not None and figures.sd <= _SAME_FIGURE * abs(figures.median)
+            figures.median and figures.sd is not None and figures.sd <= _FLAT_SHARE * abs(figures.median)
         )
 
     def _with_iron(self, name: str, measured: MeasuredMap) -> tuple[MeasuredMap, list[Finding]]:
