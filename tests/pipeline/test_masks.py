@@ -195,7 +195,7 @@ def test_overlapping_slicer_segments_keep_their_names_and_sizes(
         ("Liver", 100),
         ("Rest: größer 肝", pytest.approx(100 * (lobes == 2).sum() / liver.sum())),
     ]
-    assert "overlap" in result.findings[-1].message
+    assert result.findings[-1].code == "unknown_label"
     assert np.array_equal(liverflow.measure(scan, path, labels=[1]).mask, liver)
 
 

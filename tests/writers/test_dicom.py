@@ -16,9 +16,12 @@ from skimage.measure import points_in_poly
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.readers import read
+from liverflow.readers.masks import read_mask
 from liverflow.store.saving import check_writable, save
 from liverflow.writers.dicom.outlines import outlines
-from tests.results import supplied
+from liverflow.writers.formats import render_files
+from tests import dicom_builder
+from tests.results import result_of, supplied
 from tests.writers import readback
 from tests.writers.shapes import (
     AXIAL,
@@ -339,3 +342,18 @@ def test_a_damaged_header_that_can_be_read_gives_files_or_a_refusal(tmp_path):
         with suppress(InputError):
             saved += bool(save(segmented(read(tmp_path / "scan")), tmp_path, formats=DICOM))
     assert saved >= 10
+
+
+def test_the_outputs_of_a_tilted_ct_are_valid_and_refer_to_ct(tmp_path, assert_valid):
+    mask = lopsided()
+    dicom_builder.save(dicom_builder.ct_series(np.where(mask, 60, -1000), TILTED), tmp_path / "scan")
+    scan = read(tmp_path / "scan")
+    for name, content in render_files(result_of(scan, mask), [*DICOM, "overlay"]).items():
+        (tmp_path / name.replace("/", "-")).write_bytes(content)
+    assert_valid(tmp_path)
+    seg, _, report = outputs(tmp_path)
+    assert {image.ReferencedSOPClassUID for image in seg.SourceImageSequence} == {pydicom.uid.CTImageStorage}
+    assert "CT unspecified body region" in str(report)
+    for name in ("seg", "rtstruct"):
+        (drawn,) = read_mask(tmp_path / f"liver.{name}.dcm", scan)
+        assert np.array_equal(drawn.voxels.on_grid(drawn.voxels.cropped), mask)

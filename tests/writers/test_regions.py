@@ -138,7 +138,7 @@ def test_measure_reads_every_region_back(result, folder, name):
     back = liverflow.measure(result.scan, folder / name, reviewed_by="x")
     assert set(back.regions) == set(result.regions)
     assert all(np.array_equal(back.regions[region.name].mask, region.mask) for region in result.found)
-    assert back.regions["right_lobe"].origin.note == "estimated from shape"
+    assert back.regions["right_lobe"].origin.note == NOTE
 
 
 def test_every_format_says_that_segments_are_estimates(result, folder):

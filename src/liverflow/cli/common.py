@@ -17,6 +17,10 @@ EXIT_CODES = {"ok": 0, "partial": 0, "doubtful": 3, "no_liver": 3}
 _LOG_INTERVAL_S = 60
 
 
+def label_list(text: str) -> list[int]:
+    return [positive_integer(number.strip()) for number in text.split(",")]
+
+
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a whole number above 0")

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from liverflow.cli.common import add_json_argument, positive_integer, print_json, progress_bar
+from liverflow.cli.common import add_json_argument, label_list, print_json, progress_bar
 from liverflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("reference", type=Path, metavar="REFERENCE", help="the same, matched by name")
     parser.add_argument(
-        "--label", type=positive_integer, default=1, metavar="N", help="the liver's label (default: 1)"
+        "--label",
+        type=label_list,
+        action="extend",
+        metavar="LIST",
+        help="the labels that make up the liver (default: by their names, or 1 and those inside it)",
     )
     parser.add_argument("--by-slice", action="store_true", help="score each axial slice that either marks")
     add_json_argument(parser)
@@ -59,12 +63,14 @@ def run(arguments: Namespace) -> int:
         save_evaluation(evaluation, arguments.output)
 
     if arguments.json:
+        _print_notes(evaluation)
         print_json(arguments, _as_json(evaluation) if many else asdict(evaluation.cases[0].scores))
         return 0
     if many:
         _print_cases(evaluation)
     else:
         _print_table(list(map(list, zip(HEADINGS, cells(evaluation.cases[0].row()), strict=True))))
+    _print_notes(evaluation)
     if arguments.output:
         print(_printable(f"saved in {arguments.output}"))
     return 0
@@ -89,6 +95,9 @@ def _print_cases(evaluation: Evaluation) -> None:
     rows.append([""] * len(rows[0]))
     rows += [[title, *figures] for title, figures in summary_rows(evaluation).items()]
     _print_table(rows)
+
+
+def _print_notes(evaluation: Evaluation) -> None:
     for note in evaluation.notes():
         print(_printable(note))
 

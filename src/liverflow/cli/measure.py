@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from liverflow.cli.common import positive_integer, progress_bar
+from liverflow.cli.common import label_list, positive_integer, progress_bar
 from liverflow.cli.outcome import announce
 from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from, volume_of
 from liverflow.errors import InputError
@@ -13,11 +13,13 @@ from liverflow.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_scan_arguments(parser)
-    parser.add_argument("mask", type=Path, metavar="MASK", help="NIfTI, NRRD, .seg.nrrd or DICOM SEG")
+    parser.add_argument(
+        "mask", type=Path, metavar="MASK", help="NIfTI, NRRD, SEG, RTSTRUCT, or a folder of NIfTI masks"
+    )
     parser.add_argument(
         "--label",
         dest="labels",
-        type=lambda text: [positive_integer(number.strip()) for number in text.split(",")],
+        type=label_list,
         action="extend",
         metavar="LIST",
         help="the labels that make up the liver, such as 1,2 (default: all)",

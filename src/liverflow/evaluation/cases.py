@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError
+from liverflow.evaluation.labels import Liver, liver_in
 from liverflow.evaluation.metrics import Scores, score
 from liverflow.imaging.grid import Orientation, bounding_box, crop, on_grid_of, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
-from liverflow.readers import read_image
+from liverflow.readers import is_image_file, read_image
 from liverflow.store.contents import MASK_NAME
 from liverflow.store.folder import ResultFolder
 from liverflow.writers.formats import SLICE_MASK
@@ -28,6 +30,7 @@ class Case:
     reference_ml: float | None
     # The axial slice with most disagreement, in RAS order: 1 prediction only, 2 reference only, 3 both.
     worst_slice: Volume = field(repr=False)
+    notes: tuple[str, ...] = ()  # which labels were taken for the liver, where there was a choice
 
     def row(self) -> dict[str, object]:
         volumes = {"prediction_ml": self.prediction_ml, "reference_ml": self.reference_ml}
@@ -35,13 +38,27 @@ class Case:
 
 
 def compare(
-    prediction: Path, reference: Path, *, label: int = 1, name: str = "", by_slice: bool = False
+    prediction: Path,
+    reference: Path,
+    *,
+    label: int | Sequence[int] | None = None,
+    name: str = "",
+    by_slice: bool = False,
 ) -> list[Case]:
     """Score one pair, or each axial slice on which either has a mask. Each is a file or a result folder."""
-    predicted, status = (
-        _read_result(prediction) if prediction.is_dir() else (_predicted(prediction, label), None)
-    )
-    true = _read_result(reference)[0] if reference.is_dir() else _true(reference, label)
+    chosen = (label,) if isinstance(label, int) else label and tuple(label)
+    sides: dict[bool, Liver] = {}
+    status = None
+    # A DICOM mask has no grid of its own, so the other side is read first.
+    for is_reference, path in sorted([(False, prediction), (True, reference)], key=_needs_grid):
+        if path.is_dir():
+            mask, found = _read_result(path)
+            sides[is_reference], status = Liver(mask), status if is_reference else found
+        else:
+            other = next((side.mask for side in sides.values()), None)
+            sides[is_reference] = liver_in(path, chosen, other, is_reference=is_reference)
+    predicted, true = sides[False].mask, sides[True].mask
+    notes = tuple(note for side in (sides[False], sides[True]) for note in side.notes)
     grid = true or predicted or Volume(np.zeros((1, 1, 1), bool), np.eye(4))
     if predicted and predicted.source.qform is not None:  # only it knows both places of the reference
         grid = predicted
@@ -51,14 +68,18 @@ def compare(
         for mask in (predicted, true)
     )
     if not by_slice or grid.is_slice:
-        return [_case(name, status, predicted_mask, true_mask, grid)]
+        return [replace(_case(name, status, predicted_mask, true_mask, grid), notes=notes)]
     axis, cases = Orientation.of(grid.affine).axes[2], []
     for index in range(grid.shape[axis]):
         box = tuple(slice(index, index + 1) if each == axis else slice(0, None) for each in range(3))
         if predicted_mask[box].any() or true_mask[box].any():
             slice_name = f"{name}, slice {index + 1}"
             cases.append(_case(slice_name, status, predicted_mask[box], true_mask[box], crop(grid, box)))
-    return cases
+    return [replace(case, notes=notes) for case in cases]
+
+
+def _needs_grid(side: tuple[bool, Path]) -> bool:
+    return not is_image_file(side[1]) and not side[1].is_dir()
 
 
 def _case(name: str, status: str | None, predicted: Mask, true: Mask, grid: Volume) -> Case:
@@ -87,30 +108,6 @@ def _read_result(folder: Path) -> tuple[Volume | None, str]:
 
     # The user's file may hold other organs, or be another than this one.
     return image.with_array(read_masks(ResultFolder(folder), image)["liver"] != 0), status
-
-
-def _read_labels(path: Path) -> tuple[Volume, Array]:
-    image = read_image(path)
-    values = np.unique(image.array[bounding_box(image.array != 0)])
-    if not np.all(np.isfinite(values) & (values == np.round(values))):
-        raise InputError(f"{path}: not a mask: its values are not whole numbers")
-    return image, values[values != 0]
-
-
-def _predicted(path: Path, label: int) -> Volume:
-    """A prediction with one label is a plain mask, whatever that label's value."""
-    image, labels = _read_labels(path)
-    return image.with_array(image.array == (labels[0] if len(labels) == 1 else label))
-
-
-def _true(path: Path, label: int) -> Volume:
-    image, labels = _read_labels(path)
-    if image.source.is_picture and label == 1 and len(labels) == 1:  # a plain mask is usually white
-        label = labels[0]
-    if len(labels) and label not in labels and not (image.is_slice and label > 1):
-        found = ", ".join(f"{value:g}" for value in labels[:12]) + (", ..." if len(labels) > 12 else "")
-        raise InputError(f"{path}: no voxel has label {label} (found {found}); choose one with --label")
-    return image.with_array(image.array == label)
 
 
 def _worst_slice(prediction: Mask, reference: Mask, affine: Array) -> Volume:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Container
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -70,7 +70,11 @@ class Evaluation:
 
     def notes(self) -> list[str]:
         """What the summary leaves out, in sentences."""
-        notes = []
+        counts = Counter(note for case in self.cases for note in case.notes)
+        notes = [
+            note if count == len(self.cases) else f"In {count} of {len(self.cases)} cases: {note}"
+            for note, count in counts.most_common()
+        ]
         if missing := self.without_prediction:
             mean = sum(case.scores.dice for case in self.cases) / (len(self.cases) + len(missing))
             notes.append(
@@ -91,7 +95,7 @@ def compare_folders(
     predictions: Path,
     references: Path,
     *,
-    label: int = 1,
+    label: int | Sequence[int] | None = None,
     by_slice: bool = False,
     progress: Callable[[int, int], Any] | None = None,
 ) -> Evaluation:

@@ -1,70 +1,65 @@
-"""What each label of a user's mask is: the liver, something in it, another organ, or nothing to measure."""
+"""From the labels of a user's mask to regions."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from liverflow.anatomy.structures import LIVER, STRUCTURES, Structure, label_structure, members
+from liverflow.anatomy.label_names import Meaning
+from liverflow.anatomy.operations import numerals
+from liverflow.anatomy.structures import LESION, LIVER, STRUCTURES, Structure, label_structure, members
 from liverflow.errors import InputError
-from liverflow.imaging.grid import bounding_box
 from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.measurements.contact import painted, union
 from liverflow.pipeline.options import Options
-from liverflow.readers.masks import Drawn, read_mask
+from liverflow.pipeline.roles import ADVICE, is_liver, listed, roles_of
+from liverflow.readers.masks import Drawn, Legend, read_mask
 from liverflow.segmentation.findings import Finding, Status
+from liverflow.segmentation.lesions import SuppliedLesion, pieces_of, supplied_lesions
+from liverflow.segmentation.marks import Mark
 from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
 
-OTHER_ORGAN = re.compile(r"spleen|kidney|gall.?bladder|stomach|pancreas|aorta|vena.?cava|\bivc\b", re.I)
-VESSEL = re.compile(r"^(?!liver (?!vessel|vein)).*(vein|vessel|arter(y|ies)|\bduct|biliary)|^portal$", re.I)
-LESION = re.compile(r"^(liver |hepatic )?(lesion|tumou?r|metastas[ie]s|hcc|cyst|mass)s?( ?\d+)?$", re.I)
-# Parts of one liver meet along a cut, and a spleen or left kidney lies apart. Two labels are joined if
-# this share of the smaller one's surface faces the other, across a gap no wider than this.
-LEAST_CONTACT = 0.03
-WIDEST_GAP_MM = 3.0
 MOST_DIFFERING = 0.005  # a person's segments differ from the estimate in a tenth of the liver
-ADVICE = "choose the liver's labels with --label, or say what each is with --role"
+MOST_IN_NO_SEGMENT = 0.02
 ESTIMATE = re.compile(r"\(.*?(estimate[^,)]*)")  # as our own outputs name a region that is one
+UNCORRECTED = Finding("uncorrected", "The mask is liverflow's own, which failed its checks or was rejected.")
+ByStructure = dict[Structure, list[Drawn]]
 
 
 def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Region]:
-    """The mask's regions, the liver first. They are not yet judged, but for labels that are unclear."""
+    """The mask's regions, the liver first. They are not yet judged, but for the file's own doubts."""
     if isinstance(mask, Mapping):
         origin = Origin("edited")
         drawn = _edited(mask, scan)
     else:
         origin = Origin("supplied", path=Path(mask) if isinstance(mask, str | PathLike) else None)
         drawn = read_mask(mask, scan)
-    roles, doubts = _roles(drawn, options, scan, str(origin.path or "the mask"))
-    inside = [part for part in drawn if part.label in roles and _in_liver(roles[part.label])]
-    if not inside:
-        raise InputError(f"{origin.path or 'the mask'}: none of its labels is the liver")
-    counted = _counted(inside, roles, scan)
-    liver = _union(counted, scan)
-    findings = doubts
-    if origin.kind != "edited":  # a reviewer drew structures, and saw no numbers
-        findings += _label_findings(counted, liver, [p for p in drawn if p.label not in roles], options)
-    status: Status = "doubtful" if doubts and not options.reviewed_by else "ok"
-    regions = [Region(LIVER, LabelMap(liver, scan.affine), status, _from(origin, inside), findings=findings)]
-    by_structure: dict[Structure, list[Drawn]] = {}
+    name = str(origin.path or "the mask")
+    roles = roles_of(drawn, options, scan, name)
+    by_structure: ByStructure = {}
     for part in drawn:
-        if part.label in roles:
-            by_structure.setdefault(roles[part.label], []).append(part)
-    if segments := _segments(by_structure, options, liver, scan, origin):
-        regions += segments
-        by_structure = {row: parts for row, parts in by_structure.items() if row.group != "segments"}
-    if len(plain := by_structure.pop(LIVER, [])) > 1 and not (segments and len(plain) >= 7):
-        for place, part in enumerate(part for part in plain if part.voxel_count < np.count_nonzero(liver)):
-            by_structure[label_structure(part.label, part.name, place)] = [part]
-    for structure, parts in by_structure.items():
-        voxels = _union(parts, scan)
-        labels = LabelMap(voxels & liver if _in_liver(structure) else voxels, scan.affine)
-        regions.append(Region(structure, labels, "ok", _from(origin, parts, noted=True)))
-    return regions
+        if part.label in roles.structures:
+            by_structure.setdefault(roles.structures[part.label], []).append(part)
+    inside = [part for part in drawn if is_liver(roles.structures.get(part.label))]
+    if all(roles.structures[part.label].role == "lesion" for part in inside):
+        raise InputError(f"{name}: none of its labels is the liver; {ADVICE}")
+
+    counted = _counted(inside, roles.structures)
+    voxels = union(part.voxels for part in counted)
+    findings = roles.doubts
+    if origin.kind != "edited":  # a reviewer drew structures, and saw no numbers
+        findings += _several_labels(counted, voxels) + roles.notes
+    status: Status = "doubtful" if roles.doubts and not options.reviewed_by else "ok"
+    liver = Region(LIVER, voxels, status, _from(origin, inside), findings=findings)
+    regions = [liver, *_others(by_structure, liver, scan, options, origin)]
+    regions += _lesions(by_structure.get(LESION, []), roles.meanings, origin)
+    marks = {mark.name: mark for part in drawn for mark in part.legend.marks}
+    return _recognised(regions, marks, options) if marks else regions
 
 
 def _edited(masks: Mapping[str, Array], scan: Volume) -> list[Drawn]:
@@ -76,92 +71,95 @@ def _edited(masks: Mapping[str, Array], scan: Volume) -> list[Drawn]:
                 row.role != "part"
                 and (voxels := array != 0 if row.name == name else array == row.labels[0]).any()
             ):
-                drawn.append(Drawn(len(drawn) + 1, row.title, LabelMap(voxels, scan.affine)))
+                drawn.append(
+                    Drawn(len(drawn) + 1, Legend(row.title, row.code), LabelMap(voxels, scan.affine))
+                )
     return drawn
 
 
-def _roles(
-    drawn: Sequence[Drawn], options: Options, scan: Volume, name: str
-) -> tuple[dict[int, Structure], tuple[Finding, ...]]:
-    """The structure of each label that is not ignored: by the user's word, by its name, or else liver."""
-    given = {int(label): str(role).strip().lower() for label, role in (options.roles or {}).items()}
-    if unknown := set(given.values()) - {*STRUCTURES, "ignore"}:
-        raise InputError(
-            f"unknown role {min(unknown)!r}: choose liver, lesion, remnant, spleen, ignore or segment_N"
-        )
-    if not drawn:
-        raise InputError(f"{name}: the mask is empty")
-    if missing := {*given, *(options.labels or ())} - {part.label for part in drawn}:
-        raise InputError(f"{name}: no voxel has the label {min(missing)}")
-    roles = {label: STRUCTURES[role] for label, role in given.items() if role != "ignore"}
-    rest = [part for part in drawn if part.label not in given]
-    if options.labels is not None or LIVER in roles.values():
-        for part in (part for part in rest if part.label in (options.labels or ())):
-            named = _named(part.name)
-            roles[part.label] = named if named and _in_liver(named) else LIVER
-        return roles, ()
-    if organs := [part for part in rest if not _named(part.name) and OTHER_ORGAN.search(part.name or "")]:
-        raise InputError(f"{name}: holds more than the liver, in {_listed(organs)}; {ADVICE}")
-    vessels = [part for part in rest if not _named(part.name) and VESSEL.search(part.name or "")]
-    roles |= {part.label: _named(part.name) or LIVER for part in rest if part not in vessels}
-    if apart := _apart([part for part in rest if roles.get(part.label) is LIVER], scan):
-        raise InputError(f"{name}: may hold other organs, as it has separate {_listed(apart)}; {ADVICE}")
-    if not vessels:
-        return roles, ()
-    message = f"The mask names a vessel in {_listed(vessels)}, which is left out: say what it is with --role."
-    return roles, (Finding("unclear_label", message),)
-
-
-def _named(name: str | None) -> Structure | None:
-    """The structure of this title. Slicer calls any new segment "Segment_1", so digits name none."""
-    words = re.sub(r"\(.*\)", "", name or "").replace("_", " ").strip().lower()
-    if LESION.match(words):
-        return STRUCTURES["lesion"]
-    return next(
-        (row for row in STRUCTURES.values() if words in (row.title.lower(), row.code[2].lower())), None
-    )
-
-
-def _in_liver(structure: Structure) -> bool:
-    return structure is LIVER or structure.is_inside_liver
-
-
-def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure], scan: Volume) -> list[Drawn]:
+def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure]) -> list[Drawn]:
     """The labels that make up the liver. A lobe or remnant drawn on top of it cannot add to it.
 
     Otherwise what a user erased from the liver would come back through the segments laid over it.
     """
-    plain = _union([part for part in inside if roles[part.label] is LIVER], scan)
+    if not (plain := [part.voxels for part in inside if roles[part.label] is LIVER]):
+        return list(inside)
+    whole = union(plain)
+    mask = whole.on_grid(whole.cropped)
 
-    def on_top(part: Drawn) -> bool:
-        covered = int(np.count_nonzero(plain[part.voxels.box] & part.voxels.cropped))
-        return roles[part.label].role not in ("organ", "lesion") and covered > 0.1 * part.voxel_count
+    def adds(part: Drawn) -> bool:
+        if roles[part.label] is LESION:
+            return part.share_in(mask) < 1
+        return roles[part.label] is LIVER or part.share_in(mask) <= 0.1
 
-    return [part for part in inside if not on_top(part)]
+    return [part for part in inside if adds(part)]
 
 
-def _label_findings(
-    counted: Sequence[Drawn], liver: Mask, ignored: Sequence[Drawn], options: Options
-) -> tuple[Finding, ...]:
-    findings = []
-    if len(counted) > 1:
-        message = f"The liver is taken to be {_listed(counted)} together."
-        if sum(part.voxel_count for part in counted) > np.count_nonzero(liver):
-            message += " They overlap, so their volumes add up to more than the liver's."
-        findings.append(Finding("several_labels", message))
-    unnamed = [part for part in ignored if part.label not in (options.roles or {})]
-    if unnamed and options.labels is None and "liver" in (options.roles or {}).values():
-        findings.append(Finding("labels_left_out", f"No role was given to {_listed(unnamed)}: not measured."))
-    return tuple(findings)
+def _several_labels(counted: Sequence[Drawn], liver: LabelMap) -> tuple[Finding, ...]:
+    if len(counted) < 2:
+        return ()
+    message = f"The liver is taken to be {listed(counted)} together."
+    if sum(part.voxel_count for part in counted) > liver.count(1):
+        message += " They overlap, so their volumes add up to more than the liver's."
+    return (Finding("several_labels", message),)
+
+
+def _others(
+    by_structure: ByStructure, liver: Region, scan: Volume, options: Options, origin: Origin
+) -> list[Region]:
+    mask = liver.mask
+    regions = _segments(by_structure, options, liver, scan, origin)
+    rest = {row: parts for row, parts in by_structure.items() if not (regions and row.group == "segments")}
+    if len(plain := rest.pop(LIVER, [])) > 1 and not (regions and len(plain) >= 7):
+        for place, part in enumerate(part for part in plain if part.voxel_count < liver.voxel_count):
+            rest[label_structure(part.label, part.name, place)] = [part]
+
+    def region_of(structure: Structure, parts: Sequence[Drawn], number: int | None = None) -> Region:
+        voxels = union(part.voxels for part in parts)
+        if structure.is_inside_liver:
+            voxels = voxels.relabelled(voxels.cropped & mask[voxels.box])
+        return Region(structure, voxels, "ok", _from(origin, parts, noted=True), number=number)
+
+    for structure, parts in rest.items():
+        if structure.role == "territory" and len(parts) > 1:
+            regions += [region_of(structure, [part], part.first_label) for part in parts]
+        elif structure is not LESION:
+            regions.append(region_of(structure, parts))
+    return regions
+
+
+def _lesions(parts: Sequence[Drawn], meanings: Mapping[int, Meaning], origin: Origin) -> list[Region]:
+    """Each keeps the number in its name, or else its label, and its tracking UID."""
+    supplied, uids = [], set[str]()
+    for part in parts:
+        mark = part.legend.marks[0] if part.legend.marks else None
+        is_candidate = "(candidate" in (part.name or "") or (mark and mark.standing == "candidate")
+        uid = mark.tracking_uid if mark else _uid_of_one_lesion(part)
+        supplied.append(
+            SuppliedLesion(
+                part.voxels,
+                meanings[part.label].number or (part.first_label if len(parts) > 1 else None),
+                _from(origin, [part]),
+                "candidate" if is_candidate else "confirmed",
+                None if uid in uids else uid,  # an editor copies it along with a segment
+            )
+        )
+        uids.add(uid or "")
+    return supplied_lesions(supplied)
+
+
+def _uid_of_one_lesion(part: Drawn) -> str | None:
+    """Other programs give one UID to a segment that holds all lesions."""
+    uid = part.legend.tracking_uid or ""
+    return uid if re.fullmatch(r"[0-9.]{1,64}", uid) and len(pieces_of(part.voxels)) == 1 else None
 
 
 def _segments(
-    by_structure: Mapping[Structure, list[Drawn]], options: Options, liver: Mask, scan: Volume, origin: Origin
+    by_structure: ByStructure, options: Options, liver: Region, scan: Volume, origin: Origin
 ) -> list[Region]:
     """Couinaud's segments, lobes and sections, if the mask has at least seven of the eight segments.
 
     They are named so; or the liver's labels are 1 to 8, and were asked for or are liverflow's own estimate.
-    Segment III may be absent.
     """
     numbered = [
         (row.labels[0], p) for row, parts in by_structure.items() if row.role == "segment" for p in parts
@@ -170,30 +168,53 @@ def _segments(
     are_meant = bool(numbered) or "segments" in options.structures
     if not numbered and all(part.label <= 8 for part in plain):
         numbered = [(part.label, part) for part in plain]
-    if len({number for number, _ in numbered}) < 7:
+    absent = set(range(1, 9)) - {number for number, _ in numbered}
+    if len(absent) > 1:
         return []
-    labels = _painted(numbered, scan)
-    box = bounding_box(liver)
-    if (liver[box] & (labels[box] == 0)).any():  # as where a lesion has a label of its own
+    labels = np.zeros_like(scan.array, np.uint8)
+    box, drawn = painted([(number, part.voxels) for number, part in numbered])
+    labels[box] = drawn
+    labels = labels[liver.box] * liver.cropped
+    origin = replace(_from(origin, [part for _, part in numbered], noted=True), labels=())
+
+    is_marked = all(_mark_fits(part) for _, part in numbered)
+    if origin.kind == "supplied" and not is_marked and (own := _own_estimate(labels, liver, scan)):
+        if np.array_equal(labels, own.labels.cropped * (labels != 0)):
+            return regions_of("segments", own.labels, "ok", replace(own.origin, path=origin.path))
+        origin = replace(origin, note=own.origin.note, is_estimate=True)
+    if not are_meant and not origin.is_estimate:
+        return []
+    uncovered = liver.cropped & (labels == 0)
+    if absent and origin.kind == "supplied":
+        _check_absent(absent, uncovered, by_structure, liver, origin)
+    if uncovered.any():  # as where a lesion has a label of its own
         from scipy.ndimage import distance_transform_edt
 
-        nearest = distance_transform_edt(labels[box] == 0, scan.spacing_mm, False, return_indices=True)
-        labels[box] = labels[box][tuple(nearest)]
-    origin = replace(_from(origin, [part for _, part in numbered], noted=True), labels=())
-    segments = LabelMap(labels * liver, scan.affine)
-    if origin.kind == "supplied" and not origin.is_estimate:
-        note = _note_of_estimate(segments, liver, scan)
-        origin = replace(origin, note=note, is_estimate=note is not None)
-    return regions_of("segments", segments, "ok", origin) if are_meant or origin.is_estimate else []
+        nearest = distance_transform_edt(labels == 0, scan.spacing_mm, False, return_indices=True)
+        labels = labels[tuple(nearest)] * liver.cropped
+    return regions_of("segments", liver.labels.relabelled(labels), "ok", origin)
 
 
-def _note_of_estimate(segments: LabelMap, liver: Mask, scan: Volume) -> str | None:
-    """NIfTI names no labels, so liverflow's own are known by their voxels."""
+def _check_absent(
+    absent: set[int], uncovered: Mask, by_structure: ByStructure, liver: Region, origin: Origin
+) -> None:
+    """A segment may have been resected. But if a piece of liver is left over, that is likely to be it."""
+    lesions = [part for row, parts in by_structure.items() if row.role == "lesion" for part in parts]
+    share = (np.count_nonzero(uncovered) - sum(part.voxel_count for part in lesions)) / liver.voxel_count
+    if share > MOST_IN_NO_SEGMENT:
+        raise InputError(
+            f"{origin.path or 'the mask'}: has no segment {numerals(absent)}, and {100 * share:.0f} % of the "
+            f"liver is in no segment; say which label it is, as in --role 9=segment_{min(absent)}"
+        )
+
+
+def _own_estimate(labels: Array, liver: Region, scan: Volume) -> Region | None:
+    """Where a file has lost its marks, liverflow's own segments are still known by their voxels."""
     from liverflow.pipeline.segments import estimate
 
-    own = estimate(scan, Region(LIVER, LabelMap(liver, scan.affine), "ok", Origin("supplied")))[0]
-    differing = np.count_nonzero(own.labels.cropped != segments.cropped)
-    return own.origin.note if differing <= MOST_DIFFERING * np.count_nonzero(segments.cropped) else None
+    own = estimate(scan, liver)[0]
+    differing = np.count_nonzero((own.labels.cropped != labels) & (labels != 0))
+    return own if differing <= MOST_DIFFERING * np.count_nonzero(labels) else None
 
 
 def _from(origin: Origin, parts: Sequence[Drawn], *, noted: bool = False) -> Origin:
@@ -202,46 +223,28 @@ def _from(origin: Origin, parts: Sequence[Drawn], *, noted: bool = False) -> Ori
     return replace(origin, labels=labels, note=estimate[1] if estimate else None, is_estimate=bool(estimate))
 
 
-def _painted(numbered: Iterable[tuple[int, Drawn]], scan: Volume) -> Array:
-    """Where labels overlap, the smaller one shows."""
-    labels = np.zeros_like(scan.array, np.uint8)
-    for number, part in sorted(numbered, key=lambda pair: -pair[1].voxel_count):
-        np.copyto(labels[part.voxels.box], number, where=part.voxels.cropped)
-    return labels
+def _mark_fits(part: Drawn) -> bool:
+    marks = part.legend.marks
+    return bool(marks) and marks[0].fits(Region(LIVER, part.voxels, "ok", Origin("supplied")))
 
 
-def _union(parts: Iterable[Drawn], scan: Volume) -> Mask:
-    return _painted(((1, part) for part in parts), scan).view(bool)
+def _recognised(regions: Sequence[Region], marks: Mapping[str, Mark], options: Options) -> list[Region]:
+    """A region that liverflow wrote, and nobody has changed, has the origin that it had, and its doubt."""
 
+    def fitting(region: Region) -> Mark | None:
+        mark = marks.get(region.name)
+        return mark if mark and mark.fits(region) else None
 
-def _listed(parts: Iterable[Drawn]) -> str:
-    numbers = [str(part.label) for part in parts]
-    return f"label {numbers[0]}" if len(numbers) == 1 else f"labels {', '.join(numbers)}"
-
-
-def _apart(parts: Sequence[Drawn], scan: Volume) -> list[Drawn]:
-    """The labels that are not joined to the largest one, directly or through others."""
-    if len(parts) < 2:
-        return []
-    from scipy.sparse.csgraph import connected_components
-
-    contact = _contact(_painted(enumerate(parts, 1), scan), len(parts) + 1, scan.spacing_mm)
-    surface = contact.sum(axis=1)
-    joined = contact[1:, 1:] >= LEAST_CONTACT * np.minimum.outer(surface[1:], surface[1:])
-    _, component = connected_components(joined, directed=False)
-    main = component[np.argmax([part.voxel_count for part in parts])]
-    return [part for part, its in zip(parts, component, strict=True) if its != main]
-
-
-def _contact(labels: Array, count: int, spacings_mm: Array) -> Array:
-    """The area between every two labels. The background comes first."""
-    numbered = labels[bounding_box(labels != 0)].astype(np.uint16)
-    contact = np.zeros(count * count)
-    for axis, spacing_mm in enumerate(spacings_mm):
-        step = int(WIDEST_GAP_MM / spacing_mm) + 1
-        layers = np.pad(np.moveaxis(numbered, axis, 0), [(step, step), (0, 0), (0, 0)])
-        here, there = layers[:-step], layers[step:]
-        pairs = (here * np.uint16(count) + there)[here != there]
-        contact += np.bincount(pairs, minlength=count * count) / (step * spacing_mm)
-    one_way = contact.reshape(count, count)
-    return one_way + one_way.T
+    # The segments divide the liver between them, so they are known again together or not at all.
+    segments = [fitting(each) for each in regions if each.structure.role == "segment" and each.voxel_count]
+    of_segments = segments[0] if segments and all(segments) else None
+    known = []
+    for region in regions:
+        is_of_segments = segments and region.structure.group == "segments"
+        if mark := of_segments if is_of_segments else fitting(region):
+            region = replace(region, origin=mark.restoring(region.origin), volume_factors=mark.volume_factors)
+            is_vouched_for = region.structure is LIVER and options.reviewed_by
+            if mark.status == "doubtful" and not region.structure.is_inside_liver and not is_vouched_for:
+                region = region.doubted(UNCORRECTED)
+        known.append(region)
+    return known

@@ -12,7 +12,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Patient, Source, Volume
 from liverflow.readers.dicom.decoding import Job, decode_apart
 from liverflow.readers.dicom.survey import quietly
-from liverflow.readers.mask_dicom import frame_affine, group_of
+from liverflow.readers.masks.seg import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
 from liverflow.readers.units import is_unit
 

@@ -13,6 +13,7 @@ from liverflow.readers.refusals import name_of, printable
 from liverflow.readers.voxels import ONE_SLICE, as_scan
 
 Progress = Callable[[int, int], None]
+ImageId = tuple[str, int | None]  # a SOP Instance UID, and a frame of a multi-frame file
 _MAX_LISTED = 12
 
 
@@ -59,6 +60,7 @@ class Stack:
     kind: Kind = field(default_factory=Kind)
     time_point: int = 0  # in a dynamic series, from 0
     protocol: Protocol = field(default_factory=Protocol)
+    images: tuple[ImageId, ...] = field(default=(), repr=False)
 
     @property
     def refusal(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liverflow.imaging.grid import inside
+from liverflow.segmentation.marks import Mark
 from liverflow.segmentation.regions import Region, paint_box
 from liverflow.writers.formats import Request
 from liverflow.writers.nifti import render_box
@@ -40,7 +41,9 @@ def write_label_map(result: Result, request: Request) -> Iterator[tuple[str, byt
         for label, region in sorted(numbered, key=lambda pair: pair[0])
         if label in wholly_in
     ]
-    yield request.output.file, render_box(result.scan, box, labels)
+    # A region that others cover wholly, as the segments do the liver, has a mark without a label.
+    marks = [Mark.of(region, label if label in wholly_in else None) for label, region in numbered]
+    yield request.output.file, render_box(result.scan, box, labels, marks=marks)
     yield request.output.beside[0], csv_bytes(_COLUMNS, rows)
 
 

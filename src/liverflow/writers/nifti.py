@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from isal import isal_zlib
 from liverflow.imaging.grid import Box, bounding_box
 from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
+from liverflow.segmentation.marks import MARK_KEY, Mark, marks_text
 from liverflow.segmentation.regions import by_group, paint_box
 from liverflow.writers.formats import Request, file_name
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # RFC 1952: deflate, with no time stamp so that equal masks give equal files.
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
+_COMMENT_CODE = 6
 _MAX_QFORM_SHEAR = 0.01
 
 
@@ -32,7 +34,10 @@ def prepare() -> None:
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     for numbered in by_group(result.found).values():
         first = numbered[0][1]
-        content = render_box(result.scan, *paint_box(numbered), first.origin.note or "")
+        marks = [Mark.of(region, label) for label, region in numbered]
+        if first.structure.role == "segment":  # which make up the liver
+            marks.append(Mark.of(result.liver))
+        content = render_box(result.scan, *paint_box(numbered), first.origin.note or "", marks)
         yield file_name(request.output, first.structure), content
 
 
@@ -56,12 +61,14 @@ def render_nifti(image: Volume, description: str = "") -> bytes:
     return render_box(image, box, image.array[box], description)
 
 
-def render_box(grid: Volume, box: Box, values: Array, description: str = "") -> bytes:
+def render_box(
+    grid: Volume, box: Box, values: Array, description: str = "", marks: Sequence[Mark] = ()
+) -> bytes:
     """An image that is 0 outside `box`, slice by slice, so that no whole-volume copy is made."""
     dtype = np.promote_types(values.dtype, np.uint8).newbyteorder("<")
     is_small_integer = dtype.kind in "iu" and dtype.itemsize <= 2
     blank, plane = np.zeros((2, *grid.shape[1::-1]), dtype if is_small_integer else "<f4")
-    header = _header(grid, plane.dtype, description)
+    header = _header(grid, plane.dtype, description, _extension(marks))
     compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
     parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)
     columns, rows, slices = box
@@ -75,13 +82,22 @@ def render_box(grid: Volume, box: Box, values: Array, description: str = "") -> 
     return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size % 2**32)])
 
 
-def _header(image: Volume, dtype: np.dtype[Any], description: str) -> bytes:
+def _extension(marks: Sequence[Mark]) -> bytes:
+    """A comment after the header, padded to 16 bytes as NIfTI asks. ITK passes over it."""
+    if not marks:
+        return b""
+    text = f"{MARK_KEY}:{marks_text(marks)}".encode()
+    size = (len(text) + 8) // 16 * 16 + 16
+    return struct.pack("<ii", size, _COMMENT_CODE) + text.ljust(size - 8, b"\0")
+
+
+def _header(image: Volume, dtype: np.dtype[Any], description: str, extension: bytes) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
     first_version, second_version = header_classes()
     header = (second_version if isinstance(stored, second_version) else first_version)(endianness="<")
     header.set_data_shape(image.shape)
     header.set_data_dtype(dtype)
-    header.set_data_offset(header.single_vox_offset)
+    header.set_data_offset(header.single_vox_offset + len(extension))
     header.set_slope_inter(1, 0)
     header["descrip"] = description.encode("ascii", "replace")
     if stored is not None and np.allclose(affine_mm(image.source.path, stored), image.affine, rtol=0):
@@ -97,4 +113,4 @@ def _header(image: Volume, dtype: np.dtype[Any], description: str) -> bytes:
         header.set_xyzt_units("mm")
         header.set_sform(image.affine, "scanner")
         header.set_qform(image.affine, "scanner" if square else "unknown")
-    return bytes(header.binaryblock + bytes(4))  # the last four say that no extensions follow
+    return bytes(header.binaryblock + bytes([bool(extension), 0, 0, 0]) + extension)

@@ -221,6 +221,7 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path, study_has_maps: boo
         patient_key=typical.series.patient_key,
         kind=kind,
         time_point=candidate.time_point,
+        images=tuple((frame.instance.uid, _frame_number(frame)) for frame in geometry.frames),
         protocol=Protocol(
             typical.labels.repetition_time_ms,
             typical.contrast.flip_angle,
@@ -266,12 +267,15 @@ def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
         datasets = {instance: _dataset(instance) for instance in instances}
         patient_name = Attributes.of(datasets[geometry.typical.instance]).text("PatientName")
     dicom_frames = tuple(
-        DicomFrame(datasets[frame.instance], frame.index + 1 if frame.instance.multi_frame else None)
-        for frame in geometry.frames
+        DicomFrame(datasets[frame.instance], _frame_number(frame)) for frame in geometry.frames
     )
     source = replace(source, dicom_frames=dicom_frames, patient_name=patient_name)
     is_ct = geometry.typical.series.modality == "CT" and source.derivation != "map"
     return Volume(array, geometry.affine, source, is_ct)
+
+
+def _frame_number(frame: Frame) -> int | None:
+    return frame.index + 1 if frame.instance.multi_frame else None
 
 
 def _dataset(instance: Instance) -> Dataset:

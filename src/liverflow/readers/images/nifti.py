@@ -20,6 +20,7 @@ from liverflow.readers.space import size_conflict
 from liverflow.system.imports import load_nibabel
 
 _LONGEST_HEADER_BYTES = 540
+_LONGEST_EXTENSION_BYTES = 1 << 22
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and micrometres; anything else is taken as millimetres
 _QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
 
@@ -30,12 +31,7 @@ def open_file(path: Path) -> Image:
         header = parse_header(file.read(_LONGEST_HEADER_BYTES))
     compressed = header is None
     if compressed:
-        block = b""
-        with suppress(ValueError), closing(unpacked(path, "gzip", size=_LONGEST_HEADER_BYTES)) as chunks:
-            for chunk, _ in chunks:
-                if len(block := block + chunk) >= _LONGEST_HEADER_BYTES:
-                    break
-        header = parse_header(block)
+        header = parse_header(_unpacked_start(path, _LONGEST_HEADER_BYTES))
     if header is None or header["magic"] != header.single_magic or not 1 <= header["dim"][0] <= 7:
         raise ValueError("it does not start with a whole, valid NIfTI header")
     dtype = header.get_data_dtype()
@@ -55,6 +51,28 @@ def open_file(path: Path) -> Image:
         slope or 1.0,
         intercept or 0.0,
     )
+
+
+def extension_bytes(path: Path) -> bytes:
+    """What lies between the header and the voxels of a file that `open_file` has taken."""
+    with path.open("rb") as file:
+        start = file.read(_LONGEST_HEADER_BYTES)
+        compressed = parse_header(start) is None
+        header = parse_header(_unpacked_start(path, _LONGEST_HEADER_BYTES) if compressed else start)
+        end = min(max(header.get_data_offset(), header.single_vox_offset), _LONGEST_EXTENSION_BYTES)
+        file.seek(0)
+        block = _unpacked_start(path, end) if compressed else file.read(end)
+    return block[header.single_vox_offset : end]
+
+
+def _unpacked_start(path: Path, size: int) -> bytes:
+    """At least `size` bytes of a gzip file, or as many as can be had."""
+    block = b""
+    with suppress(ValueError), closing(unpacked(path, "gzip", size=size)) as chunks:
+        for chunk, _ in chunks:
+            if len(block := block + chunk) >= size:
+                break
+    return block
 
 
 def header_classes() -> tuple[Any, Any]:

@@ -16,6 +16,7 @@ from pydicom.valuerep import validate_value
 from liverflow.anatomy.structures import Code
 from liverflow.imaging.volume import Array, DicomFrame, Mask, Volume
 from liverflow.readers.space import LPS_TO_RAS
+from liverflow.segmentation.marks import DICOM_CREATOR, DICOM_GROUP, Mark, marks_text
 from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
 from liverflow.writers.dicom.standard import spare_highdicom
@@ -45,6 +46,12 @@ def _element(attribute: tuple[str, Any]) -> DataElement:
 
 def concept(code: Code) -> CodedConcept:
     return CodedConcept(*code)
+
+
+def add_mark(described: Dataset, region: Region) -> None:
+    """To the item of a segment or an ROI, so that `measure` knows the region again."""
+    block = described.private_block(DICOM_GROUP, DICOM_CREATOR, create=True)
+    block.add_new(0, "UT", marks_text([Mark.of(region)]))
 
 
 def long_string(text: str) -> str:

@@ -14,6 +14,7 @@ from liverflow.imaging.grid import bounding_box
 from liverflow.imaging.volume import Volume
 from liverflow.segmentation.regions import Region
 from liverflow.writers.dicom.derived import (
+    add_mark,
     algorithm_name,
     concept,
     encode,
@@ -98,6 +99,8 @@ def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, byte
             ],
         )
     )
+    for roi, region in zip(rtstruct.StructureSetROISequence, result.found, strict=True):
+        add_mark(roi, region)
     yield request.output.file, encode(rtstruct, result)
 
 

@@ -15,6 +15,7 @@ from liverflow.imaging.volume import Mask, Volume
 from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
 from liverflow.writers.dicom.derived import (
+    add_mark,
     algorithm_name,
     concept,
     encode,
@@ -106,6 +107,7 @@ def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
     )
     if region.origin.note:
         segment.SegmentDescription = region.origin.note
+    add_mark(segment, region)
     return segment
 
 

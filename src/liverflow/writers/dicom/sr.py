@@ -37,6 +37,10 @@ _OBSERVER_UID = "2.25.336194443566758148914112738884098693486"  # stands for liv
 _VOLUME, _MILLILITRE = ("118565006", "SCT", "Volume"), ("ml", "UCUM", "milliliter")
 _LONG_AXIS, _MILLIMETRE = ("103339001", "SCT", "Long axis"), ("mm", "UCUM", "millimeter")
 _CANDIDATE = "A candidate that a model proposed and nobody has confirmed, so it has no measurement."
+_PROCEDURES = {
+    "MR": ("25056-3", "LN", "MRI unspecified body region"),
+    "CT": ("25045-6", "LN", "CT unspecified body region"),
+}
 _NO_VOLUME = {
     "partial": ": part of it is not imaged, so there is no whole volume",
     "doubtful": ": the checks failed, so there is no volume",
@@ -55,7 +59,7 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
         sr.ObservationContext(
             observer_device_context=sr.ObserverContext(concept(("121007", "DCM", "Device")), observer)
         ),
-        concept(("25056-3", "LN", "MRI unspecified body region")),
+        concept(_PROCEDURES[result.scan.modality]),
         [_group(region, result, seg, number, series_uid) for region, number in numbers.items()],
     )
     images = [(i.ReferencedSOPClassUID, i.ReferencedSOPInstanceUID) for i in source_instances(result.scan)]

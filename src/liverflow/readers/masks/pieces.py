@@ -5,13 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
+from liverflow.anatomy.structures import Code
 from liverflow.errors import InputError
 from liverflow.imaging.grid import bounding_box, crop, placed_in
 from liverflow.imaging.volume import Array, Volume
+from liverflow.segmentation.marks import Mark
 
 LARGEST_LABEL = 65_535
-MOST_LABELS = 255
+MOST_LABELS = 255  # an image with more values is no mask, unless its header names them
+MOST_NAMED_LABELS = 2000
+_FEW_LABELS = 12
 _ROUNDING = 1e-3
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What a file says of one of its labels."""
+
+    name: str | None = None
+    code: Code | None = None  # its type
+    tracking_uid: str | None = None
+    marks: tuple[Mark, ...] = ()  # where liverflow wrote it; the label's own comes first
 
 
 @dataclass(frozen=True)
@@ -19,11 +33,11 @@ class Piece:
     """All or part of one label, as a boolean volume."""
 
     label: int
-    name: str | None
+    legend: Legend
     voxels: Volume
 
 
-def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
+def split_labels(image: Volume, scan: Volume, path: Path | str, *, most: int = MOST_LABELS) -> list[Piece]:
     """Each label of an image, in the scan's axis order and with an affine to the scan's indices."""
     if image.array.dtype.kind == "f":
         image = image.with_array(_whole_numbers(image.array))
@@ -32,16 +46,26 @@ def split_labels(image: Volume, scan: Volume, path: Path | str) -> list[Piece]:
     flat = placed.array.ravel("K")
     run_ends = np.append(flat[:-1][flat[1:] != flat[:-1]], flat[-1:])  # far fewer to sort
     values = np.unique(run_ends[run_ends != 0], return_counts=True)[0].astype(float)
-    if len(values) > MOST_LABELS or not np.all((values > 0) & (values <= LARGEST_LABEL) & (values % 1 == 0)):
+    if len(values) > most or not np.all((values > 0) & (values <= LARGEST_LABEL) & (values % 1 == 0)):
         raise InputError(
-            f"{path}: not a mask: it must hold at most {MOST_LABELS} whole numbers from 1 to {LARGEST_LABEL}"
+            f"{path}: not a mask: it must hold at most {most} whole numbers from 1 to {LARGEST_LABEL}"
         )
     pieces = []
-    for value in values:
-        voxels = placed.with_array(placed.array == placed.array.dtype.type(value))
+    for value, part in zip(values, _parts_around(placed, values), strict=True):
+        voxels = part.with_array(part.array == part.array.dtype.type(value))
         voxels = crop(voxels, bounding_box(voxels.array))
-        pieces.append(Piece(int(value), None, voxels.with_array(voxels.array.copy(order="K"))))
+        pieces.append(Piece(int(value), Legend(), voxels.with_array(voxels.array.copy(order="K"))))
     return pieces
+
+
+def _parts_around(labels: Volume, values: Array) -> list[Volume]:
+    """For each value, a part that holds all of it. Many small lesions then cost one pass in all."""
+    if len(values) <= _FEW_LABELS:
+        return [labels] * len(values)
+    from scipy.ndimage import find_objects
+
+    boxes = find_objects(labels.array.astype(np.uint16, copy=False))
+    return [crop(labels, boxes[int(value) - 1]) for value in values]
 
 
 @np.errstate(all="ignore")
