@@ -29,6 +29,7 @@ class DicomFrame:
 
     header: Dataset  # pixel data may be absent; frames of one enhanced file share the object
     frame_number: int | None = None  # from 1, in a multi-frame file
+    instance_number: int | None = None  # the file's
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,7 @@ class Frame:
     contrast: Contrast
     timing: Timing
     ordinal: int
+    instance_number: int | None
     scale: Scale
     labels: Labels
 
@@ -234,6 +235,7 @@ def _frame(
         frame.text("ContrastBolusAgentAdministered"),
     )
     acquisition = replace(acquisition, dixon_type=kind.dixon_type, after_contrast=is_enhanced)
+    instance_number = frame.integer("InstanceNumber")
     return Frame(
         instance=instance,
         index=index,
@@ -261,7 +263,8 @@ def _frame(
             or frame.text("AcquisitionDate") + frame.text("AcquisitionTime"),
             frame.text("ContentDate") + frame.text("ContentTime"),
         ),
-        ordinal=(frame.integer("InstanceNumber") or 0) * instance.layout.number_of_frames + index,
+        ordinal=(instance_number or 0) * instance.layout.number_of_frames + index,
+        instance_number=instance_number,
         scale=scale_of(frame, kind.derivation == "map" and not is_ct, kind.quantity),
         labels=Labels(
             description=frame.text("SeriesDescription") or frame.text("ProtocolName"),

@@ -267,7 +267,8 @@ def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
         datasets = {instance: _dataset(instance) for instance in instances}
         patient_name = Attributes.of(datasets[geometry.typical.instance]).text("PatientName")
     dicom_frames = tuple(
-        DicomFrame(datasets[frame.instance], _frame_number(frame)) for frame in geometry.frames
+        DicomFrame(datasets[frame.instance], _frame_number(frame), frame.instance_number)
+        for frame in geometry.frames
     )
     source = replace(source, dicom_frames=dicom_frames, patient_name=patient_name)
     is_ct = geometry.typical.series.modality == "CT" and source.derivation != "map"
