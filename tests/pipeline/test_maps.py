@@ -295,7 +295,7 @@ def test_the_command_prints_and_records_the_figures(command, tmp_path, capsys):
     record = json.loads(text)
     assert record["maps"]["<b>"]["liver"]["median"] == 12.5
     assert record["map_details"]["<b>"]["offset_mm"] == pytest.approx([0, 0, 15], abs=2)
-    page = (tmp_path / "report.html").read_text("utf-8").partition('<section class="maps">')[2]
+    page = (tmp_path / "report.html").read_text("utf-8").partition('<section class="map">')[2]
     assert all(
         part in page for part in ("&lt;b&gt;", "<b>12.5</b>", "data:image/jpeg", "<svg", "mm superior")
     )

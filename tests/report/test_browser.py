@@ -1,72 +1,19 @@
 """The page in headless Chromium."""
 
-import re
-from dataclasses import replace
 from pathlib import Path
-from urllib.request import urlopen
 
 import numpy as np
 import pytest
-from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy import ndimage
 
 import liverflow
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Source
 from liverflow.segmentation.findings import Finding
-from liverflow.segmentation.prediction import Stages
 from liverflow.segmentation.regions import LabelMap, Region
 from liverflow.writers.report.document import render_report
+from tests.report.canvases import PURPLE, RED, YELLOW, find, pixels, slice_of
 from tests.results import result_of
-
-YELLOW, RED, PURPLE = (255, 201, 51), (255, 69, 69), (157, 108, 255)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a result's report. Every test also fails on a request, a logged message or an error."""
-    page, path, events = browser.new_page(viewport={"width": 1366, "height": 720}), tmp_path / "r.html", []
-    page.on("request", lambda request: request.url == path.as_uri() or events.append(request.url))
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: events.append(str(what)))
-
-    def open_report(result):
-        path.write_bytes(render_report(result))
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-ready]")
-        return page
-
-    yield open_report
-    page.close()
-    assert [event for event in events if not event.startswith("data:")] == []
-
-
-def pixels(page, pane):
-    url = page.locator(f"#{pane} canvas").evaluate("canvas => (viewer.draw(), canvas.toDataURL())")
-    return np.asarray(Image.open(urlopen(url)).convert("RGBA")).astype(int)
-
-
-def find(page, pane, kind):
-    """The corners, as x and y, of the pixels of a colour, or of the grey ones above a level."""
-    red, green, blue, alpha = np.moveaxis(pixels(page, pane), 2, 0)
-    if isinstance(kind, int):
-        found = (red == blue) & (red > kind)
-    else:
-        found = np.abs(np.stack([red, green, blue], axis=2) - kind).max(axis=2) < 30
-    places = np.argwhere(found & (alpha > 200))[:, ::-1]
-    return np.array([places.min(axis=0), places.max(axis=0) + 1]) if len(places) else None
-
-
-def slice_of(page, pane):
-    page.evaluate("viewer.draw()")
-    return int(page.locator(f"#{pane} output").inner_text().split()[1])
 
 
 @pytest.mark.parametrize("reorder", [None, ((2, 0, 1), (0, 2))])
@@ -105,8 +52,8 @@ def test_wheel_keys_slider_and_click_move_through_the_slices(show, segmented):
     assert (slice_of(page, "sagittal"), slice_of(page, "coronal")) == (51, 61)
 
 
-def test_arrow_keys_stay_with_the_page_until_a_plane_has_the_focus(show, fullest):
-    page = show(fullest)
+def test_arrow_keys_stay_with_the_page_until_a_plane_has_the_focus(show, planned):
+    page = show(planned)
     first = slice_of(page, "axial")
     page.hover("#axial canvas")
     page.keyboard.press("ArrowDown")
@@ -114,8 +61,8 @@ def test_arrow_keys_stay_with_the_page_until_a_plane_has_the_focus(show, fullest
     assert slice_of(page, "axial") == first
 
 
-def test_reset_restores_the_whole_first_view(show, fullest):
-    page = show(fullest)
+def test_reset_restores_the_whole_first_view(show, planned):
+    page = show(planned)
     panes = ("axial", "coronal", "sagittal", "surface")
     first = [pixels(page, pane) for pane in panes]
     for target, keys in {
@@ -125,7 +72,9 @@ def test_reset_restores_the_whole_first_view(show, fullest):
         for key in keys:
             page.press(target, key)
     page.locator("#level").fill("0.1")
-    page.uncheck("[data-layer=labels]")
+    page.uncheck("[data-layer=segments]")
+    page.click("aside >> text=Left lateral")
+    page.select_option("#map", "0")
     page.click("#sagittal button")
     page.keyboard.press("o")
     assert not any(np.array_equal(pixels(page, pane), old) for pane, old in zip(panes, first, strict=True))
@@ -172,7 +121,7 @@ def test_the_least_sure_slices_are_one_click_away(show, segmented):
 
 def test_a_finding_leads_to_its_place(show, segmented):
     page = show(segmented("doubtful", findings=(Finding("a", "Here.", (-46.5, 21.0, -62.5)),)))
-    page.get_by_text("Show").press("Enter")
+    page.get_by_text("See slice 8").press("Enter")
     places = [text.split(" · ")[1] for text in page.locator(".pane output").all_inner_texts()]
     assert places == ["I 63 mm", "A 21 mm", "L 47 mm"]
 
@@ -211,6 +160,7 @@ def test_each_region_has_its_colour_and_the_removed_part_is_set_off(show, segmen
 
     assert pieces() == 2
     page = show(result.with_regions(region("graft", plain.mask & (right > 100))))
+    page.uncheck("#surface input")
     assert pieces() == 3
     page.uncheck("[data-layer=graft]")
     assert pieces() == 2
@@ -256,39 +206,47 @@ def test_the_first_screen_holds_all_planes_on_a_laptop_and_a_phone(show, segment
             assert name["x"] + name["width"] <= number["x"] <= box["x"] + box["width"] - number["width"]
 
 
-def test_without_scripts_one_slice_and_the_figures_show(browser, segmented):
+def test_without_scripts_three_planes_and_the_figures_show(browser, segmented):
     page = browser.new_page(java_script_enabled=False)
     page.set_content(render_report(segmented()).decode())
-    assert page.locator("noscript img").bounding_box()["width"] == 800
-    assert page.is_visible(".measurements") and not page.is_visible("#axial")
+    assert page.locator("noscript figcaption").all_inner_texts()[0].split() == ["Axial", "slice", "27"]
+    assert page.locator("noscript img").first.bounding_box()["width"] > 400
+    assert page.is_visible(".pairs") and not page.is_visible("#axial")
     page.close()
 
 
-@pytest.fixture(scope="module")
-def fullest(segmented):
-    """Stages, findings, nine labels, the standard volume and a fat map: more than any one run gives."""
-    plain = segmented()
-    scan, labels = plain.scan, plain.mask * (1 + np.arange(100) // 4 % 9)[:, None, None]
-    pair = {"water": scan.with_array(scan.array + 0.0), "fat": scan.with_array(scan.array / 9)}
-    pair = {role: liverflow.Volume(image.array, image.affine) for role, image in pair.items()}
-    result = liverflow.measure(scan, labels, height_cm=180, weight_kg=80, reviewed_by="x", fat_fraction=pair)
-    titles = [
-        "Original",
-        "Vessel removal",
-        "Terrain",
-        *(f"Stage with a name {number}" for number in range(7)),
-    ]
-    stages = Stages(dict.fromkeys(titles, scan.array[:, :, 25]), {"Distribution": np.hanning(256)})
-    findings = (*result.findings, *[Finding("a", "A long sentence for the reader. " * 4)] * 3)
-    liver = replace(result.liver, findings=findings, origin=replace(result.liver.origin, model=plain.model))
-    return replace(result.with_regions(liver), stages=lambda: stages)
+def touch(page, kind, *points):
+    touches = [{"x": x, "y": y, "id": number} for number, (x, y) in enumerate(points)]
+    page.touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
 
 
-def test_the_fullest_report_prints_on_one_page(show, fullest):
-    page = show(fullest)
-    assert page.locator(".labels tr").count() == 9 and page.locator(".fat img").count() == 1
-    assert len({swatch.get_attribute("style") for swatch in page.locator(".swatch").all()}) == 9
-    captions = page.locator(".stages b").all_inner_texts()
-    assert captions[1:4] == ["2. Vessel removal", "3. Distribution", "4. Terrain"]
-    for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1, paper
+@pytest.mark.parametrize(
+    ("pane", "zoom"), [("axial", "viewer.main.zoom"), ("surface", "viewer.surface.zoom")]
+)
+def test_a_pinch_zooms_and_leaves_the_slices_alone(show, segmented, pane, zoom):
+    page = show(segmented(), has_touch=True)
+    page.touches = page.context.new_cdp_session(page)
+    box, before = page.locator(f"#{pane} canvas").bounding_box(), page.evaluate("viewer.point")
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    touch(page, "touchStart", (x, y - 20))
+    touch(page, "touchStart", (x, y - 20), (x, y + 20))
+    for reach in (40, 60):
+        touch(page, "touchMove", (x, y - reach), (x, y + reach))
+    touch(page, "touchEnd")
+    assert page.evaluate(zoom) == pytest.approx(3, rel=0.02)
+    assert page.evaluate("[viewer.point, scrollY, viewer.surface.tilt]") == [before, 0, 0]
+
+
+def test_the_surface_zooms_and_can_fill_the_window(show, segmented):
+    page = show(segmented())
+
+    def width():
+        return np.ptp(np.argwhere(pixels(page, "surface")[..., 3])[:, 1])
+
+    before = width()
+    page.press("#surface canvas", "+")
+    assert width() / before == pytest.approx(1.4, rel=0.03)
+    page.click("#surface button")
+    assert page.locator("#surface").bounding_box()["width"] > 1200
+    page.keyboard.press("Escape")
+    assert page.locator("#surface").bounding_box()["width"] < 500

@@ -11,13 +11,13 @@ import pytest
 from PIL import Image
 
 import liverflow
-from liverflow.imaging.volume import Source, Volume
+from liverflow.imaging.volume import DicomFrame, Source, Volume
 from liverflow.results.result import Review
 from liverflow.segmentation.findings import Finding
 from liverflow.writers.report import pages
-from liverflow.writers.report.advice import ADVICE
+from liverflow.writers.report.advice import ADVICE, advice_for
 from liverflow.writers.report.document import render_report, thumbnail
-from liverflow.writers.report.figures import stage_figures
+from liverflow.writers.report.shares import divisions, rounded_shares
 from liverflow.writers.report.view import View
 from liverflow.writers.report.viewer import greys
 from tests.results import result_of
@@ -30,7 +30,7 @@ def words(page):
 
 def test_it_states_what_was_measured_and_how(segmented):
     text = words(render_report(segmented()))
-    for expected in ("Liver volume 525 mL", "t1 vibe", "stack 7", "0badc0de", liverflow.__version__):
+    for expected in ("Liver volume 525 mL", "t1 vibe", "series 7", "0badc0de", liverflow.__version__):
         assert expected in text
     assert "without the vena cava and the gallbladder" in text
     assert "Not a medical device" in text
@@ -61,11 +61,11 @@ def test_a_file_name_that_is_not_text_is_shown(segmented):
     assert "caf?.nii" in words(render_report(segmented(source=Source(Path("caf\udce9.nii")))))
 
 
-def test_noise_with_noisy_labels_stays_under_five_megabytes():
+def test_noise_with_noisy_labels_stays_under_three_megabytes():
     random = np.random.default_rng(0)
     scan = Volume(random.integers(0, 255, (256, 256, 110), np.uint8), np.diag([1.5, 1.5, 3, 1]))
     result = liverflow.measure(scan, random.integers(0, 3, scan.shape, np.uint8), reviewed_by="x")
-    assert 2e6 < len(render_report(result)) < 5e6
+    assert 1e6 < len(render_report(result)) < 3e6
 
 
 @pytest.mark.parametrize("shape", [(2, 2, 2), (3, 500, 2)])
@@ -83,15 +83,15 @@ def test_a_long_scan_is_cut_to_the_liver_only_if_that_is_trusted(segmented):
         scan = result.scan.with_array(np.pad(result.scan.array, more, mode="edge"))
         return View.of(result_of(scan, np.pad(result.mask, more), status))
 
-    assert lengthened("ok").numbers[2] == range(95, 141)
-    assert lengthened("doubtful").numbers[2] == range(1, 141)
+    assert lengthened("ok").indices[2] == range(94, 140)
+    assert lengthened("doubtful").indices[2] == range(140)
 
 
 def test_thinning_keeps_positions_and_slice_numbers(segmented):
     view = View.of(segmented(reorder=((0, 1, 2), (1,))))
     thin = view.thinned(100_000)
     assert thin.image.array.size <= 100_000
-    assert list(thin.numbers[1][:2]) == [120, 117]
+    assert [thin.slice_name(1, index) for index in (0, 1)] == ["row 120", "row 117"]
     liver = thin.layers["liver"]
     centre = thin.image.affine @ [*np.argwhere(liver.labels).mean(axis=0) + liver.start, 1]
     assert centre[:3] == pytest.approx([70, 40, 30], abs=0.5)
@@ -146,9 +146,57 @@ def test_every_documented_check_has_advice():
     assert len(codes) > 8 and codes <= ADVICE.keys()
 
 
-def test_every_stage_of_the_water_flow_is_explained(data):
-    result = liverflow.segment(data / "chaos-t2/images/01.nii.gz", method="waterflow")
-    assert all(figure.explanation for figure in stage_figures(result.stages()))
+def test_advice_fits_the_input(segmented):
+    nifti = segmented().scan
+    dicom = Volume(nifti.array, nifti.affine, Source(dicom_frames=(DicomFrame(None),)))
+    picture = Volume(nifti.array[..., :1], nifti.affine, Source(is_picture=True))
+    for code in ADVICE:
+        for scan in (nifti, picture):
+            assert "of the study" not in advice_for(code, scan), code
+        assert "original DICOM" not in advice_for(code, dicom), code
+        assert "liverflow review" not in advice_for(code, dicom, in_review=True), code
+    assert "another series of the study" in advice_for("cut_off", dicom)
+    for code in ("no_liver", "cut_off", "uncertainty", "roughness", "implausible_size", "unconfirmed"):
+        assert not re.search("[Ss]croll|coronal|scale bar|every slice", advice_for(code, picture)), code
+
+
+def test_two_findings_at_one_place_are_one(segmented):
+    findings = (
+        Finding("tissue_left_out", "Left out.", (70, 40, 30)),
+        Finding("tissue_taken_in", "Taken in.", (-70, 40, -30)),
+        Finding("part_missing", "Missing.", (80, 50, 35)),
+    )
+    text = words(render_report(segmented("doubtful", findings=findings)))
+    assert "Left out. Missing. See slice 27 If that is liver" in text and text.count("If that is liver") == 1
+    assert "Taken in. See slice 15" in text
+
+
+def test_shares_are_of_the_functional_liver_and_add_up(planned):
+    page = render_report(planned).decode()
+    groups = re.findall(r'<table class="division">.*?</table>|<section class="cut".*?</table>', page, re.S)
+    shares = [[float(share) for share in re.findall(r'class="share">([\d.]+)', group)] for group in groups]
+    assert sorted(map(len, shares)) == [2] * 7 + [8]
+    assert [round(sum(each), 6) for each in shares] == [100] * 8
+    lobe = re.search(r'Right lobe.*?class="share">([\d.]+)', page, re.S)
+    assert float(lobe[1]) == shares[0][1] == round(100 - planned.resection.remnant_percent.value, 1)
+    assert planned.resection.remnant_lesion_ml > 1
+
+
+def test_rounded_shares_add_up_whatever_they_are():
+    for percents in 100 * np.random.default_rng(0).dirichlet(np.ones(8), 200):
+        shares = rounded_shares(percents)
+        assert sum(shares) == pytest.approx(100) and shares == pytest.approx(percents, abs=0.1)
+
+
+def test_parts_that_leave_some_liver_over_say_so(segmented):
+    plain = segmented()
+    labels = plain.mask * np.digitize(np.arange(100), (0, 68, 78))[:, None, None]
+    result = liverflow.measure(
+        plain.scan, labels, roles={1: "liver", 2: "segment_2", 3: "segment_3"}, reviewed_by="x"
+    )
+    (division,) = divisions(result)
+    assert [part.title for part in division.parts] == ["Segment II", "Segment III", "The rest of the liver"]
+    assert division.total_percent == pytest.approx(100)
 
 
 def test_the_interval_the_verdict_and_the_way_back_are_shown(segmented):

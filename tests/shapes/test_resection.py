@@ -1,7 +1,6 @@
 """Segments, remnants and grafts, from the options to the outputs."""
 
 import csv
-import re
 
 import nibabel
 import numpy as np
@@ -171,11 +170,11 @@ def test_the_command_gives_the_remnant_in_every_output(scan_file, tmp_path, caps
     share, ratio = structures["remnant"]["share_percent"], structures["graft"]["graft_to_recipient_percent"]
     assert share == pytest.approx(100 * np.isin(labels, range(1, 6)).sum() / liver.sum())
     page = (out / "report.html").read_text()
-    section = re.search(r'<section class="operations".*?</section>', page, re.DOTALL)[0]
+    section = page[page.index("<header") : page.index("<h2>Segments")]
     for text in (capsys.readouterr().out, section):
         assert f"{share:.1f}" in text and f"{ratio:.2f}" in text and "not from the veins" in text
         assert "safe" not in text.lower()
-    assert section.count('<th scope="row">') == len(OPERATIONS) + 1
+    assert section.count('<section class="cut"') == len(OPERATIONS) + 1
     assert "10.1002/jso.25430" in section
 
 

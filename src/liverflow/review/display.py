@@ -21,6 +21,7 @@ from liverflow.segmentation.findings import Finding
 from liverflow.store.rows import Row
 from liverflow.writers.report import meshes, viewer
 from liverflow.writers.report.layers import Layer
+from liverflow.writers.report.notices import notices
 from liverflow.writers.report.outlines import REMOVED, Outline, in_drawing_order
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.view import View
@@ -65,6 +66,7 @@ def state(case: Case) -> dict[str, Any]:
     volumes = _volumes(layers, case.scan.voxel_ml, record["options"].get("resect"))
     if case.scan.is_slice:  # it has only a liver, and that has no volume
         targets, volumes["volumes"][0]["ml"] = {"liver": targets["liver"]}, None
+    listed = notices(_findings(case), case.scan, in_review=True)
     return {
         "revision": case.revision,
         "regions": [asdict(outline) for outline in view.outlines],
@@ -76,7 +78,7 @@ def state(case: Case) -> dict[str, Any]:
         "rebased": case.rebased,
         "resect": record["options"].get("resect") or [],
         "review": None if case.contents.edited else record.get("review"),
-        "findings": render_page("findings.html", TEMPLATES, findings=_findings(case)).decode(),
+        "findings": render_page("findings.html", TEMPLATES, notices=listed).decode(),
         **volumes,
     }
 

@@ -17,6 +17,12 @@ _MESSAGES = {
 
 
 @dataclass(frozen=True)
+class Explanation:
+    text: str  # what a stage did, or why it did nothing
+    ran: bool = True
+
+
+@dataclass(frozen=True)
 class Stages:
     """The water flow's intermediate results on one axial slice, for display."""
 
@@ -24,6 +30,8 @@ class Stages:
     curves: Mapping[str, Array]  # by title; one value for each grey level
     arrays: Mapping[str, Array] = field(default_factory=dict)  # as `images`, with every slice
     segments: Mapping[str, Array] = field(default_factory=dict)  # the columns of a table of the candidates
+    explanations: Mapping[str, Explanation] = field(default_factory=dict)  # as `images`
+    position_mm: tuple[float, float, float] | None = None  # a place on the slice that `images` show, in RAS
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.atlas import WHITE
+from liverflow.methods.waterflow.explanations import explanations
 from liverflow.methods.waterflow.features import FEATURES, segment_means
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.summary import Trace
@@ -44,4 +45,12 @@ def stages_of(trace: Trace, model: Model) -> Stages:
         "is_liver": segment_means(trace.segments, trace.classified).round().astype(int),
     }
     shown = {title: image[..., index].astype(np.float32) for title, image in images.items()}
-    return Stages(shown, curves, images | {"Candidate segments": trace.segments}, segments)
+    liver = np.argwhere(trace.liver[..., index])
+    return Stages(
+        shown,
+        curves,
+        images | {"Candidate segments": trace.segments},
+        segments,
+        explanations(model.settings, is_slice=trace.original.is_slice),
+        trace.original.position_mm([*liver.mean(axis=0), index]) if liver.size else None,
+    )

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from liverflow.anatomy import operations
-from liverflow.results.privacy import shown_description, shown_path, shown_scan
 from liverflow.writers.formats import Request
-from liverflow.writers.report import figures, pictures, viewer
-from liverflow.writers.report.advice import findings_of
-from liverflow.writers.report.maps import map_views
+from liverflow.writers.report import cuts, maps, pictures, shares, viewer
+from liverflow.writers.report.heading import heading_of
 from liverflow.writers.report.pages import render_page
+from liverflow.writers.report.sections import three_stills
 from liverflow.writers.report.single_slice import render_slice_report, slice_picture
+from liverflow.writers.report.stages import shown_stages
 from liverflow.writers.report.view import View
 
 if TYPE_CHECKING:
     from liverflow.results.result import Result
 
-MOST_PICTURE_CHARACTERS = 4_500_000  # leaves room for the text and the fat map in a page of 5 MB
-STILL_PIXELS = 400
+MOST_PICTURE_CHARACTERS = 2_800_000  # leaves room for the text and the scripts in a page of 3 MB
+STILL_PIXELS = 600
 THUMBNAIL_PIXELS = 200
 
 
@@ -31,32 +31,49 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     """The page. It names the patient only if `identify` is set."""
     if result.scan.is_slice:
         return render_slice_report(result, identify=identify, index_href=index_href)
-    view = View.of(result)
-    still = pictures.data_url(pictures.still(view, view.focus, STILL_PIXELS))
-    stages = figures.stage_figures(result.stages()) if result.stages else []
-    maps = map_views(result)
-    room = MOST_PICTURE_CHARACTERS - len(still) - sum(len(each.picture or "") for each in stages)
-    room -= sum(len(each.picture or "") for each in maps)
-    viewer_data, sheets = viewer.viewer_data(view, room)
+    view, heading = View.of(result), heading_of(result, identify=identify, index_href=index_href)
+    shown_cuts, map_views = cuts.cuts_of(result, view), maps.map_views(result, view, heading.gate)
+    first_mm = _first_place_mm(view, shown_cuts)
+    stills = three_stills(view, view.voxel_at(first_mm), STILL_PIXELS)
+    stages = shown_stages(result.stages(), result.scan) if result.stages else None
+    map_layers = [each.layer and each.layer.as_json() for each in map_views]
+    other_pictures = (
+        *(still.picture for still in (*stills, *(each.still for each in map_views)) if still),
+        *(stage.picture for stage in (stages.stages if stages else ()) if stage.picture),
+        *(layer["levels"] + layer["zones"] for layer in map_layers if layer),
+    )
+    scene, sheets = viewer.viewer_data(
+        view, first_mm, MOST_PICTURE_CHARACTERS - sum(map(len, other_pictures))
+    )
+    scene |= {
+        "cuts": [{"region": cut.region, "positionMm": cut.position_mm} for cut in shown_cuts],
+        "maps": map_layers,
+        "palette": maps.palette().ravel().tolist() if map_views else [],
+    }
     return render_page(
         "report.html",
         result=result,
-        identify=identify,
-        input_name=shown_scan(result.scan.source, identify),
-        description=shown_description(result.scan.source, identify),
-        mask_name=shown_path(result.liver.origin.path, result.scan.source, identify),
-        index_href=index_href,
-        findings=findings_of(result),
-        operations=operations,
+        heading=heading,
         view=view,
-        viewer_data=viewer_data,
+        scene=scene,
         sheets=sheets,
+        stills=stills,
         unsure_slices=viewer.unsure_slices(view, result.unsure_mm2),
-        still=still,
+        operations=operations,
+        cuts=shown_cuts,
+        whole=shares.piece_of(result.liver, result),
+        divisions=shares.divisions(result),
+        maps=map_views,
+        map_colours=maps.COLOURS,
         stages=stages,
-        maps=maps,
-        fat_map=figures.fat_figure(result.fat_fraction_map) if result.fat_fraction_map else None,
     )
+
+
+def _first_place_mm(view: View, shown_cuts: list[cuts.Cut]) -> tuple[float, float, float]:
+    """Where the answer to the question is seen: the planned cut, else the largest lesion, else the liver."""
+    if shown_cuts and shown_cuts[0].is_planned:
+        return shown_cuts[0].position_mm
+    return view.lesions[0].position_mm if view.lesions else view.image.position_mm(view.focus)
 
 
 def thumbnail(result: Result) -> bytes:
@@ -65,8 +82,8 @@ def thumbnail(result: Result) -> bytes:
         return pictures.jpeg(slice_picture(result, 2 * THUMBNAIL_PIXELS))
     view = View.of(result)
     if places := [finding.position_mm for finding in result.findings if finding.position_mm]:
-        return pictures.still(view, view.voxel_at(places[0]), THUMBNAIL_PIXELS, marked=True)
+        return pictures.overview(view, view.voxel_at(places[0]), THUMBNAIL_PIXELS, marked=True)
     unsure = viewer.unsure_slices(view, result.unsure_mm2) if result.status == "doubtful" else []
-    return pictures.still(
+    return pictures.overview(
         view, view.voxel_at(unsure[0].position_mm) if unsure else view.focus, THUMBNAIL_PIXELS
     )

@@ -5,11 +5,12 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from isal import isal_zlib
 
+from liverflow.anatomy.operations import NUMERALS
 from liverflow.anatomy.structures import STRUCTURES, Structure
 from liverflow.imaging.grid import Box, Orientation
 from liverflow.imaging.volume import Array, Volume
@@ -19,7 +20,17 @@ from liverflow.writers.report.layers import Layer
 REMOVED = STRUCTURES["graft"]
 OWN_LABELS = "labels"  # the layer of the parts that only their user has names for
 MOST_LABELS = 254
-_LAYER_TITLES = {"segments": "Segments", OWN_LABELS: "Labels", REMOVED.name: "Removed part"}
+CANDIDATES = "candidates"  # the layer of the lesions that nobody has confirmed
+CANDIDATE_COLOUR = "#ff9d2e"
+_LAYER_TITLES = {
+    "segments": "Segments",
+    "lesion": "Lesions",
+    CANDIDATES: "Candidates",
+    OWN_LABELS: "Labels",
+    REMOVED.name: "Removed part",
+}
+# In the order of drawing: an organ's own line lies on top of its parts', and nothing hides a lesion.
+Style = Literal["filled", "removed", "line", "candidate", "lesion"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,8 @@ class Outline:
     colour: str
     layer: str
     values: tuple[int, ...]
-    style: Literal["line", "filled", "removed"]
+    style: Style
+    label: str | None = None  # written on it
 
     @classmethod
     def of(cls, structure: Structure, value: int | None = None) -> Outline:
@@ -37,8 +49,17 @@ class Outline:
         values = structure.labels if value is None else (value,)
         if structure is REMOVED:
             return cls(structure.name, structure.title, "#ffffff", layer, values, "removed")
-        style: Literal["line", "filled"] = "line" if structure.role == "organ" else "filled"
-        return cls(structure.name, structure.title, structure.colour, layer, values, style)
+        styles: dict[str, Style] = {"organ": "line", "lesion": "lesion"}
+        style = styles.get(structure.role, "filled")
+        label = NUMERALS[values[0] - 1] if structure.role == "segment" else None
+        return cls(structure.name, structure.title, structure.colour, layer, values, style, label)
+
+    @classmethod
+    def of_region(cls, region: Region) -> Outline:
+        """The numbered regions of a structure share one, but for the candidates among them."""
+        if region.standing == "candidate":
+            return cls(CANDIDATES, "Candidate", CANDIDATE_COLOUR, CANDIDATES, (1,), "candidate")
+        return cls.of(region.structure)
 
     @property
     def layer_title(self) -> str:
@@ -46,8 +67,7 @@ class Outline:
 
 
 def in_drawing_order(outlines: Iterable[Outline]) -> list[Outline]:
-    """An organ's own line lies on top of its parts'."""
-    return sorted(outlines, key=lambda outline: ("filled", "removed", "line").index(outline.style))
+    return sorted(dict.fromkeys(outlines), key=lambda outline: get_args(Style).index(outline.style))
 
 
 def layered(regions: list[Region], scan: Volume) -> tuple[list[Outline], dict[str, Layer]]:
@@ -57,7 +77,7 @@ def layered(regions: list[Region], scan: Volume) -> tuple[list[Outline], dict[st
     for region in regions:
         if region.structure.is_union or (resected and region.structure.role == "remnant"):
             continue
-        outline = Outline.of(region.structure)
+        outline = Outline.of_region(region)
         if outline.layer == OWN_LABELS:
             outline = Outline.of(region.structure, len(numbered.get(OWN_LABELS, ())) % MOST_LABELS + 1)
         outlines.append(outline)

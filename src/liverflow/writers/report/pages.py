@@ -9,7 +9,6 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from jinja2.bccache import Bucket
 
 from liverflow.version import __version__
-from liverflow.writers.report.advice import ADVICE
 
 
 class _Compiled(FileSystemBytecodeCache):
@@ -38,7 +37,7 @@ def _environment(*folders: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(version=__version__, advice=ADVICE)
+    environment.globals.update(version=__version__)
     return environment
 
 

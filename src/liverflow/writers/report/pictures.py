@@ -56,22 +56,27 @@ def outlined(grey: Array, mask: Mask, spacing_mm: Array, longest_pixels: int) ->
     return picture
 
 
-def still(view: View, voxel: Sequence[int], longest_pixels: int, *, marked: bool = False) -> bytes:
-    """The outline on the axial slice through `voxel`, beside the whole mask's silhouette from the front.
+def overview(view: View, voxel: Sequence[int], longest_pixels: int, *, marked: bool = False) -> bytes:
+    """The outline on the axial slice through `voxel`, beside the whole mask as a solid seen from the front.
 
-    The silhouette shows a leak, a missing lobe or a cut on whichever slice it lies.
+    The solid shows a leak, a missing lobe or a cut on whichever slice it lies. It has no anatomy behind it,
+    against which its edge would look like a leak.
     """
     liver, spacing_mm, (width, height, depth) = view.layers["liver"], view.image.spacing_mm, view.image.shape
     axial = liver.within((slice(0, width), slice(0, height), slice(voxel[2], voxel[2] + 1)))[..., 0] != 0
-    front = np.zeros((width, depth), bool)
-    front[liver.box[::2]] = liver.labels.max(axis=1, initial=0)
+    grey = scaled(view.image.array[..., voxel[2]], view.signal_range[0], view.white)
+    thickness = np.zeros((width, depth), np.float32)
+    thickness[liver.box[::2]] = liver.labels.sum(axis=1, dtype=np.int32)
+    light = (thickness > 0) * (0.5 + 0.5 * scaled(thickness, 0, thickness.max()))
+    solid = 0.12 + 0.88 * light[..., None] * np.divide(LIVER.rgb, 255)
+    halves = {
+        2: outlined(grey, axial, spacing_mm, longest_pixels),
+        1: fitted(solid, spacing_mm[::2], longest_pixels),
+    }
     sheet = Image.new("RGB", (2 * longest_pixels, longest_pixels))
-    for place, (through, mask) in enumerate(((2, axial), (1, front))):
-        plane = np.moveaxis(view.image.array, through, 0)[voxel[through]]
-        grey = scaled(plane, view.signal_range[0], view.white)
-        picture = outlined(grey, mask, np.delete(spacing_mm, through), longest_pixels)
+    for place, (through, picture) in enumerate(halves.items()):
         if marked:
-            centre = picture.size * (1 - (np.delete(voxel, through) + 0.5) / plane.shape)
+            centre = picture.size * (1 - np.delete(np.add(voxel, 0.5) / view.image.shape, through))
             ImageDraw.Draw(picture).circle(tuple(centre), longest_pixels / 14, outline=MARK_COLOUR, width=2)
         left, top = (longest_pixels - np.array(picture.size)) // 2
         sheet.paste(picture, (place * longest_pixels + left, top))

@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 
 from liverflow.imaging.grid import Orientation, to_ras
-from liverflow.results.privacy import shown_description, shown_scan
-from liverflow.writers.report import figures
-from liverflow.writers.report.advice import findings_of
+from liverflow.imaging.slice_names import slice_names
+from liverflow.writers.report.heading import heading_of
 from liverflow.writers.report.pages import render_page
 from liverflow.writers.report.pictures import data_url, jpeg, outlined, scaled
+from liverflow.writers.report.stages import shown_stages
 
 if TYPE_CHECKING:
     from liverflow.results.result import Result
@@ -24,14 +24,13 @@ def render_slice_report(result: Result, *, identify: bool, index_href: str | Non
     return render_page(
         "slice.html",
         result=result,
-        identify=identify,
-        input_name=shown_scan(result.scan.source, identify),
-        description=shown_description(result.scan.source, identify),
-        index_href=index_href,
-        findings=findings_of(result),
+        heading=heading_of(result, identify=identify, index_href=index_href),
+        slice_name=slice_names(result.scan)[0] if result.scan.source.dicom_frames else None,
         plain=data_url(jpeg(slice_picture(result, PIXELS, outline=False))),
         outlined=data_url(jpeg(slice_picture(result, PIXELS))) if result.liver.voxel_count else None,
-        stages=figures.stage_figures(result.stages()) if result.stages and result.liver.voxel_count else [],
+        stages=shown_stages(result.stages(), result.scan)
+        if result.stages and result.liver.voxel_count
+        else None,
     )
 
 

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liverflow.imaging.grid import Box, Orientation, bounding_box, crop, enclosing, to_ras
+from liverflow.imaging.slice_names import SliceName, slice_axis, slice_names
 from liverflow.imaging.volume import Array, Volume
-from liverflow.writers.report.advice import findings_of
 from liverflow.writers.report.layers import Layer
+from liverflow.writers.report.lesions import LesionMark, lesion_marks
+from liverflow.writers.report.notices import findings_of
 from liverflow.writers.report.outlines import Outline, layered
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 BEYOND_LIVER_MM = 110  # of a long scan, this much is shown above and below a trusted liver
 AROUND_BODY_MM = 14
 SAMPLES_AN_AXIS = 96
+CT_GREY_SCALE_HU = (-160.0, 600.0), 240.0  # the first window is the usual one for the abdomen
 
 
 @dataclass(frozen=True)
@@ -31,18 +34,17 @@ class View:
     layers: Mapping[str, Layer]
     outlines: Sequence[Outline]
     indices: tuple[range, ...]  # for each axis, the slices of `to_ras(scan)` that are shown
-    numbers: tuple[range, ...]  # the same slices, counted from 1 in the scan's own order
-    slice_counts: tuple[int, ...]  # of the whole scan
-    axis_words: tuple[str, ...]  # what the scan's own file calls a step along each axis
+    names: tuple[Sequence[SliceName], ...]  # for each axis, of all the slices of `to_ras(scan)`
     main_axis: int  # across the planes that were acquired
     signal_range: tuple[float, float]  # what is kept
     white: float  # the signal that the first window shows as white
+    lesions: Sequence[LesionMark] = ()  # the confirmed ones first, and the largest first
 
     @classmethod
     def of(cls, result: Result) -> View:
         """The body around the result's regions and findings."""
         outlines, layers = layered(result.found, result.scan)
-        view = cls.whole(result.scan, layers, outlines)
+        view = replace(cls.whole(result.scan, layers, outlines), lesions=lesion_marks(result))
         places = (finding.position_mm for _, finding in findings_of(result) if finding.position_mm)
         points = (tuple(slice(at, at + 1) for at in view.voxel_at(place)) for place in places)
         marked = enclosing([view.organs_box, *points])
@@ -52,27 +54,18 @@ class View:
     def whole(cls, scan: Volume, layers: Mapping[str, Layer], outlines: Sequence[Outline]) -> View:
         """`layers` already have the axes of `to_ras(scan)`."""
         image, orientation = to_ras(scan), Orientation.of(scan.affine)
-        numbers = tuple(
-            range(size, 0, -1) if axis in orientation.flipped else range(1, size + 1)
-            for axis, size in enumerate(image.shape)
+        names = tuple(
+            slice_names(scan, own)[:: -1 if axis in orientation.flipped else 1]
+            for axis, own in enumerate(orientation.axes)
         )
-        # The thickest voxels tell the acquired plane, as a file may store its axes in any order.
-        thickness = image.spacing_mm * [1, 1, 1.1]
-        main_axis = int(thickness.argmax() if min(image.shape) > 1 else np.argmin(image.shape))
-        in_plane = iter(("column", "row"))
-        words = {
-            axis: "slice" if axis == main_axis else next(in_plane) for axis in np.argsort(orientation.axes)
-        }
         return cls(
             image,
             layers,
             outlines,
             tuple(map(range, image.shape)),
-            numbers,
-            image.shape,
-            tuple(words[axis] for axis in sorted(words)),
-            main_axis,
-            *_grey_scale(image.array, layers["liver"]),
+            names,
+            orientation.axes.index(slice_axis(scan)),
+            *(CT_GREY_SCALE_HU if scan.is_ct else _grey_scale(image.array, layers["liver"])),
         )
 
     def sliced(self, box: Box) -> View:
@@ -83,15 +76,13 @@ class View:
             image=crop(self.image, box),
             layers={name: layer.sliced(kept) for name, layer in self.layers.items()},
             indices=tuple(old[side] for old, side in zip(self.indices, box, strict=True)),
-            numbers=tuple(old[side] for old, side in zip(self.numbers, box, strict=True)),
         )
 
     def thinned(self, most_voxels: int) -> View:
-        """Every second or third voxel along the finest axes, until at most `most_voxels` are left."""
-        steps = np.ones(3, int)
-        while np.prod(np.ceil(self.image.shape / steps)) > most_voxels:
-            steps[((steps + 1) * self.image.spacing_mm).argmin()] += 1
-        return self.sliced(tuple(slice(None, None, step) for step in steps))
+        return self.sliced(thinning(self.image, most_voxels))
+
+    def slice_name(self, axis: int, index: int) -> str:
+        return str(self.names[axis][self.indices[axis][index]])
 
     @cached_property
     def focus(self) -> list[int]:
@@ -104,10 +95,14 @@ class View:
         large = (np.flatnonzero(areas >= 0.9 * areas.max()) for areas in profiles)
         return [at + int(indices[len(indices) // 2]) for at, indices in zip(liver.start, large, strict=True)]
 
+    def place_of(self, position_mm: Sequence[float]) -> list[float]:
+        """In voxels, with fractions."""
+        return list(np.linalg.solve(self.image.affine, [*position_mm, 1])[:3].tolist())
+
     def voxel_at(self, position_mm: Sequence[float]) -> list[int]:
         """The nearest one."""
-        voxel = np.linalg.solve(self.image.affine, [*position_mm, 1])[:3]
-        return [min(max(round(at), 0), size - 1) for at, size in zip(voxel, self.image.shape, strict=True)]
+        place = zip(self.place_of(position_mm), self.image.shape, strict=True)
+        return [min(max(round(at), 0), size - 1) for at, size in place]
 
     @property
     def organs_box(self) -> Box:
@@ -119,6 +114,14 @@ class View:
         """How far the planes shown are from the true axial, coronal and sagittal ones."""
         cosines = self.image.affine.diagonal()[:3] / self.image.spacing_mm
         return float(np.degrees(np.arccos(min(cosines.min(), 1))))
+
+
+def thinning(image: Volume, most_voxels: int) -> Box:
+    """Every second or third voxel along the finest axes, until at most `most_voxels` are left."""
+    steps = np.ones(3, int)
+    while np.prod(np.ceil(image.shape / steps)) > most_voxels:
+        steps[((steps + 1) * image.spacing_mm).argmin()] += 1
+    return tuple(slice(None, None, step) for step in steps)
 
 
 def _sample(array: Array) -> tuple[Array, Array]:

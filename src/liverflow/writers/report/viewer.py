@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from liverflow.imaging.grid import corners_mm
 from liverflow.imaging.volume import Array
+from liverflow.writers.report.lesions import LesionMark
 from liverflow.writers.report.meshes import surfaces
 from liverflow.writers.report.outlines import whole_patches
 from liverflow.writers.report.pictures import data_url, jpeg, scaled
 from liverflow.writers.report.view import View
 
 MOST_VOXELS = 18_000_000
-QUALITIES = (86, 78)  # of JPEG; the second loses less than thinning the scan would
+QUALITIES = (86, 78, 70)  # of JPEG; even the last loses less than thinning the scan would
+LEAST_ROOM = 900_000  # characters for the scan, however much else the page holds
 PROBED_SLICES = 4
 SHEET_PIXELS = 1_000_000  # well inside what a phone's canvas holds
 SHEET_ROWS = 4096
@@ -25,7 +29,7 @@ UNSURE_APART_MM = 15
 
 @dataclass(frozen=True)
 class UnsureSlice:
-    number: int  # in the scan's own order
+    name: str
     area_cm2: float
     position_mm: list[float]
 
@@ -33,19 +37,40 @@ class UnsureSlice:
 def scene(view: View) -> dict[str, Any]:
     """JSON values: the grid, the first view, and the regions with their labels."""
     low, high = view.signal_range
-    numbers = zip(view.numbers, view.slice_counts, view.axis_words, strict=True)
     return {
         "shape": view.image.shape,
         "spacingMm": view.image.spacing_mm.tolist(),
         "affine": view.image.affine.ravel("F").tolist(),
-        "numbers": [
-            {"first": n.start, "step": n.step, "count": count, "word": word} for n, count, word in numbers
-        ],
+        "slices": [_slices(view, axis) for axis in range(3)],
         "mainAxis": view.main_axis,
         "focus": view.focus,
         "white": (view.white - low) / (high - low),
         "regions": [asdict(outline) for outline in view.outlines],
         "patches": whole_patches(view.layers),
+        "lesions": [_lesion(view, lesion) for lesion in view.lesions],
+    }
+
+
+def _slices(view: View, axis: int) -> dict[str, Any]:
+    """Numbers that do not run from 1 to the count, as those of one echo among two, have no total."""
+    names = view.names[axis]
+    is_counted = sorted(name.number for name in names) == list(range(1, len(names) + 1))
+    return {
+        "names": [str(names[index]) for index in view.indices[axis]],
+        "rising": names[0] <= names[-1],
+        "total": len(names) if is_counted else None,
+    }
+
+
+def _lesion(view: View, lesion: LesionMark) -> dict[str, Any]:
+    corners = np.array([view.place_of(corner[:3]) for corner in corners_mm(lesion.mask).T]).round(1)
+    return {
+        "text": lesion.label,
+        "colour": lesion.outline.colour,
+        "layer": lesion.outline.layer,
+        "first": corners.min(axis=0).tolist(),
+        "last": corners.max(axis=0).tolist(),
+        "diameter": [np.round(view.place_of(end), 1).tolist() for end in lesion.diameter_ends_mm],
     }
 
 
@@ -68,19 +93,21 @@ def _roots(signal: Array, view: View) -> Array:
     return np.asarray(255 * np.sqrt(scaled(signal, *view.signal_range)) + 0.5, np.uint8)
 
 
-def viewer_data(view: View, most_characters: int) -> tuple[dict[str, Any], list[str]]:
+def viewer_data(
+    view: View, focus_mm: Sequence[float], most_characters: int
+) -> tuple[dict[str, Any], list[str]]:
     """The scene with its surfaces, and its voxels. A scan that would pass the limit is shown coarser."""
     meshes = surfaces(view)
-    room = most_characters - sum(len(mesh["vertices"] + mesh["faces"]) for mesh in meshes)
+    room = max(most_characters - sum(len(mesh["vertices"] + mesh["faces"]) for mesh in meshes), LEAST_ROOM)
     most_voxels = MOST_VOXELS
     while True:
         shown = view.thinned(most_voxels)
-        data = {**scene(shown), "surfaces": meshes}
+        data = {**scene(shown), "focus": shown.voxel_at(focus_mm), "surfaces": meshes}
         labels_size = sum(len(patch["values"]) for patch in data["patches"])
         for quality in QUALITIES:
             size = labels_size + _foreseen_size(shown, quality)
             if size <= room:
-                sheets = _sheets(shown, quality)
+                sheets = sheets_of(shown, quality)
                 size = labels_size + sum(map(len, sheets))
                 if size <= room:
                     return data, sheets
@@ -97,7 +124,7 @@ def unsure_slices(view: View, unsure_mm2: Array | None) -> list[UnsureSlice]:
     while len(found) < UNSURE_SLICES and areas_mm2.max() > 0:
         worst = int(areas_mm2.argmax())
         position_mm = view.image.position_mm([*view.focus[:2], worst])
-        found.append(UnsureSlice(view.numbers[2][worst], areas_mm2[worst] / 100, list(position_mm)))
+        found.append(UnsureSlice(view.slice_name(2, worst), areas_mm2[worst] / 100, list(position_mm)))
         areas_mm2[max(worst - apart, 0) : worst + apart + 1] = 0
     return found
 
@@ -114,7 +141,7 @@ def _sheet(slices: Array, quality: int) -> str:
     return data_url(jpeg(Image.fromarray(slices.reshape(-1, slices.shape[2])), quality))
 
 
-def _sheets(view: View, quality: int) -> list[str]:
+def sheets_of(view: View, quality: int) -> list[str]:
     """The axial slices one below the other, as JPEGs."""
     width, height, depth = view.image.shape
     slices = max(min(SHEET_PIXELS // (width * height), SHEET_ROWS // height), 1)

@@ -1,44 +1,8 @@
 // One of the three planes. Voxel axes run right, anterior and superior, the first one fastest, and in
 // radiological orientation both screen axes of every plane run against them.
 
-const MARGIN_PIXELS = 17; // room for the letters that name the sides
 const MOST_ZOOM = 16;
 const CURSOR_COLOUR = "#8fd0ff";
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-
-const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-
-// Marching squares: the border runs midway between a region's voxels and their neighbours.
-// `plane` has an empty frame of one voxel, and `inside` says which of its values are the region's.
-function trace(plane, columns, rows, inside) {
-  const [line, area] = [new Path2D(), new Path2D()];
-  const midpoints = [[0, -0.5], [0.5, 0], [0, 0.5], [-0.5, 0]];
-  for (let row = 0; row <= rows; row++) {
-    let [a, d, runStart] = [0, 0, 0];
-    for (let column = 0, index = row * (columns + 2) + 1; column <= columns; column++, index++) {
-      const b = inside[plane[index]];
-      const c = inside[plane[index + columns + 2]];
-      if (a !== b || b !== c || c !== d) {
-        const corners = [a, b, c, d];
-        const crossed = midpoints.filter((_, side) => corners[side] !== corners[(side + 1) % 4]);
-        crossed.forEach(([x, y], end) => line[end % 2 ? "lineTo" : "moveTo"](column + x, row + y));
-        if (c > d) runStart = column;
-        if (c < d) area.rect(runStart, row, column - runStart, 1);
-      }
-      a = b;
-      d = c;
-    }
-  }
-  return { line, area };
-}
-
-function hatching(context) {
-  const size = Math.round(8 * devicePixelRatio);
-  const tile = Object.assign(document.createElement("canvas"), { width: size, height: size }).getContext("2d");
-  tile.fillStyle = "#ffffff90";
-  for (let step = 0; step < size; step++) tile.fillRect(step, size - 1 - step, devicePixelRatio, 1);
-  return context.createPattern(tile.canvas, "repeat");
-}
 
 class Pane {
   constructor(viewer, id, across, down, through) {
@@ -46,10 +10,7 @@ class Pane {
     Object.assign(this, { viewer, element, across, down, through, wheelTravel: 0 });
     [this.canvas, this.slider, this.readout] = ["canvas", "input", "output"].map((tag) => element.querySelector(tag));
     this.greyCanvas = document.createElement("canvas");
-    this.slider.oninput = () => {
-      const { first, step } = viewer.scene.numbers[through];
-      this.go((this.slider.valueAsNumber - first) / step);
-    };
+    this.slider.oninput = () => this.go(this.alongSlider(this.slider.valueAsNumber - 1));
     element.querySelector("button").onclick = () => viewer.enlarge(this);
     this.canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     this.canvas.onpointerdown = (event) => this.press(event);
@@ -59,20 +20,25 @@ class Pane {
     this.canvas.oncontextmenu = (event) => event.preventDefault();
     this.canvas.onkeydown = (event) => this.key(event);
     this.canvas.onfocus = this.canvas.onblur = () => viewer.redraw();
+    onPinch(this.canvas, () => this.release({ type: "pinch" }), (...step) => viewer.scene && this.pinch(...step));
     new ResizeObserver(() => viewer.draw()).observe(this.canvas);
   }
 
   reset() {
-    const { shape, spacingMm, numbers } = this.viewer.scene;
+    const { shape, spacingMm } = this.viewer.scene;
     [this.columns, this.rows] = [shape[this.across], shape[this.down]];
     this.pixelMm = [spacingMm[this.across], spacingMm[this.down]];
     Object.assign(this.greyCanvas, { width: this.columns, height: this.rows });
-    const { first, step } = numbers[this.through];
-    const last = first + step * (shape[this.through] - 1);
-    Object.assign(this.slider, { min: Math.min(first, last), max: Math.max(first, last), step: Math.abs(step) });
+    Object.assign(this.slider, { min: 1, max: shape[this.through] });
     this.zoom = 1;
     this.centre = [this.columns / 2, this.rows / 2];
     this.greyKey = this.tracedKey = null;
+  }
+
+  // The slider runs as the slices' numbers do. This turns an index into a place on it, and back.
+  alongSlider(index) {
+    const { names, rising } = this.viewer.scene.slices[this.through];
+    return rising ? index : names.length - 1 - index;
   }
 
   get pixelsPerMm() {
@@ -86,6 +52,12 @@ class Pane {
       .translate(this.canvas.clientWidth / 2, this.canvas.clientHeight / 2)
       .scale(...this.pixelMm.map((mm) => mm * this.pixelsPerMm))
       .translate(-this.centre[0], -this.centre[1]);
+  }
+
+  placed(path) {
+    const copy = new Path2D();
+    copy.addPath(path, this.placement);
+    return copy;
   }
 
   inPlane(voxel) {
@@ -125,6 +97,11 @@ class Pane {
     if (zoom === 1) this.centre = [this.columns / 2, this.rows / 2];
   }
 
+  pinch(middle, [right, down], spread) {
+    this.pan(-right / this.placement.a, -down / this.placement.d);
+    this.zoomAbout(this.voxelUnder(middle), spread);
+  }
+
   keepInSight(voxel) {
     const { x, y } = this.onScreen(voxel);
     if (x < 0 || y < 0 || x > this.canvas.clientWidth || y > this.canvas.clientHeight) this.centre = this.inPlane(voxel);
@@ -133,10 +110,9 @@ class Pane {
   wheel(event) {
     if (!this.viewer.scene) return;
     event.preventDefault();
-    const travel = event.deltaMode ? 100 * event.deltaY : event.deltaY;
-    if (event.ctrlKey) return this.zoomAbout(this.voxelUnder(event), Math.exp(-clamp(travel, -25, 25) / 100));
+    if (event.ctrlKey) return this.zoomAbout(this.voxelUnder(event), wheelZoom(event));
     // A touchpad sends many small steps, a wheel one large step a notch.
-    this.wheelTravel += travel;
+    this.wheelTravel += wheelTravel(event);
     if (Math.abs(this.wheelTravel) < 30) return;
     this.go(this.viewer.point[this.through] - Math.sign(this.wheelTravel));
     this.wheelTravel = 0;
@@ -144,17 +120,17 @@ class Pane {
 
   press(event) {
     const { viewer } = this;
-    if (!viewer.scene || this.drag) return;
+    if (!viewer.scene || this.drag || !event.isPrimary) return;
     this.canvas.setPointerCapture(event.pointerId);
     const kind = event.button === 2 ? "window" : event.button === 1 || event.shiftKey ? "pan" : viewer.tool ? "tool" : "cursor";
     this.drag = { kind, last: event };
     if (kind === "tool") viewer.tool.press(this, this.voxelUnder(event), event);
-    else this.move(event);
+    else if (event.pointerType !== "touch") this.move(event); // a finger may be the first of a pinch
   }
 
   move(event) {
     const { viewer, drag } = this;
-    if (!viewer.scene) return;
+    if (!viewer.scene || !event.isPrimary) return;
     viewer.tool?.hover(this, this.voxelUnder(event));
     if (!drag) return;
     const [right, down] = [event.clientX - drag.last.clientX, event.clientY - drag.last.clientY];
@@ -166,6 +142,7 @@ class Pane {
   }
 
   release(event) {
+    if (this.drag?.kind === "cursor" && event.type === "pointerup") this.viewer.goTo(this.voxelUnder(event));
     if (this.drag?.kind === "tool") this.viewer.tool?.[event.type === "pointerup" ? "release" : "cancel"]();
     this.drag = null;
   }
@@ -175,14 +152,14 @@ class Pane {
     const { viewer } = this;
     if (!viewer.scene || event.ctrlKey || event.metaKey || event.altKey) return;
     const arrow = ARROWS[event.key];
-    const zoom = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 }[event.key];
+    const zoom = ZOOM_KEYS[event.key];
     if (viewer.tool?.key(this, event)) {
       // the tool took it
     } else if (arrow && event.shiftKey) {
       this.moveCursor(arrow);
     } else if (arrow) {
-      const number = arrow[0] * Math.sign(viewer.scene.numbers[this.through].step); // sideways, as the slider runs
-      this.go(viewer.point[this.through] + number - arrow[1]);
+      const sideways = viewer.scene.slices[this.through].rising ? arrow[0] : -arrow[0]; // as the slider runs
+      this.go(viewer.point[this.through] + sideways - arrow[1]);
     } else if (zoom) {
       this.zoomAbout(viewer.point, zoom);
     } else return;
@@ -249,36 +226,58 @@ class Pane {
     context.scale(density, density);
     const { a, d, e, f } = this.placement;
     context.drawImage(this.greyPicture(), e, f, a * this.columns, d * this.rows);
+    viewer.map?.draw(this, context, density);
     this.drawRegions(context, density);
+    this.labels = writeLabels(context, [...this.markLesions(context), ...this.segmentLabels()], withinSideLetters(this.canvas));
     this.drawMarks(context);
     viewer.tool?.draw(this, context);
     this.caption();
   }
 
   drawRegions(context, density) {
-    const placed = (path) => {
-      const copy = new Path2D();
-      copy.addPath(path, this.placement);
-      return copy;
-    };
-    const shown = this.tracedRegions().filter(({ region }) => this.viewer.shows(region.layer));
+    const { viewer } = this;
     context.lineCap = "round";
-    for (const { region, line, area } of shown) {
-      const style = this.viewer.linesOnly ? "line" : region.style;
-      if (style === "removed") {
-        context.fillStyle = "#00000055";
-        context.fill(placed(area));
-        const stripes = hatching(context);
-        stripes.setTransform(new DOMMatrix().scale(1 / density));
-        context.fillStyle = stripes;
-        context.fill(placed(area));
-      } else if (style === "filled") {
-        context.fillStyle = `${region.colour}30`;
-        context.fill(placed(area));
-      }
-      Object.assign(context, { strokeStyle: region.colour, lineWidth: 1.5 });
-      context.stroke(placed(line));
+    for (const { region, line, area } of this.tracedRegions()) {
+      if (!viewer.shows(region.style === "removed" ? REMOVED_LAYER : region.layer)) continue;
+      const style = viewer.linesOnly || viewer.map ? "line" : region.style;
+      if (style === "removed") hatch(context, this.placed(area), density, "#00000040");
+      context.fillStyle = `${region.colour}30`;
+      if (style === "filled") context.fill(this.placed(area));
+      // The border comes in pieces of a voxel each, so a dashed one is made by a chequered ink.
+      context.strokeStyle = region.style === "candidate" ? chequered(context, region.colour) : region.colour;
+      if (viewer.map && region.style === "filled") context.strokeStyle = "#ffffff"; // its own colour would be lost
+      context.lineWidth = ["lesion", "candidate"].includes(region.style) ? 2 : 1.5;
+      context.stroke(this.placed(line));
     }
+  }
+
+  // Draws each lesion's longest diameter on the slice where that was measured, and returns their labels.
+  markLesions(context) {
+    const { viewer, through } = this;
+    const at = viewer.point[through];
+    const here = viewer.scene.lesions.filter(({ layer, first, last }) => viewer.shows(layer) && first[through] <= at && at <= last[through]);
+    for (const { colour, diameter } of here) {
+      if (!diameter.length || !diameter.every((end) => Math.round(end[through]) === at)) continue;
+      Object.assign(context, { strokeStyle: colour, lineWidth: 1 }).beginPath();
+      for (const { x, y } of diameter.map((end) => this.onScreen(end))) context.lineTo(x, y);
+      context.stroke();
+    }
+    return here.map(({ text, colour, first, last }) => {
+      const [topLeft, bottomRight] = [this.onScreen(last), this.onScreen(first)];
+      return { text, colour, places: placesAround(topLeft.x, topLeft.y, bottomRight.x, bottomRight.y) };
+    });
+  }
+
+  // Only on the large plane, and not while a tool is in use, where they would hide what it works on.
+  segmentLabels() {
+    const { viewer, placement } = this;
+    if (viewer.tool || this !== viewer.main) return [];
+    return this.tracedRegions().flatMap(({ region, runs }) => {
+      if (!region.label || !viewer.shows(region.layer)) return [];
+      const { count, middle } = extentOf(runs);
+      const { x, y } = placement.transformPoint(middle);
+      return count * placement.a * placement.d < 2 * LEAST_NAMED_AREA ? [] : [{ text: region.label, colour: "#ffffff", places: [[x, y]] }];
+    });
   }
 
   // Ticks at the edges for where the other two planes cut this one, the cursor, and a scale bar.
@@ -297,19 +296,19 @@ class Pane {
     }
     if (viewer.scene.unscaled) return;
     const barMm = [50, 20, 10, 5].find((mm) => mm * this.pixelsPerMm < width / 3) ?? 2;
-    Object.assign(context, { fillStyle: "#dfe6ee", font: "10px sans-serif", textAlign: "right" });
+    Object.assign(context, { fillStyle: "#dfe6ee", font: "10px sans-serif", textAlign: "right", textBaseline: "alphabetic" });
     context.fillRect(width - 8 - barMm * this.pixelsPerMm, height - 5, barMm * this.pixelsPerMm, 1.5);
     context.fillText(`${barMm / 10} cm`, width - 8, height - 8);
   }
 
   caption() {
     const { scene, point } = this.viewer;
-    const { first, step, count, word } = scene.numbers[this.through];
-    const number = first + point[this.through] * step;
+    const { names, total } = scene.slices[this.through];
+    const name = names[point[this.through]];
     const mm = this.viewer.positionMm()[this.through];
     const [counted, placed] = this.readout.children;
-    counted.textContent = `${word} ${number} of ${count}`;
+    counted.textContent = total ? `${name} of ${total}` : name;
     placed.textContent = ` · ${(mm < 0 ? "LPI" : "RAS")[this.through]} ${Math.abs(mm).toFixed(0)} mm`;
-    this.slider.value = number;
+    Object.assign(this.slider, { value: this.alongSlider(point[this.through]) + 1, ariaValueText: name });
   }
 }

@@ -1,96 +1,45 @@
-// The shaded surface, drawn without WebGL, which hospital desktops often lack.
+// The shaded surface. A mesh is an "organ", a "part" of those that divide the liver, or lies "inside" it.
+// Lengths are in tenths of a millimetre.
 
-const LIGHT = [-0.36, 0.48, 0.8]; // towards the screen's right, its top, and the reader
+const SET_OFF = 130; // how far the remnant and the removed part each move away from the cut
+const MOST_SURFACE_ZOOM = 8;
+const MOST_SURFACE_PIXELS = 900_000;
+const CUT_COLOURS = { stays: "#5fc47d", goes: "#c08850" }; // while the segments' own are switched off
 
-function vertexNormals({ vertices, faces }) {
-  const normals = new Float32Array(vertices.length);
-  for (let face = 0; face < faces.length; face += 3) {
-    const [a, b, c] = [3 * faces[face], 3 * faces[face + 1], 3 * faces[face + 2]];
-    for (let axis = 0; axis < 3; axis++) {
-      const [u, v] = [(axis + 1) % 3, (axis + 2) % 3];
-      const area =
-        (vertices[b + u] - vertices[a + u]) * (vertices[c + v] - vertices[a + v]) -
-        (vertices[b + v] - vertices[a + v]) * (vertices[c + u] - vertices[a + u]);
-      normals[a + axis] += area;
-      normals[b + axis] += area;
-      normals[c + axis] += area;
-    }
-  }
-  return normals;
-}
-
-// The screen's right, its top and the reader, as directions in the patient. Unturned, this is the front view.
-function viewAxes(turn, tilt) {
-  const [sinTurn, cosTurn, sinTilt, cosTilt] = [Math.sin(turn), Math.cos(turn), Math.sin(tilt), Math.cos(tilt)];
-  return [
-    [-cosTurn, sinTurn, 0],
-    [-sinTurn * sinTilt, -cosTurn * sinTilt, cosTilt],
-    [sinTurn * cosTilt, cosTurn * cosTilt, sinTilt],
-  ];
-}
-
-function turned(vectors, axes) {
-  return axes.map(([x, y, z]) => {
-    const along = new Float32Array(vectors.length / 3);
-    for (let i = 0; i < along.length; i++) along[i] = x * vectors[3 * i] + y * vectors[3 * i + 1] + z * vectors[3 * i + 2];
-    return along;
-  });
-}
-
-// A mesh that lies `inside` the others is blended over them, and has `nearest` to itself.
-function paintMesh(mesh, axes, scale, pixels, nearest) {
-  const cover = mesh.inside ? 0.7 : 1;
-  const { width, height } = pixels;
-  const [rights, ups, depths] = turned(mesh.vertices, axes);
-  const xs = rights.map((right) => width / 2 + scale * right);
-  const ys = ups.map((up) => height / 2 - scale * up);
-  const [nx, ny, nz] = turned(mesh.normals, axes);
-  const lit = nx.map((x, i) => (x * LIGHT[0] + ny[i] * LIGHT[1] + nz[i] * LIGHT[2]) / Math.hypot(x, ny[i], nz[i]));
-  const rgb = [1, 3, 5].map((start) => parseInt(mesh.colour.slice(start, start + 2), 16));
-  for (let face = 0; face < mesh.faces.length; face += 3) {
-    const [a, b, c] = [mesh.faces[face], mesh.faces[face + 1], mesh.faces[face + 2]];
-    const area = (xs[b] - xs[a]) * (ys[c] - ys[a]) - (ys[b] - ys[a]) * (xs[c] - xs[a]);
-    if (area >= 0) continue; // faces away
-    const right = Math.min(Math.max(xs[a], xs[b], xs[c]), width - 1);
-    const bottom = Math.min(Math.max(ys[a], ys[b], ys[c]), height - 1);
-    for (let y = Math.max(Math.ceil(Math.min(ys[a], ys[b], ys[c])), 0); y <= bottom; y++) {
-      for (let x = Math.max(Math.ceil(Math.min(xs[a], xs[b], xs[c])), 0); x <= right; x++) {
-        const onA = ((xs[b] - x) * (ys[c] - y) - (ys[b] - y) * (xs[c] - x)) / area;
-        const onB = ((xs[c] - x) * (ys[a] - y) - (ys[c] - y) * (xs[a] - x)) / area;
-        const onC = 1 - onA - onB;
-        const depth = onA * depths[a] + onB * depths[b] + onC * depths[c];
-        const index = y * width + x;
-        if (Math.min(onA, onB, onC) < -1e-5 || depth <= nearest[index]) continue;
-        nearest[index] = depth;
-        const light = Math.max(onA * lit[a] + onB * lit[b] + onC * lit[c], 0);
-        const gloss = 32 * light ** 24;
-        const stripe = !mesh.removed ? 1 : (x + y) % 14 < 3 ? 1.15 : 0.62; // hatched, as in the planes
-        for (let channel = 0, at = 4 * index; channel < 3; channel++, at++) {
-          pixels.data[at] += cover * (rgb[channel] * stripe * (0.24 + 0.76 * light) + gloss - pixels.data[at]);
-        }
-        pixels.data[4 * index + 3] = 255;
-      }
-    }
-  }
+function middleOf(meshes) {
+  const sums = [0, 0, 0];
+  for (const { vertices } of meshes) vertices.forEach((at, i) => (sums[i % 3] += at));
+  const count = meshes.reduce((sum, { vertices }) => sum + vertices.length / 3, 0);
+  return sums.map((sum) => sum / count);
 }
 
 class Surface {
   constructor(viewer, element) {
-    Object.assign(this, { viewer, element, canvas: element.querySelector("canvas"), meshes: [], turn: 0, tilt: 0 });
-    this.canvas.onpointerdown = (event) => {
-      this.canvas.setPointerCapture(event.pointerId);
-      this.last = event;
+    const [canvas, seeThrough] = ["canvas", "input"].map((tag) => element.querySelector(tag));
+    Object.assign(this, { viewer, element, canvas, seeThrough, meshes: [], turn: 0, tilt: 0, zoom: 1, offset: [0, 0] });
+    canvas.onpointerdown = (event) => {
+      canvas.setPointerCapture(event.pointerId);
+      this.last = event.isPrimary ? event : null;
     };
-    this.canvas.onpointermove = (event) => {
-      if (!this.canvas.hasPointerCapture(event.pointerId)) return;
-      this.turnBy((event.clientX - this.last.clientX) / 80, (event.clientY - this.last.clientY) / 80);
+    canvas.onpointermove = (event) => {
+      if (!this.last || !event.isPrimary || !canvas.hasPointerCapture(event.pointerId)) return;
+      const moved = [event.clientX - this.last.clientX, event.clientY - this.last.clientY];
       this.last = event;
+      if (event.shiftKey || event.buttons === 4) this.moveAndZoom(event, moved, 1);
+      else this.turnBy(moved[0] / 80, moved[1] / 80);
     };
-    this.canvas.onkeydown = (event) => {
-      if (!ARROWS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    const wheel = (event) => {
       event.preventDefault();
-      this.turnBy(...ARROWS[event.key].map((sign) => (sign * Math.PI) / 12));
+      this.moveAndZoom(event, [0, 0], wheelZoom(event));
     };
+    canvas.addEventListener("wheel", wheel, { passive: false });
+    onPinch(canvas, () => (this.last = null), (...step) => this.moveAndZoom(...step));
+    canvas.onkeydown = (event) => this.key(event);
+    seeThrough.oninput = () => {
+      this.isChosenByReader = true;
+      this.draw();
+    };
+    new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
   async show(packed) {
@@ -98,22 +47,32 @@ class Surface {
     this.packed = packed;
     const meshes = await Promise.all(packed.map(unpacked));
     if (this.packed !== packed) return; // a newer one came meanwhile
-    let [acrossReach, upReach] = [0, 0];
+    this.reach = [0, 0]; // sideways and upwards, from any side
     for (const mesh of meshes) {
       mesh.normals = vertexNormals(mesh);
       for (let i = 0; i < mesh.vertices.length; i += 3) {
-        acrossReach = Math.max(acrossReach, Math.hypot(mesh.vertices[i], mesh.vertices[i + 1]));
-        upReach = Math.max(upReach, Math.abs(mesh.vertices[i + 2]));
+        this.reach[0] = Math.max(this.reach[0], Math.hypot(mesh.vertices[i], mesh.vertices[i + 1]));
+        this.reach[1] = Math.max(this.reach[1], Math.abs(mesh.vertices[i + 2]));
       }
     }
     this.meshes = meshes;
-    this.scale = Math.min((0.46 * this.canvas.width) / acrossReach, (0.42 * this.canvas.height) / upReach);
     this.draw();
   }
 
   reset() {
-    this.turn = this.tilt = 0;
+    Object.assign(this, { turn: 0, tilt: 0, zoom: 1, offset: [0, 0], isChosenByReader: false });
     this.draw();
+  }
+
+  key(event) {
+    const [arrow, zoom] = [ARROWS[event.key], ZOOM_KEYS[event.key]];
+    if ((!arrow && !zoom) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    const { left, top, width, height } = this.canvas.getBoundingClientRect();
+    const middle = { clientX: left + width / 2, clientY: top + height / 2 };
+    if (zoom) this.moveAndZoom(middle, [0, 0], zoom);
+    else if (event.shiftKey) this.moveAndZoom(middle, arrow.map((sign) => 20 * sign), 1);
+    else this.turnBy(...arrow.map((sign) => (sign * Math.PI) / 12));
   }
 
   turnBy(turn, tilt) {
@@ -122,25 +81,95 @@ class Surface {
     this.draw();
   }
 
+  // The place under the pointer stays there. `offset` is in widths and heights of the canvas.
+  moveAndZoom({ clientX, clientY }, [right, down], factor) {
+    const { left, top, width, height } = this.canvas.getBoundingClientRect();
+    const zoom = clamp(this.zoom * factor, 1, MOST_SURFACE_ZOOM);
+    const pointer = [(clientX - left) / width - 0.5, (clientY - top) / height - 0.5];
+    const moved = [this.offset[0] + right / width, this.offset[1] + down / height];
+    const most = (zoom - 1) / 2;
+    this.offset = moved.map((at, axis) => clamp(pointer[axis] + ((at - pointer[axis]) * zoom) / this.zoom, -most, most));
+    this.zoom = zoom;
+    this.draw();
+  }
+
   nameSide(side, direction) {
     const axis = direction.map(Math.abs).indexOf(Math.max(...direction.map(Math.abs)));
     this.element.querySelector(side).textContent = (direction[axis] > 0 ? "RAS" : "LPI")[axis];
   }
 
-  draw() {
-    const { width, height } = this.canvas;
-    const axes = viewAxes(this.turn, this.tilt);
-    const pixels = new ImageData(width, height);
-    const ticked = this.meshes.filter((mesh) => this.viewer.isTicked(mesh.layer));
-    const covered = (mesh) => ticked.some((other) => mesh.hiddenBy.includes(other.layer));
-    const shown = ticked.filter((mesh) => !covered(mesh) && (!mesh.removed || this.viewer.isTicked("graft")));
-    for (const inside of [false, true]) {
-      const nearest = new Float32Array(width * height).fill(-Infinity);
-      for (const mesh of shown) if (mesh.inside === inside) paintMesh(mesh, axes, this.scale, pixels, nearest);
+  // The organs and the liver's parts, each with its colour, its label and its place.
+  // Where lesions show through, the removed part stays in place, so that their distance from the cut is true.
+  outerLooks() {
+    const { viewer } = this;
+    const cut = viewer.regions?.find(({ style }) => style === "removed");
+    const goes = (mesh) => Boolean(cut) && (cut.layer === REMOVED_LAYER ? mesh.removed : cut.layer === mesh.layer && cut.values.includes(mesh.value));
+    const parts = this.meshes.filter((mesh) => mesh.kind === "part" && (cut || viewer.isTicked(mesh.layer)));
+    const organs = this.meshes.filter(({ kind, layer }) => kind === "organ" && viewer.isTicked(layer) && !(layer === "liver" && parts.length));
+    const [stay, go] = [parts.filter((mesh) => !goes(mesh)), parts.filter(goes)];
+    let away = [0, 0, 0];
+    if (stay.length && go.length && !this.seeThrough.checked && viewer.isTicked(REMOVED_LAYER)) {
+      const from = middleOf(stay);
+      const direction = middleOf(go).map((at, axis) => at - from[axis]);
+      away = direction.map((part) => (SET_OFF * part) / (Math.hypot(...direction) || 1));
     }
-    this.canvas.getContext("2d").putImageData(pixels, 0, 0);
-    this.nameSide(".left", axes[0].map((part) => -part));
-    this.nameSide(".right", axes[0]);
-    this.nameSide(".top", axes[1]);
+    const partLook = (mesh) => {
+      const isOwn = mesh.layer !== REMOVED_LAYER && viewer.isTicked(mesh.layer);
+      const colour = isOwn ? mesh.colour : CUT_COLOURS[goes(mesh) ? "goes" : "stays"];
+      return { mesh, colour, text: isOwn && mesh.label, hatched: goes(mesh), shift: away.map((part) => (goes(mesh) ? part : -part)) };
+    };
+    const shownParts = viewer.isTicked(REMOVED_LAYER) ? parts : stay;
+    return [...organs.map((mesh) => ({ mesh, colour: mesh.colour, shift: [0, 0, 0] })), ...shownParts.map(partLook)];
   }
+
+  // Sizes the canvas, and says how the patient lies on it.
+  camera() {
+    const { clientWidth, clientHeight } = this.canvas;
+    const density = Math.min(this.viewer.printing ? 3 : Math.max(devicePixelRatio, 1.5), Math.sqrt(MOST_SURFACE_PIXELS / (clientWidth * clientHeight)));
+    const [width, height] = [clientWidth, clientHeight].map((size) => Math.round(size * density));
+    Object.assign(this.canvas, { width, height });
+    const sight = withinSideLetters(this.canvas);
+    const fit = Math.min(sight.width / (2 * this.reach[0] + SET_OFF), (sight.height + MARGIN_PIXELS) / (2 * this.reach[1] + SET_OFF));
+    const centre = [width * (0.5 + this.offset[0]), height * (0.5 + this.offset[1]) + (density * MARGIN_PIXELS) / 4];
+    return { axes: viewAxes(this.turn, this.tilt), scale: fit * density * this.zoom, centre, density };
+  }
+
+  draw() {
+    const { canvas, viewer } = this;
+    if (!this.reach || !canvas.clientWidth || !canvas.clientHeight) return;
+    const inside = this.meshes.filter(({ kind }) => kind === "inside");
+    if (!this.isChosenByReader) this.seeThrough.checked = inside.length > 0;
+    const translucent = this.seeThrough.checked;
+    const camera = this.camera();
+    const seenInside = inside.filter(({ layer }) => translucent && viewer.isTicked(layer));
+    const [innerLooks, outerLooks] = [seenInside.map((mesh) => ({ mesh, colour: mesh.colour, text: mesh.label, shift: [0, 0, 0] })), this.outerLooks()];
+    const pixels = new ImageData(canvas.width, canvas.height);
+    const labels = [innerLooks, outerLooks].flatMap((looks) => {
+      if (!looks.length) return [];
+      const raster = new Raster(canvas.width, canvas.height);
+      looks.forEach(({ mesh, shift }, owner) => raster.add(owner, mesh, shift, camera));
+      raster.paint(pixels, looks, { translucent: translucent && looks === outerLooks, stripePixels: Math.round(9 * camera.density) });
+      return looks.some(({ text }) => text) ? labelsOn(raster, looks, camera.density) : [];
+    });
+    const context = canvas.getContext("2d");
+    context.putImageData(pixels, 0, 0);
+    context.scale(camera.density, camera.density);
+    this.labels = writeLabels(context, labels, withinSideLetters(canvas));
+    this.nameSide(".left", camera.axes[0].map((part) => -part));
+    this.nameSide(".right", camera.axes[0]);
+    this.nameSide(".top", camera.axes[1]);
+  }
+}
+
+// A segment is named on its visible face, and a lesion beside it. The largest come first.
+function labelsOn(raster, looks, density) {
+  const patches = [...raster.patches()].sort(([, one], [, other]) => other.count - one.count);
+  return patches.flatMap(([owner, patch]) => {
+    const { mesh, text, colour } = looks[owner];
+    const [x, y, ...box] = [patch.x, patch.y, patch.left, patch.top, patch.right, patch.bottom].map((at) => at / density);
+    if (text && mesh.kind === "inside") return [{ text, colour, places: placesAround(...box) }];
+    if (!text || patch.count < LEAST_NAMED_AREA * density ** 2) return [];
+    const isOwn = (place) => raster.owners[Math.round(place[1] * density) * raster.width + Math.round(place[0] * density)] === owner;
+    return [{ text, colour: "#ffffff", places: [[x, y], ...placesAround(x - 8, y - 8, x + 8, y + 8).filter(isOwn)] }];
+  });
 }

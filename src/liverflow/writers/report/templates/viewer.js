@@ -23,6 +23,7 @@ class Viewer {
     this.surface = new Surface(this, document.getElementById("surface"));
     this.layersVersion = 0;
     this.linesOnly = false;
+    this.map = null; // a layer between the scan and the outlines
     this.tool = null; // what a press on a plane does, if not moving the cursor
     this.controls.level.oninput = this.controls.width.oninput = () => this.shiftWindow(0, 0);
     this.controls.reset.onclick = () => this.scene && this.reset();
@@ -31,7 +32,10 @@ class Viewer {
       this.redraw();
       this.surface.draw();
     });
-    addEventListener("click", ({ target }) => target.dataset?.position && this.visit(JSON.parse(target.dataset.position)));
+    addEventListener("click", ({ target }) => {
+      const position = target.closest?.("[data-position]")?.dataset.position;
+      if (position && this.scene) this.visit(JSON.parse(position));
+    });
     addEventListener("keydown", (event) => {
       if (event.key.toLowerCase() !== "o" || event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
       this.controls.outline.click();
@@ -39,6 +43,7 @@ class Viewer {
     matchMedia("print").onchange = ({ matches }) => {
       this.printing = matches;
       this.draw();
+      this.surface.draw();
     };
   }
 
@@ -49,6 +54,12 @@ class Viewer {
     this.apply(patches);
     this.setRegions(scene.regions);
     if (!keepView) this.reset();
+  }
+
+  // Another image on the same grid. `white` is its own first window.
+  swapGreys(greys, white) {
+    this.greys = greys;
+    this.resetWindow(white);
   }
 
   layer(name) {
@@ -93,15 +104,19 @@ class Viewer {
 
   reset() {
     for (const box of [this.controls.outline, ...document.querySelectorAll("[data-layer]")]) box.checked = true;
-    this.controls.level.value = Math.sqrt(this.scene.white / 2);
-    this.controls.width.value = Math.sqrt(this.scene.white);
     this.point = [...this.scene.focus];
     this.cursorShown = false;
     for (const pane of this.panes) pane.reset();
     this.enlarge(this.panes[this.scene.mainAxis]);
     this.surface.reset();
-    this.shiftWindow(0, 0);
+    this.resetWindow(this.scene.white);
     this.draw();
+  }
+
+  resetWindow(white) {
+    this.controls.level.value = Math.sqrt(white / 2);
+    this.controls.width.value = Math.sqrt(white);
+    this.shiftWindow(0, 0);
   }
 
   enlarge(main) {
@@ -132,12 +147,17 @@ class Viewer {
     return [x, y, z];
   }
 
-  visit(positionMm) {
+  voxelAt(positionMm) {
     const { x, y, z } = this.toPatient.inverse().transformPoint(new DOMPoint(...positionMm));
-    this.goTo([x, y, z]);
+    return [x, y, z];
+  }
+
+  visit(positionMm) {
+    this.goTo(this.voxelAt(positionMm));
     this.cursorShown = true;
     this.draw();
-    this.main.canvas.focus();
+    this.main.canvas.focus({ preventScroll: true });
+    this.element.scrollIntoView({ block: "nearest" });
   }
 
   redraw() {
