@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from liverflow.pipeline.lesions import measured, with_total
 from liverflow.segmentation.findings import Finding
-from tests.report.canvases import labels_on, pixels
+from tests.report.canvases import labels_on, pixels, slice_of
 from tests.report.layout import SCRIPT, layout_faults
 
 
@@ -44,7 +45,20 @@ def test_the_headline_and_the_pictures_follow_the_chosen_operation(show, planned
     assert not np.array_equal(pixels(page, "surface"), first)
 
     page.get_by_role("button", name="No operation").press("Enter")
-    assert "remnant" not in headline(page) and hatched_ml(page) == 0
+    assert headline(page).startswith(f"2 lesions, in all {planned.burden.volume_ml:.1f} mL")
+    assert hatched_ml(page) == 0 and "%" not in headline(page)
+
+
+def test_a_lesion_is_one_click_away_and_a_candidate_counts_in_nothing(show, planned):
+    large, small = planned.lesions
+    proposed = planned.with_regions(replace(small, standing="candidate"))
+    page = show(measured(with_total(proposed)))
+    assert f"1 lesion, {large.volume_ml:.1f} mL 1 lesion candidate" in " ".join(
+        page.inner_text("header").split()
+    )
+    page.click("#lesions >> text=Candidate 2")
+    assert slice_of(page, "axial") == small.lesion.diameter_slice + 1 and "2?" in labels_on(page, "axial")
+    assert {"1", "2?"} <= set(labels_on(page, "surface"))
 
 
 def test_the_cut_stays_when_the_segments_are_switched_off(show, planned):
@@ -127,7 +141,14 @@ def test_a_doubted_liver_names_its_operation_but_gives_no_remnant(show, planned)
         for region in planned.regions.values()
     ]
     page = show(
-        replace(planned.with_regions(*doubted), operations=(), resection=None, maps={}, fat_fraction_map=None)
+        replace(
+            planned.with_regions(*doubted),
+            operations=(),
+            resection=None,
+            burden=replace(planned.burden, volume_ml=None),
+            maps={},
+            fat_fraction_map=None,
+        )
     )
     assert "Right hepatectomy: no remnant is given" in page.inner_text("header")
     assert " mL" not in page.inner_text("body").replace("\xa0", " ") and layout_faults(page) == []

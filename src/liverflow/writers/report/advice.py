@@ -74,6 +74,7 @@ ADVICE = {
     "JSON file beside the map.",
     # Segments and further figures
     "lesion_in_remnant": "Look at where the lesion lies against the hatched part.",
+    "lesion_cut_off": f"To cover it, use {_OTHER_SERIES}.",
     "body_size_incomplete": "Give --height and --weight.",
     "body_size_implausible": "Give --height in cm and --weight in kg.",
     "fat_other_acquisition": "Check on the map in the report that the outline holds only liver.",

@@ -10,7 +10,7 @@ import numpy as np
 
 from liverflow.anatomy.operations import numerals, operation_name
 from liverflow.imaging.volume import Array, Mask
-from liverflow.measurements.resection import Figure, Resection
+from liverflow.measurements.resection import Resection
 from liverflow.writers.report.outlines import REMOVED
 from liverflow.writers.report.view import View
 
@@ -40,14 +40,6 @@ class Cut:
         return _named(self.segments) if self.segments else "all but the remnant that was drawn"
 
     @property
-    def functional_remnant_ml(self) -> Figure | None:
-        if self.figures is None:
-            return None
-        remnant, lesion_ml = self.figures.remnant_ml, self.figures.remnant_lesion_ml
-        ends = remnant.interval and (max(remnant.interval[0] - lesion_ml, 0), remnant.interval[1] - lesion_ml)
-        return Figure(remnant.value - lesion_ml, ends)
-
-    @property
     def region(self) -> dict[str, object]:
         """For `viewer.js`."""
         layer, values = (REMOVED.name, (1,)) if self.is_planned else ("segments", self.segments)
@@ -71,7 +63,7 @@ def cuts_of(result: Result, view: View) -> list[Cut]:
     )
     whole = tuple(slice(0, size) for size in coarse.image.shape)
     layers = {name: layer.within(whole) for name, layer in coarse.layers.items()}
-    lesion = coarse.voxel_at(view.lesions[0].position_mm) if view.lesions else None
+    lesion = coarse.voxel_at(view.lesions[0].figures.position_mm) if view.lesions else None
 
     def place_mm(removed: Mask) -> tuple[float, float, float]:
         return coarse.image.position_mm(_across_the_cut(layers["liver"] != 0, removed, lesion))

@@ -61,7 +61,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         unsure_slices=viewer.unsure_slices(view, result.unsure_mm2),
         operations=operations,
         cuts=shown_cuts,
-        whole=shares.piece_of(result.liver, result),
+        whole=shares.piece_of(result.liver),
         divisions=shares.divisions(result),
         maps=map_views,
         map_colours=maps.COLOURS,
@@ -73,7 +73,7 @@ def _first_place_mm(view: View, shown_cuts: list[cuts.Cut]) -> tuple[float, floa
     """Where the answer to the question is seen: the planned cut, else the largest lesion, else the liver."""
     if shown_cuts and shown_cuts[0].is_planned:
         return shown_cuts[0].position_mm
-    return view.lesions[0].position_mm if view.lesions else view.image.position_mm(view.focus)
+    return view.lesions[0].figures.position_mm if view.lesions else view.image.position_mm(view.focus)
 
 
 def thumbnail(result: Result) -> bytes:

@@ -27,7 +27,8 @@ def heading_of(result: Result, *, identify: bool, index_href: str | None) -> Hea
     source = result.scan.source
     gate, patient = Gate.of(source, identify=identify), source.patient
     number = f"series {source.stack_id}" if source.stack_id else None
-    series = (None if source.is_picture else result.scan.modality, number, gate.text(source.description))
+    is_known = result.scan.is_ct or source.dicom_frames  # any other file is only taken to be MR
+    series = (result.scan.modality if is_known else None, number, gate.text(source.description))
     known = (patient.patient_id, patient.study_date and f"study date {patient.study_date}")
     return Heading(
         gate,

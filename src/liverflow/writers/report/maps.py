@@ -15,8 +15,7 @@ from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.fat import EROSION_MM
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap, moved
 from liverflow.results.privacy import Gate
-from liverflow.segmentation.regions import Region
-from liverflow.writers.report.outlines import packed
+from liverflow.writers.report.outlines import packed, placed_mask
 from liverflow.writers.report.pictures import scaled
 from liverflow.writers.report.sections import Section, Still
 from liverflow.writers.report.view import View, thinning
@@ -107,7 +106,7 @@ def _named_maps(result: Result, view: View, gate: Gate, most_voxels: int) -> Ite
             moved(measured.image, -np.array(measured.offset_mm or (0, 0, 0))),
             measured.image.source,
         )
-        masks = [_mask_of(region, result.scan) for region in organs]
+        masks = [placed_mask(region, result.scan) for region in organs]
         # A region that has no figure, or that was too small to lose a rim, shows none.
         cores = [
             measurer.core(region, image) if measured.figures[region.name].rim_mm else mask
@@ -132,7 +131,7 @@ def _fat_fraction(result: Result, view: View, most_voxels: int) -> Iterator[MapV
     image, fat = result.fat_fraction_map, result.measurements and result.measurements.fat_fraction
     if image is None or not fat:
         return
-    box, inside = carried(_mask_of(result.liver, result.scan), image)
+    box, inside = carried(placed_mask(result.liver, result.scan), image)
     image = crop(image, box)
     core = shrunk(inside, image.spacing_mm, EROSION_MM)
     percent = image.with_array(np.where(inside, image.array, np.nan))
@@ -148,10 +147,6 @@ def _fat_fraction(result: Result, view: View, most_voxels: int) -> Iterator[MapV
     yield MapView(
         "Signal fat fraction", "%", None, figures, (EROSION_MM, EROSION_MM), layer, still, histogram
     )
-
-
-def _mask_of(region: Region, scan: Volume) -> Volume:
-    return Volume(region.cropped, crop(scan, region.box).affine)
 
 
 def _layer(

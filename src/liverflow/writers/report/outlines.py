@@ -12,7 +12,7 @@ from isal import isal_zlib
 
 from liverflow.anatomy.operations import NUMERALS
 from liverflow.anatomy.structures import STRUCTURES, Structure
-from liverflow.imaging.grid import Box, Orientation
+from liverflow.imaging.grid import Box, Orientation, crop
 from liverflow.imaging.volume import Array, Volume
 from liverflow.segmentation.regions import Region, paint_box
 from liverflow.writers.report.layers import Layer
@@ -91,6 +91,11 @@ def _painted(numbered: list[tuple[int, Region]], scan: Volume) -> Layer:
     orientation = Orientation.of(scan.affine)
     start = [side.start for side in orientation.box(box, scan.shape)]
     return Layer.of(orientation.apply(labels), start)
+
+
+def placed_mask(region: Region, scan: Volume) -> Volume:
+    """Only the region's box, in its place."""
+    return Volume(region.cropped, crop(scan, region.box).affine)
 
 
 def packed(array: Array) -> str:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # In this order each lobe and section is a run of segments.
 SEGMENT_ORDER = (5, 8, 6, 7, 4, 2, 3, 1)
+SEGMENTS = "Segments"
+_KINDS = {"segment": SEGMENTS, "territory": "Territories"}  # by role
 _LEAST_REST_PERCENT = 0.05
 
 
@@ -42,12 +44,8 @@ class Division:
         return sum(percents) if len(percents) == len(self.parts) else None
 
 
-def piece_of(region: Region, result: Result) -> Piece | None:
-    if region.volume_ml is None:
-        return None
-    lesions = (r for r in result.found if r.structure.role == "lesion" and r.standing == "confirmed")
-    in_lesions = sum(int(np.count_nonzero(region.within(each.box) & each.cropped)) for each in lesions)
-    return Piece(region.volume_ml, in_lesions * region.labels.voxel_ml)
+def piece_of(region: Region) -> Piece | None:
+    return None if region.volume_ml is None else Piece(region.volume_ml, region.lesion_volume_ml)
 
 
 def rounded_shares(percents: Sequence[float]) -> list[float]:
@@ -56,55 +54,44 @@ def rounded_shares(percents: Sequence[float]) -> list[float]:
 
 
 def divisions(result: Result) -> list[Division]:
-    """The segments, and the regions that the user has drawn. An operation's two parts are its `Cut`."""
-    inside = [region for region in result.found if region.structure.is_inside_liver]
-    segments = [region for region in inside if region.structure.role == "segment"]
-    segments.sort(key=lambda region: SEGMENT_ORDER.index(region.structure.labels[0]))
-    unions = [region for region in inside if region.structure.is_union]
-    drawn: dict[str, list[Region]] = {}
-    for region in inside:
-        structure = region.structure
-        if (
-            structure.group != "segments"
-            and structure.role not in ("lesion", "remnant")
-            and region.name != "graft"
-        ):
-            drawn.setdefault("Your labels" if structure.group is None else structure.title, []).append(region)
-    found = [_division(title, regions, [], result) for title, regions in drawn.items()]
-    return [_division("Segments", segments, unions, result), *found] if segments else found
+    """The segments, and each kind of region that the user has drawn."""
+    whole, kinds = piece_of(result.liver), dict[str, list[Region]]()
+    parts = [region for region in result.found if region.holds_liver_tissue and region is not result.liver]
+    for region in parts:
+        if not region.is_of_operation and not region.structure.is_union:
+            kinds.setdefault(_KINDS.get(region.structure.role, "Your labels"), []).append(region)
+    unions = [region for region in parts if region.structure.is_union]
+    return [
+        _division(kind, regions, unions if kind == SEGMENTS else [], whole) for kind, regions in kinds.items()
+    ]
 
 
-def _division(title: str, regions: list[Region], unions: list[Region], result: Result) -> Division:
-    whole, pieces = (
-        piece_of(result.liver, result),
-        [piece for region in regions if (piece := piece_of(region, result))],
-    )
+def _division(kind: str, regions: list[Region], unions: list[Region], whole: Piece | None) -> Division:
+    pieces = {region: piece for region in regions if (piece := piece_of(region))}
     if whole is None or whole.functional_ml <= 0 or len(pieces) < len(regions):
-        return Division(title, [Part(region.title, region, piece_of(region, result)) for region in regions])
+        return Division(kind, [Part(region.title, region, piece_of(region)) for region in regions])
     rest = Piece(
-        whole.volume_ml - sum(piece.volume_ml for piece in pieces),
-        whole.lesion_ml - sum(piece.lesion_ml for piece in pieces),
+        whole.volume_ml - sum(piece.volume_ml for piece in pieces.values()),
+        whole.lesion_ml - sum(piece.lesion_ml for piece in pieces.values()),
     )
-    percents = rounded_shares([100 * piece.functional_ml / whole.functional_ml for piece in (*pieces, rest)])
-    parts = [
-        _part(region, percent, whole, result) for region, percent in zip(regions, percents, strict=False)
-    ]
-    by_label = {
-        region.structure.labels[0]: percent for region, percent in zip(regions, percents, strict=False)
-    }
-    joined = [
-        _part(union, sum(by_label.get(n, 0) for n in union.structure.labels), whole, result)
-        for union in unions
-    ]
-    if unions:  # a table of segments is read from I to VIII
-        parts.sort(key=lambda part: part.region.structure.labels if part.region else ())
+    in_turn = sorted(
+        regions, key=lambda r: SEGMENT_ORDER.index(r.structure.labels[0]) if kind == SEGMENTS else 0
+    )
+    exact = [100 * pieces[region].functional_ml / whole.functional_ml for region in in_turn]
+    percents = dict(zip(in_turn, rounded_shares(exact), strict=True))
+    parts = [_part(region, percents[region], whole) for region in regions]
     if 100 * rest.volume_ml / whole.volume_ml >= _LEAST_REST_PERCENT:
-        parts.append(Part("The rest of the liver", None, rest, percents[-1]))
-    return Division(title, parts, joined)
+        parts.append(Part("The rest of the liver", None, rest, abs(100 - sum(percents.values()))))
+
+    def joined(union: Region) -> Part:
+        members = (region for region in regions if region.structure.labels[0] in union.structure.labels)
+        return _part(union, sum(percents[region] for region in members), whole)
+
+    return Division(kind, parts, [joined(union) for union in unions])
 
 
-def _part(region: Region, percent: float, whole: Piece, result: Result) -> Part:
-    piece, interval = piece_of(region, result), None
+def _part(region: Region, percent: float, whole: Piece) -> Part:
+    piece, interval = piece_of(region), None
     if piece and region.share_interval_percent and region.share_percent is not None:
         margin_percent = max(abs(end - region.share_percent) for end in region.share_interval_percent)
         interval = Context(whole).share(piece.functional_ml, margin_percent, whole.functional_ml).interval

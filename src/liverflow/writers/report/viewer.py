@@ -70,7 +70,7 @@ def _lesion(view: View, lesion: LesionMark) -> dict[str, Any]:
         "layer": lesion.outline.layer,
         "first": corners.min(axis=0).tolist(),
         "last": corners.max(axis=0).tolist(),
-        "diameter": [np.round(view.place_of(end), 1).tolist() for end in lesion.diameter_ends_mm],
+        "diameter": [np.round(view.place_of(end), 1).tolist() for end in lesion.figures.diameter_ends_mm],
     }
 
 

@@ -3,6 +3,7 @@
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOM_KEYS = { "+": 1.4, "=": 1.4, "-": 1 / 1.4 };
 const LABEL_HEIGHT = 15;
+const MOST_NAMED_LESIONS = 8; // in one picture; more labels would hide the lesions
 const LEAST_NAMED_AREA = 260; // of a segment, in the page's pixels
 const MARGIN_PIXELS = 17; // room for the letters that name the sides
 const REMOVED_LAYER = "graft"; // its switch also hides a cut that is made of segments

@@ -262,7 +262,7 @@ class Pane {
       for (const { x, y } of diameter.map((end) => this.onScreen(end))) context.lineTo(x, y);
       context.stroke();
     }
-    return here.map(({ text, colour, first, last }) => {
+    return here.slice(0, MOST_NAMED_LESIONS).map(({ text, colour, first, last }) => {
       const [topLeft, bottomRight] = [this.onScreen(last), this.onScreen(first)];
       return { text, colour, places: placesAround(topLeft.x, topLeft.y, bottomRight.x, bottomRight.y) };
     });

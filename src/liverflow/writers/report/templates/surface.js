@@ -164,10 +164,10 @@ class Surface {
 // A segment is named on its visible face, and a lesion beside it. The largest come first.
 function labelsOn(raster, looks, density) {
   const patches = [...raster.patches()].sort(([, one], [, other]) => other.count - one.count);
-  return patches.flatMap(([owner, patch]) => {
+  return patches.flatMap(([owner, patch], rank) => {
     const { mesh, text, colour } = looks[owner];
     const [x, y, ...box] = [patch.x, patch.y, patch.left, patch.top, patch.right, patch.bottom].map((at) => at / density);
-    if (text && mesh.kind === "inside") return [{ text, colour, places: placesAround(...box) }];
+    if (mesh.kind === "inside") return text && rank < MOST_NAMED_LESIONS ? [{ text, colour, places: placesAround(...box) }] : [];
     if (!text || patch.count < LEAST_NAMED_AREA * density ** 2) return [];
     const isOwn = (place) => raster.owners[Math.round(place[1] * density) * raster.width + Math.round(place[0] * density)] === owner;
     return [{ text, colour: "#ffffff", places: [[x, y], ...placesAround(x - 8, y - 8, x + 8, y + 8).filter(isOwn)] }];
