@@ -82,7 +82,9 @@ def test_lesions_show_only_through_a_translucent_surface(show, planned):
 
     def lesions():
         red, green, _, _ = np.moveaxis(pixels(page, "surface"), 2, 0)
-        return ndimage.label(ndimage.binary_opening(red > 2.2 * green + 10, iterations=2))[1]
+        return ndimage.label(ndimage.binary_opening(red > 2.2 * green + 10, iterations=4))[
+            1
+        ]  # not their labels
 
     assert lesions() == 2
     page.uncheck("#surface input")
