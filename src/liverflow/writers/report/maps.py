@@ -13,7 +13,7 @@ from liverflow.imaging.grid import Orientation, bounding_box, carried, crop, gro
 from liverflow.imaging.slice_names import slice_axis
 from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.fat import EROSION_MM
-from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap, moved
+from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
 from liverflow.results.privacy import Gate
 from liverflow.writers.report.outlines import packed, placed_mask
 from liverflow.writers.report.pictures import scaled
@@ -102,17 +102,14 @@ def _named_maps(result: Result, view: View, gate: Gate, most_voxels: int) -> Ite
     measurer = MapMeasurer(result.scan, result.liver)
     organs = [region for region in result.found if region.structure.role == "organ"]
     for name, measured in result.maps.items():
-        image, source = (
-            moved(measured.image, -np.array(measured.offset_mm or (0, 0, 0))),
-            measured.image.source,
-        )
+        image, source = measured.in_scans_place(), measured.image.source
         masks = [placed_mask(region, result.scan) for region in organs]
         # A region that has no figure, or that was too small to lose a rim, shows none.
         cores = [
-            measurer.core(region, image) if measured.figures[region.name].rim_mm else mask
+            measurer.core(region, measured.image) if measured.figures[region.name].rim_mm else mask
             for region, mask in zip(organs, masks, strict=True)
         ]
-        layer, rim_mm = _layer(image, masks, cores, None, most_voxels), measurer.rim_mm(image)
+        layer, rim_mm = _layer(image, masks, cores, None, most_voxels), measurer.rim_mm(measured.image)
         has_figures = measured.figures["liver"].median is not None
         yield MapView(
             gate.text(name) or name,
@@ -122,7 +119,7 @@ def _named_maps(result: Result, view: View, gate: Gate, most_voxels: int) -> Ite
             (float(rim_mm.min()), float(rim_mm.max())),
             layer,
             _still(view, layer) if layer else None,
-            _histogram(measurer.values(result.liver, image)) if has_figures else None,
+            _histogram(measurer.values(result.liver, measured.image, measured.warp)) if has_figures else None,
             measured,
         )
 
