@@ -1,12 +1,17 @@
 """A slice is called what the user's own viewer calls it."""
 
+import json
+
 import numpy as np
 import pydicom
 import pytest
 
 import liverflow
 from liverflow.imaging.slice_names import slice_name_at, slice_names
+from liverflow.segmentation.findings import Finding
+from liverflow.writers.wording import summary
 from tests.dicom_builder import classic_series, write_enhanced
+from tests.results import result_of
 
 ARRAY = np.random.default_rng(0).integers(0, 900, (12, 10, 5)).astype(np.uint16)
 AFFINE = np.diag([-2.0, -2, 6, 1])
@@ -53,3 +58,23 @@ def test_a_real_series_whose_numbers_run_downwards(data):
     place_mm = np.multiply(header.ImagePositionPatient, [-1, -1, 1])
     assert slice_name_at(scan, place_mm) == f"image {header.InstanceNumber}"
     assert str(slice_names(scan)[60]) == "image 28"
+
+
+def test_every_output_names_the_image_of_a_finding(tmp_path):
+    scan = read_numbered(tmp_path, (15, 14, 13, 12, 11))
+    finding = Finding("touches_edge", "Look.", scan.position_mm((3, 4, 1)))
+    result = result_of(scan, ARRAY > 300, findings=(finding,))
+    result.save(tmp_path / "out", formats="report,sr,overlay")
+    assert json.loads((tmp_path / "out/result.json").read_text())["findings"][0]["slice_name"] == "image 14"
+    assert ("  Look. See image 14.", None) in summary(result)
+    for name in ("report.html", "liver.sr.dcm"):
+        assert b"See image 14" in (tmp_path / "out" / name).read_bytes()
+    overlay = map(pydicom.dcmread, sorted((tmp_path / "out/overlay").iterdir()))
+    assert [image.InstanceNumber for image in overlay] == [10, 15, 14, 13, 12, 11]
+
+
+def test_a_gap_is_named_by_the_images_beside_it(tmp_path):
+    read_numbered(tmp_path, (15, 14, 13, 12, 11))
+    (tmp_path / "3.dcm").unlink()
+    with pytest.raises(liverflow.InputError, match="between image 13 and image 11"):
+        liverflow.read(tmp_path)

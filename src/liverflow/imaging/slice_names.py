@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from liverflow.imaging.grid import Orientation
-from liverflow.imaging.volume import DicomFrame, Volume
+from liverflow.imaging.volume import Volume
 
 _AXIAL_PREFERENCE = 1.1  # of voxels that are nearly cubes, the axial planes count as the slices
 
@@ -40,15 +40,11 @@ def slice_names(scan: Volume, axis: int | None = None) -> list[SliceName]:
     """
     across = slice_axis(scan)
     axis = across if axis is None else axis
-    if axis != across:
-        in_plane = [other for other in range(3) if other != across]
-        word = ("column", "row")[in_plane.index(axis)]
-    elif len(scan.source.dicom_frames) == scan.shape[axis] and (
-        names := _as_in_a_pacs(scan.source.dicom_frames)
-    ):
+    frames = [(id(f.header), f.instance_number, f.frame_number or 1) for f in scan.source.dicom_frames]
+    if axis == across and len(frames) == scan.shape[axis] and (names := names_in_a_pacs(frames)):
         return names
-    else:
-        word = "slice"
+    in_plane = [other for other in range(3) if other != across]
+    word = "slice" if axis == across else ("column", "row")[in_plane.index(axis)]
     return [SliceName(word, number) for number in range(1, scan.shape[axis] + 1)]
 
 
@@ -59,18 +55,20 @@ def slice_name_at(scan: Volume, position_mm: Sequence[float]) -> str:
     return str(names[min(max(round(index), 0), len(names) - 1)])
 
 
-def _as_in_a_pacs(frames: Sequence[DicomFrame]) -> list[SliceName] | None:
-    """None where the headers do not tell the slices apart."""
+def names_in_a_pacs(frames: Sequence[tuple[Hashable, int | None, int]]) -> list[SliceName] | None:
+    """From each slice's file, that file's Instance Number, and its frame there, counted from 1.
+
+    None where those numbers do not tell the slices apart.
+    """
+    file_count = len({file for file, _, _ in frames})
     names = []
-    is_one_file = len(frames) > 1 and all(frame.header is frames[0].header for frame in frames)
-    is_a_file_each = len({id(frame.header) for frame in frames}) == len(frames)
-    for frame in frames:
-        if is_one_file and frame.frame_number:
-            names.append(SliceName("frame", frame.frame_number))
-        elif frame.instance_number is None:
+    for _, instance_number, frame_number in frames:
+        if file_count == 1 < len(frames):
+            names.append(SliceName("frame", frame_number))
+        elif instance_number is None:
             return None
-        elif is_a_file_each or not frame.frame_number:
-            names.append(SliceName("image", frame.instance_number))
+        elif file_count == len(frames):
+            names.append(SliceName("image", instance_number))
         else:
-            names.append(SliceName(f"image {frame.instance_number}, frame", frame.frame_number))
+            names.append(SliceName(f"image {instance_number}, frame", frame_number))
     return names if len(set(names)) == len(names) else None

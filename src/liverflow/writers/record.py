@@ -11,6 +11,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from liverflow.errors import InputError
+from liverflow.imaging.slice_names import slice_name_at
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.results.privacy import Gate, shown_scan
 from liverflow.results.record import (
@@ -54,7 +55,7 @@ def describe(result: Result, *, identify: bool) -> Record:
         volume_ml=liver.volume_ml,
         volume_interval_ml=liver.volume_interval_ml,
         imaged_volume_ml=liver.imaged_volume_ml,
-        findings=liver.findings,
+        findings=tuple(finding.named_on(scan) for finding in liver.findings),
         origin=_origin(liver.origin, gate),
         measurements=liver.measurements,
         **_split(liver, result),
@@ -103,6 +104,7 @@ def _lesion(lesion: Region, result: Result, gate: Gate) -> LesionRecord:
         volume_ml=lesion.volume_ml,
         imaged_volume_ml=lesion.imaged_volume_ml,
         **vars(lesion.lesion),
+        diameter_image=slice_name_at(result.scan, lesion.lesion.position_mm),
         maps={name: measured.figures[lesion.name].median for name, measured in result.maps.items()},
         tracking_uid=lesion.tracking_uid,
         follows=lesion.follows,
@@ -120,7 +122,7 @@ def _structure(region: Region, result: Result, gate: Gate) -> StructureRecord:
         imaged_volume_ml=region.imaged_volume_ml,
         share_percent=region.share_percent,
         share_interval_percent=region.share_interval_percent,
-        findings=region.findings,
+        findings=tuple(finding.named_on(result.scan) for finding in region.findings),
         origin=_origin(region.origin, gate),
         measurements=region.measurements,
         share_basis="functional" if region.is_of_operation else "total",

@@ -8,6 +8,7 @@ from pydicom.tag import Tag
 from pydicom.valuerep import STR_VR
 
 from liverflow.errors import InputError
+from liverflow.imaging.slice_names import slice_names
 from liverflow.imaging.volume import Volume
 
 _REQUIRED_OF_STACK = ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID")
@@ -22,7 +23,7 @@ def check_source(scan: Volume) -> None:
         for keyword in _REQUIRED_OF_IMAGE + (_REQUIRED_OF_STACK if index == 0 else ()):
             if not _UID_LETTERS.fullmatch(text_of(frame.header, keyword)):
                 raise InputError(
-                    f"{scan.source.path}: slice {index + 1} has no usable {keyword} {Tag(keyword)}, "
+                    f"{scan.source.path}: {slice_names(scan)[index]} has no usable {keyword} {Tag(keyword)}, "
                     "which DICOM output needs"
                 )
     if len({(frame.header.SOPInstanceUID, frame.frame_number) for frame in frames}) < len(frames):

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from liverflow.anatomy.operations import numerals
 from liverflow.anatomy.structures import STRUCTURES
+from liverflow.imaging.slice_names import slice_name_at
 from liverflow.results.privacy import shown_description
 
 if TYPE_CHECKING:
+    from liverflow.imaging.volume import Volume
     from liverflow.measurements.lesions import LesionFigures
     from liverflow.measurements.resection import Resection
     from liverflow.results.result import Result
@@ -30,13 +32,13 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
     if result.scan.is_slice and result.status in ("ok", "partial"):
         headline = _area(result)
     yield f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""), result.liver
-    yield from ((f"  {remark}", None) for remark in remarks(result.liver))
+    yield from ((f"  {remark}", None) for remark in remarks(result.liver, result.scan))
     if source.stack_id:
         description = shown_description(source, identify=False)
         yield f"stack: {source.stack_id}" + (f" {description!r}" if description else ""), None
     others = [region for region in result.regions.values() if region.structure.role != "lesion"][1:]
     # What several regions have in common is said once, after the last of them.
-    last = {remark: region for region in others for remark in remarks(region)}
+    last = {remark: region for region in others for remark in remarks(region, result.scan)}
     for region in others:
         yield region_line(region, result), region
         yield from ((f"  {remark}", None) for remark in last if last[remark] is region)
@@ -47,7 +49,7 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
 def region_line(region: Region, result: Result) -> str:
     """Where lesions are confirmed, each volume says whether it counts them."""
     if region.lesion:
-        return _lesion_line(region, region.lesion)
+        return _lesion_line(region, region.lesion, slice_name_at(result.scan, region.lesion.position_mm))
     title = region.title[0].lower() + region.title[1:]
     if region.structure.name not in STRUCTURES:  # a user's own label
         (drawn,) = region.origin.labels
@@ -70,14 +72,15 @@ def _share(region: Region) -> str:
     return f" ({region.share_percent:.1f} %)"
 
 
-def _lesion_line(region: Region, figures: LesionFigures) -> str:
+def _lesion_line(region: Region, figures: LesionFigures, slice_name: str) -> str:
     title = region.title.lower() + " (candidate)" * (region.standing == "candidate")
     if region.volume_ml is None:
         return (
             f"{title}: {'cut off by the end of the image' if region.status == 'partial' else region.status}"
         )
     segment = f", in segment {numerals([figures.segment])}" if figures.segment else ""
-    return f"{title}: {lesion_volume(region.volume_ml)}, {figures.longest_diameter_mm:.0f} mm across{segment}"
+    across = f"{figures.longest_diameter_mm:.0f} mm across on {slice_name}"
+    return f"{title}: {lesion_volume(region.volume_ml)}, {across}{segment}"
 
 
 def lesion_volume(volume_ml: float) -> str:
@@ -105,10 +108,10 @@ def _lesion_lines(result: Result) -> Iterator[tuple[str, Region | None]]:
         yield f"  and {len(smaller)} smaller, which result.json lists", None
 
 
-def remarks(region: Region) -> list[str]:
+def remarks(region: Region, scan: Volume) -> list[str]:
     note = region.origin.note
     notes = [f"{note[0].upper()}{note[1:]}."] if note else []
-    return notes + [finding.message for finding in region.findings]
+    return notes + [finding.named_on(scan).sentences for finding in region.findings]
 
 
 def _area(result: Result) -> str:

@@ -6,6 +6,7 @@ from statistics import median_low, mode
 
 import numpy as np
 
+from liverflow.imaging.slice_names import names_in_a_pacs
 from liverflow.imaging.volume import Array, SizeConflict
 from liverflow.readers.dicom.frames import Frame
 from liverflow.readers.space import LPS_TO_RAS, affine_of, size_conflict
@@ -53,7 +54,7 @@ def geometry_of(frames: list[Frame], doubt: str | None = None) -> Geometry:
     # From the ends, which averages out the rounding. A tilted stack keeps its shear.
     step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else lone_step
     axes = np.array([directions[0] * first.pixel_spacing[1], directions[1] * first.pixel_spacing[0], step])
-    fault = _repeats(places) or (_unevenness(positions, step, _normal(first)) if len(places) > 1 else None)
+    fault = _repeats(places) or (_unevenness(ordered, positions, step) if len(places) > 1 else None)
     return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), doubt or fault, typical(ordered))
 
 
@@ -92,14 +93,16 @@ def _repeats(places: list[list[Frame]]) -> str | None:
     return f"has {len(most)} images at each position, and nothing in the headers tells them apart"
 
 
-def _unevenness(positions: Array, step: Array, normal: Array) -> str | None:
-    gaps = np.diff(positions @ normal)
+def _unevenness(frames: list[Frame], positions: Array, step: Array) -> str | None:
+    gaps = np.diff(positions @ _normal(frames[0]))
     usual_mm = float(np.percentile(gaps, 50, method="lower"))
     widest = int(gaps.argmax())
     if gaps[widest] > 1.5 * usual_mm:
         expected = positions[widest] + np.diff(positions, axis=0)[widest] * usual_mm / gaps[widest]
+        names = names_in_a_pacs([(f.instance, f.instance_number, f.index + 1) for f in frames])
+        gap = f"the gap between {names[widest]} and {names[widest + 1]}" if names else "the gap there"
         return (
-            f"has a slice missing at {point(expected)}: the gap after slice {widest + 1} is "
+            f"has a slice missing at {point(expected)}: {gap} is "
             f"{gaps[widest]:.3g} mm, where the usual step is {usual_mm:.3g} mm"
         )
     errors_mm = np.linalg.norm(positions - positions[0] - np.outer(range(len(positions)), step), axis=1)

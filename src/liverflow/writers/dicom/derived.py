@@ -147,7 +147,9 @@ def put_in_study(dataset: Dataset, result: Result, kind: str) -> None:
     dataset.update(item(**copied, SeriesDescription=series_description(result, kind)))
     # Older planning systems refuse UTF-8, so it is declared only where some text needs it.
     said = (
-        text for region in result.found for text in (region.caption, algorithm_name(region), *remarks(region))
+        text
+        for region in result.found
+        for text in (region.caption, algorithm_name(region), *remarks(region, result.scan))
     )
     if not all(text.isascii() for text in (*copied.values(), *said)):
         dataset.SpecificCharacterSet = "ISO_IR 192"

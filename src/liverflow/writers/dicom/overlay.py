@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pydicom.uid import generate_uid
 from scipy.ndimage import binary_erosion
 
+from liverflow.imaging.slice_names import slice_names
 from liverflow.imaging.volume import Mask
 from liverflow.segmentation.regions import Region
 from liverflow.writers.dicom.derived import (
@@ -39,8 +40,11 @@ _HALO = 2  # pixels around a word, for its black edge
 
 
 def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
-    """A summary page, and then every slice in the scan's own order and orientation."""
+    """A summary page, and then every slice in the scan's own orientation and under its own number."""
     scan = result.scan
+    numbers = [name.number for name in slice_names(scan)]
+    if len(set(numbers)) < len(numbers):  # the frames of several files
+        numbers = list(range(1, len(numbers) + 1))
     extent_mm = scan.spacing_mm[:2] * scan.shape[:2]
     pixel_mm = extent_mm.max() / max(_LEAST_PIXELS, *scan.shape[:2])
     width, height = (max(round(side_mm / pixel_mm), 1) for side_mm in extent_mm)
@@ -59,13 +63,14 @@ def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes
         **new_series(9004),
     )
     capture.ConversionType, capture.BodyPartExamined = "WSD", "LIVER"
+    capture.InstanceNumber = min(numbers) - 1
     capture.BurnedInAnnotation = "NO"  # which asks whether the pixels identify the patient
     put_in_study(capture, result, "overlay")
     yield "overlay/0000.dcm", file_of(capture)
     capture.Columns, capture.Rows = width, height
     for k, picture in enumerate(_slices(result, drawn, (width, height), towards)):
         capture.SOPInstanceUID = capture.file_meta.MediaStorageSOPInstanceUID = generate_uid(prefix=None)
-        capture.InstanceNumber, capture.PixelData = k + 2, picture.tobytes()
+        capture.InstanceNumber, capture.PixelData = numbers[k], picture.tobytes()
         capture.SourceImageSequence = [image_reference(scan.source.dicom_frames[k])]
         yield f"overlay/{k + 1:04d}.dcm", file_of(capture)
 
@@ -75,13 +80,13 @@ def _slices(
 ) -> Iterator[Image.Image]:
     voxels, view = result.scan.array, View.of(result)
     notes = dict.fromkeys(region.origin.note for region in drawn if region.origin.note)
-    for k in range(voxels.shape[2]):
+    for k, name in enumerate(slice_names(result.scan)):
         grey = (255 * scaled(voxels[:, :, k].T, view.signal_range[0], view.white)).astype(np.uint8)
         picture = Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR).convert("RGB")
         for region in drawn:
             if (plane := plane_of(region, k)).any():
                 _outline(picture, plane, region.structure.colour)
-        heading = f"{result.liver.caption}, slice {k + 1}. Research use. Right edge: {towards[0]}"
+        heading = f"{result.liver.caption}, {name}. Research use. Right edge: {towards[0]}"
         _write(picture, [heading, *(note.capitalize() for note in notes)], margin=6)
         yield picture
 

@@ -135,7 +135,7 @@ def _group(
     words = [
         f"Status {region.status}{_NO_VOLUME.get(region.status, '')}.",
         *figures,
-        *remarks(region),
+        *remarks(region, result.scan),
         NOTICE,
     ]
     comment = sr.TextContentItem(concept(("121106", "DCM", "Comment")), " ".join(words), "CONTAINS")

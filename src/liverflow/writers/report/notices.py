@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from math import dist
 from typing import TYPE_CHECKING
 
-from liverflow.imaging.slice_names import slice_name_at
 from liverflow.imaging.volume import Volume
 from liverflow.segmentation.findings import Finding
 from liverflow.writers.report.advice import advice_for
@@ -59,7 +58,7 @@ def _notice(group: list[Titled], scan: Volume, in_review: bool) -> Notice:
     title, first = group[0]
     messages = dict.fromkeys(finding.message for _, finding in group)
     advice = dict.fromkeys(advice_for(finding.code, scan, in_review=in_review) for _, finding in group)
-    slice_name = slice_name_at(scan, first.position_mm) if first.position_mm else None
+    slice_name = first.named_on(scan).slice_name
     return Notice(
         first.code, title, " ".join(messages), " ".join(filter(None, advice)), first.position_mm, slice_name
     )
