@@ -9,8 +9,9 @@ from pydicom.uid import CTImageStorage, EnhancedCTImageStorage, SecondaryCapture
 
 import liverflow
 from liverflow import InputError, Volume
+from liverflow.cli import main
 from liverflow.imaging.grid import crop, to_ras, upright
-from liverflow.readers import list_stacks, read
+from liverflow.readers import list_stacks, read, read_image
 from tests.dicom_builder import classic_series, ct_series, enhanced_image, item, save, write_series
 from tests.readers.scans import AXIAL, CORONAL, assert_same_in_space, body, refusal, write_nifti
 
@@ -140,3 +141,19 @@ def test_a_volume_stays_ct_on_any_grid():
 def test_the_water_flow_refuses_ct():
     with pytest.raises(InputError, match="is CT, but the water flow is for MRI alone"):
         liverflow.segment(Volume(HOUNSFIELD, AXIAL), method="waterflow")
+
+
+def test_a_result_on_ct_gives_hounsfield_units_and_nothing_of_mri(tmp_path, data, capsys):
+    real = read(data / "other/ct-abdomen.nii.gz")
+    save(ct_series(real.array, real.affine), tmp_path / "scan")
+    options = ["--structures", "spleen", "--fat-fraction", "--format", "nifti,report,seg,sr", "--json"]
+    main(["segment", str(tmp_path / "scan"), "-o", str(tmp_path / "out"), *options])
+    printed = capsys.readouterr()
+    record = json.loads(printed.out)
+    assert (record["modality"], record["measurements"]["fat_fraction"]) == ("CT", None)
+    assert "fat_not_mri" in [finding["code"] for finding in record["findings"]]
+    voxels = read(tmp_path / "scan").array
+    for name, region in (("liver", record), ("spleen", record["structures"]["spleen"])):
+        mean_hu = voxels[read_image(tmp_path / f"out/{name}.nii.gz").array > 0].mean()
+        assert 20 < region["measurements"]["mean_hu"] == pytest.approx(mean_hu)
+        assert f"{name} on CT: mean {mean_hu:.0f} HU" in printed.err

@@ -2,20 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from liverflow.cohort.inputs import Input, stamp_of
 from liverflow.cohort.sorting import DERIVATIVES, sorted_folders
 from liverflow.errors import InputError
+from liverflow.imaging.grid import corners_mm
+from liverflow.imaging.volume import Volume
 from liverflow.readers import is_image_file
 from liverflow.readers.bids_names import entities_of, suffix_of
 from liverflow.readers.images.formats import open_image
-from liverflow.readers.ranking import Facts, demerits
+from liverflow.readers.images.image import Image
+from liverflow.readers.ranking import Demerits, Facts, demerits
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.sorting import map_name
 from liverflow.readers.space import plane_of
@@ -27,7 +30,18 @@ _ANATOMY = {"T1w": "T1", "inplaneT1": "T1"} | dict.fromkeys(
     ("T2w", "PDw", "T2starw", "MEGRE", "VFA", "MESE", "inplaneT2", "ct", "CT"), "other"
 )
 _MASKS = ("mask", "dseg", "probseg")
+_MOST_OVERLAP = 0.6  # of two stations, as a share of the shorter one's height
 _Visit = tuple[str, str]
+
+
+class _Standing(NamedTuple):
+    demerits: Demerits
+    suffix_place: int
+    heights_mm: tuple[float, float]  # its lowest and its highest point
+
+    def overlaps(self, other: "_Standing") -> bool:
+        lows, highs = zip(self.heights_mm, other.heights_mm, strict=True)
+        return bool(min(highs) - max(lows) >= _MOST_OVERLAP * min(np.subtract(highs, lows)))
 
 
 def is_bids(root: Path) -> bool:
@@ -35,14 +49,21 @@ def is_bids(root: Path) -> bool:
     return listing.holds(DESCRIPTION_NAME) and any(entry.name.startswith("sub-") for entry in listing.folders)
 
 
-def read_bids(root: Path) -> list[Input]:
-    """One input for each visit. Every other image follows, with why it is left out."""
+def read_bids(root: Path, with_liver: Callable[[list[list[Path]]], list[Path]] | None = None) -> list[Input]:
+    """One input for each visit. Every other image follows, with why it is left out.
+
+    `with_liver` picks one from each list of images that lie at different heights of the body.
+    """
     raw, derived = _by_visit(root, "sub-"), _by_visit(root / DERIVATIVES, "")
     inputs, left_out = [], {root / DERIVATIVES: DERIVATIVES} if (root / DERIVATIVES).is_dir() else {}
+    ranked = {visit: _ranked([path for path in paths if _is_anatomy(path)]) for visit, paths in raw.items()}
+    chosen = {visit: next(iter(scans), None) for visit, scans in ranked.items()}
+    stations = {visit: found for visit, scans in ranked.items() if len(found := _stations(scans)) > 1}
+    if stations and with_liver:
+        chosen |= dict(zip(stations, with_liver(list(stations.values())), strict=True))
     for visit in sorted(raw, key=_order):
         maps = _maps([*raw[visit], *derived[visit]])
-        scans = _ranked([path for path in raw[visit] if _is_anatomy(path)])
-        best = scans[0] if scans else None
+        scans, best = ranked[visit], chosen[visit]
         for path in raw[visit]:
             if path != best and path not in maps.values():
                 left_out[path] = "not the best image" if path in scans else "not anatomy"
@@ -106,30 +127,50 @@ def _is_anatomy(path: Path) -> bool:
     return kind.component == "magnitude" and not kind.surely_derived and not map_name(path)
 
 
-def _ranked(scans: Sequence[Path]) -> list[Path]:
-    """Best first, by the rule for the series of a DICOM study."""
-    if len(scans) < 2:
-        return list(scans)
-    ranks = {}
-    for runs in _alike_but_for("run", scans):
+def _ranked(scans: Sequence[Path]) -> dict[Path, _Standing | None]:
+    """Best first, by the rule for the series of a DICOM study. A lone or damaged image has no standing."""
+    standings = {}
+    for runs in _in_runs(scans) if len(scans) > 1 else ():
         for place, path in enumerate(runs):
             with suppress(InputError):
-                facts = _facts(path)
-                facts = replace(facts, time_point=place if facts.acquisition.after_contrast else 0)
-                ranks[path] = demerits(facts), list(_ANATOMY).index(suffix_of(path) or "")
-    return sorted(ranks, key=ranks.__getitem__) + [path for path in scans if path not in ranks]
+                image = open_image(path)
+                heights_mm = corners_mm(Volume(np.broadcast_to(0, image.shape[:3]), image.affine))[2]
+                standings[path] = _Standing(
+                    demerits(_facts(path, image, place)),
+                    list(_ANATOMY).index(suffix_of(path) or ""),
+                    (heights_mm.min(), heights_mm.max()),
+                )
+    order = sorted(standings, key=lambda path: standings[path][:2])
+    return {path: standings.get(path) for path in (*order, *scans)}
 
 
-def _alike_but_for(entity: str, paths: Sequence[Path]) -> list[list[Path]]:
-    """Each group in the order of that entity's number."""
+def _in_runs(paths: Sequence[Path]) -> list[list[Path]]:
+    """Those whose names differ only in the run, in the order of its number."""
     groups = defaultdict(list)
     for path in sorted(paths, key=lambda path: _numbered(path.name)):
-        groups[re.sub(rf"_{entity}-[A-Za-z0-9]+", "", path.name)].append(path)
+        groups[re.sub(r"_run-\d+", "", path.name)].append(path)
     return list(groups.values())
 
 
-def _facts(path: Path) -> Facts:
-    sidecar, image, suffix = sidecar_of(path), open_image(path), suffix_of(path) or ""
+def _stations(ranked: Mapping[Path, _Standing | None]) -> list[Path]:
+    """The best image at each height of the body, of those that are as fit to be segmented as the first."""
+    standings = {path: standing for path, standing in ranked.items() if standing}
+    found: list[Path] = []
+    for path, standing in standings.items():
+        if found and standing.demerits.faults > standings[found[0]].demerits.faults:
+            break
+        is_new_chunk = _chunk(path) not in (None, *map(_chunk, found))
+        if is_new_chunk or not any(standing.overlaps(standings[other]) for other in found):
+            found.append(path)
+    return found
+
+
+def _chunk(path: Path) -> str | None:
+    return entities_of(path.name).get("chunk")
+
+
+def _facts(path: Path, image: Image, run: int) -> Facts:
+    sidecar, suffix = sidecar_of(path), suffix_of(path) or ""
     spacing_mm = np.linalg.norm(image.affine[:3, :3], axis=0)
     # The thickest voxels tell the acquired plane, as a file may store its axes in any order.
     across = int(np.argmax(spacing_mm * [1, 1, 1.1]))
@@ -144,4 +185,5 @@ def _facts(path: Path) -> Facts:
         slice_step_mm=float(spacing_mm[across]),
         weighting=_ANATOMY[suffix],
         kernel=sidecar.text("ConvolutionKernel"),
+        time_point=run if sidecar.acquisition.after_contrast else 0,
     )

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from unicodedata import normalize
 
 from liverflow.cohort.inputs import Input, stamp_of
 from liverflow.errors import InputError
@@ -149,6 +150,8 @@ def _completed(found: Input, given: Mapping[str, str]) -> Input:
 def _number(text: str | None, name: str, unit: str) -> float | None:
     if text is None:
         return None
-    if not (number := re.fullmatch(rf"(\d+([.,]\d+)?(e\+?\d+)?)\s*({unit})?", text.lower())):
+    if not (
+        number := re.fullmatch(rf"(\d+([.,]\d+)?(e\+?\d+)?)\s*({unit})?", normalize("NFKC", text).lower())
+    ):
         raise InputError(f"the {name} {printable(text)!r} is not a number in {unit}")
     return float(number[1].replace(",", "."))

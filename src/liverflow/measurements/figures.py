@@ -37,6 +37,7 @@ class Measurements:
     standard_volume: StandardVolume | None = None
     fat_fraction: FatFraction | None = None
     labels: tuple[LabelVolume, ...] = ()
+    mean_hu: float | None = None  # on CT
 
 
 def take_measurements(
@@ -60,11 +61,13 @@ def take_measurements(
     def inside(array: Array) -> Array:
         return array[box].transpose(order)[liver]
 
+    signal = signal_statistics(inside(scan.array), None if missing is None else inside(missing))
     return Measurements(
         imaged_volume_ml=volume_ml,
         craniocaudal_span_mm=craniocaudal_span_mm(liver, affine) if whole else None,
         surface_area_cm2=surface_area_cm2(liver, affine) if whole else None,
-        signal=signal_statistics(inside(scan.array), None if missing is None else inside(missing)),
+        signal=signal,
+        mean_hu=signal.mean if scan.is_ct else None,
         standard_volume=standard_volume(volume_ml, body) if whole and body else None,
         fat_fraction=fat_fraction,
         labels=tuple(

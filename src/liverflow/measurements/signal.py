@@ -9,7 +9,7 @@ from liverflow.imaging.volume import Array, Mask
 
 @dataclass(frozen=True)
 class Signal:
-    """In the scan's own arbitrary units."""
+    """In the scan's own arbitrary units, or on CT in Hounsfield units."""
 
     # Each is None if no voxel has a value.
     mean: float | None = None

@@ -101,7 +101,9 @@ def _with_liver_figures(result: Result, options: Options, study: Path | Study | 
     scan = result.scan
     body, findings = find_body_size(scan.source.patient, options.height_cm, options.weight_kg)
     fat_fraction = fat_map = None
-    if options.fat_fraction:
+    if options.fat_fraction and scan.is_ct:
+        findings += (Finding("fat_not_mri", "No fat fraction: it needs MRI, and the scan is CT."),)
+    elif options.fat_fraction:
         from liverflow.pipeline.fat_pair import fat_fraction_of
 
         named = options.fat_fraction if isinstance(options.fat_fraction, Mapping) else None

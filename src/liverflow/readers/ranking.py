@@ -68,6 +68,11 @@ class Demerits(NamedTuple):
     echo_time_ms: float
     time_point: int
 
+    @property
+    def faults(self) -> tuple[float, ...]:
+        """Those that say whether a series is fit to be segmented at all. The others are preferences."""
+        return self[: self._fields.index("coverage_missing")]
+
 
 def demerits(facts: Facts) -> Demerits:
     kind, is_ct = facts.kind, facts.modality == "CT"

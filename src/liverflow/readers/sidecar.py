@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from liverflow.imaging.volume import Acquisition
 from liverflow.readers.bids_names import entities_of, inherited_sidecars, labels_of
@@ -19,6 +20,7 @@ from liverflow.readers.terms import Terms, after_contrast, kind_from, mr_acquisi
 _MAX_BYTES = 1 << 20
 # dcm2niix cuts each value of Image Type at its underscores, which would make FAT_FRAC a fat image.
 _CUT_TERMS = r"(FAT|WATER)\\FRAC\w*|(IN|OPP|OUT|OUT\\OF)\\PHASE|[RT]2\\STAR"
+_MODALITIES = ("MR", "CT", "PT", "NM", "US", "CR", "DX", "XA")
 _PARTS: dict[str, Component] = {"phase": "phase", "real": "real", "imag": "imaginary"}
 
 
@@ -46,8 +48,10 @@ class Sidecar:
 
     @property
     def modality(self) -> str | None:
-        stated = self.text("Modality").upper()
-        return {"MRI": "MR"}.get(stated, stated) or None
+        """As DICOM names it. None for anything else, such as the "T1w" that people write there."""
+        stated = normalize("NFKC", self.text("Modality")).upper().rstrip(".")
+        stated = {"MRI": "MR", "PET": "PT"}.get(stated, stated)
+        return stated if stated in _MODALITIES else None
 
     @property
     def description(self) -> str:

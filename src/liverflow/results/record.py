@@ -204,6 +204,7 @@ class Record(_RegionRecord, frozen=True, kw_only=True):
     format_version: Annotated[int, Meta(ge=1)]
     input: str | None
     stack: StackRecord
+    modality: Annotated[Literal["MR", "CT"], Meta(description="MR unless the scan is known to be CT.")] = "MR"
     synthetic: bool
     mask_supplied: bool
     supplied_mask: str | None

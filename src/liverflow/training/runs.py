@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from liverflow.errors import InputError, OutputError, require_extra
 from liverflow.evaluation import dice
+from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.methods.loading import method_for
 from liverflow.modelfile import ModelFile, model_path, shipped_model_path
 from liverflow.training.pairs import Pair, read_pairs
@@ -49,7 +50,10 @@ def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[H
     elif plan.start != Plan.start or plan.steps is not None:
         raise InputError("--start and --steps apply only to the network")
     _check_output(output)
-    training, held_back = _split(read_pairs(data, label=plan.label), plan)
+    pairs = read_pairs(data, label=plan.label)
+    if plan.method != "network" and (of_ct := [pair.name for pair in pairs if pair.scan.is_ct]):
+        raise InputError(f"{of_ct[0]}: is CT, but the water flow is for MRI alone")
+    training, held_back = _split([replace(p, scan=in_soft_tissue_window(p.scan)) for p in pairs], plan)
 
     if plan.method == "network":
         model = _train_network(training, output, plan, parent, progress)

@@ -61,6 +61,7 @@ def describe(result: Result, *, identify: bool) -> Record:
         **_split(liver, result),
         input=shown_scan(source, identify),
         stack=stack,
+        modality=scan.modality,
         synthetic=source.synthetic,
         mask_supplied=result.supplied,
         supplied_mask=gate.path(liver.origin.path),

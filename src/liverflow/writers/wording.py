@@ -146,6 +146,10 @@ def _resection_figures(resection: Resection) -> Iterator[str]:
 def _further_figures(result: Result) -> Iterator[str]:
     if result.resection:
         yield from _resection_figures(result.resection)
+    for region in result.found:
+        mean_hu = region.measurements.mean_hu if region.measurements else None
+        if mean_hu is not None and region.status in ("ok", "partial"):
+            yield f"{region.name} on CT: mean {mean_hu:.0f} HU"
     if measured := result.measurements:
         if standard := measured.standard_volume:
             vauthey = f", {standard.vauthey.ratio:.2f} (Vauthey)" if standard.vauthey else ""

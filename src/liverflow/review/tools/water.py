@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import Box, bounding_box
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.waterflow.flow import WALL, pour
@@ -45,7 +46,7 @@ class Landscape:
     def __init__(self, scan: Volume, mask: Mask, probability: Array | None, scale: Scale = ORGAN) -> None:
         self.grid = CoarseGrid(scan.shape, scan.spacing_mm, scale.step_mm)
         self.scale = scale
-        signal = self.grid.down(scan.array)
+        signal = self.grid.down(in_soft_tissue_window(scan).array)
         window = np.where(self.grid.spacing_mm.argsort().argsort() < 2, 3, 1)  # within the acquired slice
         self.signal = ndimage.median_filter(signal - np.percentile(signal, 1), window)
         self.first_shares = self.grid.shares(mask)
