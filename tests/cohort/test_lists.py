@@ -120,7 +120,11 @@ def test_a_list_gives_the_wide_table_the_long_one_and_the_changes(root, out, add
     assert (change["from_visit"], change["exceeds_repeatability"]) == ("month 3", "yes")
     assert float(change["change_percent"]) == pytest.approx(-27, abs=4)
     page = (out / "index.html").read_text()
-    assert page.count("<polyline") == 1 and "exceeds the repeatability" in page and "<b>&lt;b&gt;</b>" in page
+    assert (
+        page.count("<polyline") == 1
+        and "exceeds the repeatability" in page
+        and "<bdi>&lt;b&gt;</bdi>" in page
+    )
 
     write_map(root / "ff1.nii.gz", root / "a.nii.gz", 5)
     (root / "list.csv").write_text((root / "list.csv").read_text().replace("=done", "left"))

@@ -2,8 +2,9 @@ import re
 
 from playwright.sync_api import sync_playwright
 
+from liverflow.store.index import PAGE_SIZE
 from liverflow.store.rows import Row
-from liverflow.store.summary import PAGE_SIZE, write_summary
+from liverflow.store.summary import write_summary
 from liverflow.store.workspace import claim
 
 
@@ -18,7 +19,7 @@ def test_ten_thousand_scans_are_paged_with_the_doubtful_first(out):
     ]
     summarise(out, [*rows, Row("last.nii", "doubtful", None, 900.0, mask="automatic", folder="last")])
     pages = {path.name: path.read_text() for path in out.glob("index*.html")}
-    assert sum(page.count("<article>") for page in pages.values()) == 10_000
+    assert sum(page.count("<article ") for page in pages.values()) == 10_000
     shown = re.findall(r'<img loading="lazy" alt="" src="(\w+)/', pages["index.html"])
     assert shown[0] == "last" and len(shown) == PAGE_SIZE
     assert "900 mL" not in pages["index.html"]

@@ -69,8 +69,8 @@ def run(arguments: Namespace) -> int:
     from liverflow.jobs.job import Recipe
     from liverflow.pipeline import Options
     from liverflow.readers.refusals import printable
+    from liverflow.store.index import count_statuses, page_name
     from liverflow.store.rows import TABLE_NAME
-    from liverflow.store.summary import count_statuses, page_name
 
     runner = _runner(arguments)
     options = Options(

@@ -24,8 +24,8 @@ from liverflow.store.collection import Collection
 from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.identity import trails_to
+from liverflow.store.index import page_name
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
-from liverflow.store.summary import page_name
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.system.files import writing
 from liverflow.system.walk import list_folder

@@ -18,8 +18,8 @@ from liverflow.review import display
 from liverflow.review.case import Case
 from liverflow.review.tools.water import Flood, Landscape
 from liverflow.store.collection import Collection
+from liverflow.store.index import REVIEW_ORDER
 from liverflow.store.rows import Row
-from liverflow.store.summary import REVIEW_ORDER
 
 OPEN_CASES = 3  # the one before, this one and the next
 
