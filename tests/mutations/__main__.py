@@ -29,8 +29,10 @@ import numpy as np
 from liverflow import LiverflowError
 from liverflow.modelfile import ModelFile, shipped_model_path
 from tests.mutations.changes import CHANGES, cut_short
+from tests.mutations.other_programs import other_programs
 from tests.mutations.targets import GROUPS, StandIn
 
+GROUPS["other_programs"] = other_programs
 MEMORY_CAP_BYTES = 2 * 1024**3
 TIME_CAP_SECONDS = 60
 
@@ -69,7 +71,7 @@ def outcomes_of(name, target, valid, seeds):
         return shutil.copytree(valid, folder)
 
     expected = None
-    for use in target.uses * (name != "rtstruct"):  # which is refused even when whole
+    for use in target.uses:
         expected = use(restore())
     for seed in seeds:
         chance = random.Random(f"{name} {seed}")

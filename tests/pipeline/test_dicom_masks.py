@@ -105,7 +105,7 @@ def test_the_frames_of_an_enhanced_file_decide(tmp_path, voxels, affine, liver, 
     assert series_drawn_on(tmp_path / f"out/liver.{name}.dcm", stacks) == stacks[1].source.stack_id
 
 
-def rtstruct(path, scan, rois):
+def rtstruct(path, scan, rois, *, preamble=False):
     """`rois` gives each name its contours, in the scan's indices."""
 
     def contour(points):
@@ -114,13 +114,14 @@ def rtstruct(path, scan, rois):
 
     dataset = item(
         SOPClassUID=RTStructureSetStorage,
+        SOPInstanceUID="1.2",
         StructureSetROISequence=[item(ROINumber=n, ROIName=name) for n, name in enumerate(rois, 1)],
         ROIContourSequence=[
             item(ReferencedROINumber=n, ContourSequence=[contour(points) for points in contours])
             for n, contours in enumerate(rois.values(), 1)
         ],
     )
-    dataset.save_as(path, implicit_vr=True)  # with no preamble, as older planning systems write it
+    dataset.save_as(path, implicit_vr=True, enforce_file_format=preamble)  # older systems write none
     return path
 
 
@@ -162,3 +163,19 @@ def test_a_structure_set_by_plastimatch(tmp_path, program, nifti, voxels, affine
     subprocess.run([program("plastimatch"), "convert", *arguments], check=True, capture_output=True)
     (path,) = (tmp_path / "rt").glob("rtss*")
     assert np.array_equal(liverflow.measure(folder, path, reviewed_by="x").mask, holed)
+
+
+@pytest.mark.parametrize("has_lengths", [True, False])
+def test_a_structure_set_that_is_cut_short_is_refused(tmp_path, scan, has_lengths):
+    path = rtstruct(
+        tmp_path / "a.dcm", scan, {"Liver": [square(4.5, 20.5, k) for k in (3, 4)]}, preamble=True
+    )
+    dataset = pydicom.dcmread(path)
+    for element in dataset.iterall():
+        element.is_undefined_length = element.VR == "SQ" and not has_lengths
+    dataset.save_as(path)
+    content = path.read_bytes()
+    for length in range(len(content) - 260, len(content), 2):
+        path.write_bytes(content[:length])
+        with pytest.raises(InputError):
+            read_mask(path, scan)

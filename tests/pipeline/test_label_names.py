@@ -218,3 +218,10 @@ def test_evaluate_counts_a_tumour_but_no_kidney_and_says_so(tmp_path, data, refe
     nibabel.Nifti1Image(liver.astype("u1"), image.affine).to_filename(tmp_path / "a.nii")
     (case,) = compare(tmp_path / "a.nii", data / reference)
     assert (case.scores.dice, case.notes) == (1, (f"The reference's liver {note}",))
+
+
+def test_two_livers_in_a_folder_are_not_joined(tmp_path, nifti, scan, liver, tumour):
+    nifti("liver.nii.gz", liver)
+    nifti("liver-edited.nii.gz", liver & ~tumour)
+    with pytest.raises(InputError, match="are both the liver"):
+        measure(scan, tmp_path)

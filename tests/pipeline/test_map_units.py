@@ -87,6 +87,7 @@ def test_no_map_is_measured_on_ct(abdomen):
         ("SIEMENS", "DIXON FAT DIS2D", 1),
         ("SIEMENS", "DIXON IN_PHASE DIS2D", 1),
         ("SIEMENS", "DIXON OPP_PHASE", 1),
+        ("SIEMENS", "M FAT_SAT", 1),
         ("GE MEDICAL SYSTEMS", "DIXON R2_STAR_MAP", 1),
         ("Philips Medical Systems", "FF FF DERIVED", 0.05),
         ("Philips Medical Systems", "T2_STAR_UNSPECIF T2_STAR UNSPECIFIED", 0.05),

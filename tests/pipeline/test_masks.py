@@ -207,10 +207,10 @@ def test_a_segment_named_as_another_organ_is_not_counted_unasked(tmp_path, scan,
         liverflow.measure(scan, write_slicer(tmp_path / "a.seg.nrrd", [lobes], scan.affine, segments))
 
 
-def write_seg(path, images, labels, kind):
+def write_seg(path, images, labels, kind, names=("Right", "Left")):
     descriptions = [
         highdicom.seg.SegmentDescription(number, name, codes.SCT.Organ, codes.SCT.Liver, "MANUAL")
-        for number, name in enumerate(["Right", "Left"], 1)
+        for number, name in enumerate(names, 1)
     ]
     pixels = labels.T if kind != "FRACTIONAL" else np.stack([labels.T == 1, labels.T == 2], -1) * 0.6 + 0.2
     identity = (generate_uid(), 2, generate_uid(), 1, "Tests", "Tests", "1", "1")

@@ -19,7 +19,7 @@ from liverflow.readers.terms import Terms, after_contrast, kind_from, mr_acquisi
 
 _MAX_BYTES = 1 << 20
 # dcm2niix cuts each value of Image Type at its underscores, which would make FAT_FRAC a fat image.
-_CUT_TERMS = r"(FAT|WATER)\\FRAC\w*|(IN|OPP|OUT|OUT\\OF)\\PHASE|[RT]2\\STAR"
+_CUT_TERMS = r"(FAT|WATER)\\(FRAC|SAT|SUP|EXC)\w*|(IN|OPP|OUT|OUT\\OF)\\PHASE|[RT]2\\STAR"
 _MODALITIES = ("MR", "CT", "PT", "NM", "US", "CR", "DX", "XA")
 _PARTS: dict[str, Component] = {"phase": "phase", "real": "real", "imag": "imaginary"}
 

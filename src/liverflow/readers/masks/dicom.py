@@ -5,20 +5,28 @@ from __future__ import annotations
 from io import BytesIO
 from pathlib import Path
 
+from liverflow.errors import InputError
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.masks.pieces import Legend
 from liverflow.segmentation.marks import DICOM_CREATOR, DICOM_GROUP, marks_in
 
 # isort: split
 from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
+from pydicom.dataelem import RawDataElement
 
 KINDS = "a NIfTI, NRRD, MetaImage, DICOM SEG or RTSTRUCT mask"
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def read_dataset(path: Path) -> Dataset:
     """From memory: from a file, pydicom allocates any length that is claimed."""
     content = path.read_bytes()
-    return dcmread(BytesIO(content), force=content[:2] in (b"\x02\0", b"\x08\0"))  # some have no preamble
+    dataset = dcmread(BytesIO(content), force=content[:2] in (b"\x02\0", b"\x08\0"))  # some have no preamble
+    # pydicom reads a sequence as far as the file goes, which would lose the last contours unsaid.
+    stored = (element for element in dataset.values() if isinstance(element, RawDataElement))
+    if any(len(element.value or b"") < element.length < _UNDEFINED_LENGTH for element in stored):
+        raise InputError(f"{path}: is cut short")
+    return dataset
 
 
 def legend_of(item: Dataset, name: str, coded: Attributes | None) -> Legend:

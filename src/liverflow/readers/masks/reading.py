@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.anatomy.label_names import meaning_of
-from liverflow.anatomy.structures import STRUCTURES
+from liverflow.anatomy.structures import LIVER, STRUCTURES
 from liverflow.errors import InputError
 from liverflow.imaging.grid import enclosing, inside
 from liverflow.imaging.volume import Array, Mask, Volume
@@ -140,9 +140,12 @@ def _folder_pieces(folder: Path, scan: Volume) -> list[Piece]:
     with refusing(folder, "a folder"):
         paths = sorted(path for path in folder.iterdir() if path.name.lower().endswith((".nii", ".nii.gz")))
     groups = {row.group for row in STRUCTURES.values()}
+    meanings = {path: meaning_of(image_stem(path)).structure for path in paths}
+    if len(livers := [path.name for path in paths if meanings[path] is LIVER]) > 1:
+        raise InputError(f"{folder}: {livers[0]} and {livers[1]} are both the liver; give one file")
     pieces: list[Piece] = []
     for path in paths:
-        if (stem := image_stem(path)) in groups or meaning_of(stem).structure:
+        if (stem := image_stem(path)) in groups or meanings[path]:
             for piece in nifti_pieces(path, scan):
                 name = f"{_NUMBERED[stem]} {piece.label}" if stem in _NUMBERED else stem
                 legend = piece.legend if piece.legend != Legend() else Legend(name)

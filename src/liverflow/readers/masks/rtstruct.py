@@ -28,6 +28,8 @@ _TYPES_THAT_TELL = ("GTV", "EXTERNAL", "SUPPORT")
 
 def rtstruct_pieces(rtstruct: Dataset, path: Path, scan: Volume) -> list[Piece]:
     """One piece for each ROI in each slice. Points and open lines enclose nothing."""
+    if "ROIContourSequence" not in rtstruct:
+        raise InputError(f"{path}: is cut short, or has no contours")
     observations = {
         int(item.ReferencedROINumber): item for item in rtstruct.get("RTROIObservationsSequence") or ()
     }
@@ -35,7 +37,7 @@ def rtstruct_pieces(rtstruct: Dataset, path: Path, scan: Volume) -> list[Piece]:
     first = 1 if 0 in rois else 0  # some count from 0, which is no label
     to_scan = np.linalg.solve(scan.affine, LPS_TO_RAS)
     pieces = []
-    for item in rtstruct.get("ROIContourSequence") or ():
+    for item in rtstruct.ROIContourSequence:
         number = int(item.ReferencedROINumber)
         legend = _legend(rois[number], Attributes.of(observations.get(number, Dataset())))
         polygons = [points @ to_scan[:3, :3].T + to_scan[:3, 3] for points in _closed_contours(item, path)]
