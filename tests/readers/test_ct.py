@@ -157,3 +157,4 @@ def test_a_result_on_ct_gives_hounsfield_units_and_nothing_of_mri(tmp_path, data
         mean_hu = voxels[read_image(tmp_path / f"out/{name}.nii.gz").array > 0].mean()
         assert 20 < region["measurements"]["mean_hu"] == pytest.approx(mean_hu)
         assert f"{name} on CT: mean {mean_hu:.0f} HU" in printed.err
+    assert f"mean HU</th><td><b>{mean_hu:.0f}<" in (tmp_path / "out/report.html").read_text("utf-8")
