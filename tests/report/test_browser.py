@@ -121,6 +121,7 @@ def test_the_least_sure_slices_are_one_click_away(show, segmented):
 
 def test_a_finding_leads_to_its_place(show, segmented):
     page = show(segmented("doubtful", findings=(Finding("a", "Here.", (-46.5, 21.0, -62.5)),)))
+    page.locator("#axial input").fill("30")
     page.get_by_text("See slice 8").press("Enter")
     places = [text.split(" · ")[1] for text in page.locator(".pane output").all_inner_texts()]
     assert places == ["I 63 mm", "A 21 mm", "L 47 mm"]

@@ -17,6 +17,7 @@ from liverflow.segmentation.findings import Finding
 from liverflow.writers.report import pages
 from liverflow.writers.report.advice import ADVICE, advice_for
 from liverflow.writers.report.document import render_report, thumbnail
+from liverflow.writers.report.notices import findings_of
 from liverflow.writers.report.shares import divisions, rounded_shares
 from liverflow.writers.report.view import View
 from liverflow.writers.report.viewer import greys
@@ -169,6 +170,14 @@ def test_two_findings_at_one_place_are_one(segmented):
     text = words(render_report(segmented("doubtful", findings=findings)))
     assert "Left out. Missing. See slice 27 If that is liver" in text and text.count("If that is liver") == 1
     assert "Taken in. See slice 15" in text
+
+
+def test_a_finding_that_all_segments_share_is_theirs_once(planned):
+    doubt = Finding("looks_resected", "Odd shape.")
+    segments = [region.doubted(doubt) for region in planned.found if region.structure.group == "segments"]
+    assert [title for title, each in findings_of(planned.with_regions(*segments)) if each == doubt] == [
+        "Segments"
+    ]
 
 
 def test_shares_are_of_the_functional_liver_and_add_up(planned):

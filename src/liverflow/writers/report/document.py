@@ -33,7 +33,7 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         return render_slice_report(result, identify=identify, index_href=index_href)
     view, heading = View.of(result), heading_of(result, identify=identify, index_href=index_href)
     shown_cuts, map_views = cuts.cuts_of(result, view), maps.map_views(result, view, heading.gate)
-    first_mm = _first_place_mm(view, shown_cuts)
+    first_mm = _first_place_mm(result, view, shown_cuts)
     stills = three_stills(view, view.voxel_at(first_mm), STILL_PIXELS)
     stages = shown_stages(result.stages(), result.scan) if result.stages else None
     map_layers = [each.layer and each.layer.as_json() for each in map_views]
@@ -69,9 +69,11 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     )
 
 
-def _first_place_mm(view: View, shown_cuts: list[cuts.Cut]) -> tuple[float, float, float]:
-    """Where the answer to the question is seen: the planned cut, else the largest lesion, else the liver."""
-    if shown_cuts and shown_cuts[0].is_planned:
+def _first_place_mm(result: Result, view: View, shown_cuts: list[cuts.Cut]) -> tuple[float, float, float]:
+    """Where the headline is seen: at the doubt, else the planned cut, else the largest lesion."""
+    if result.status == "doubtful" and (places := [f.position_mm for f in result.findings if f.position_mm]):
+        return places[0]
+    if shown_cuts and shown_cuts[0].is_planned and result.status == "ok":
         return shown_cuts[0].position_mm
     return view.lesions[0].figures.position_mm if view.lesions else view.image.position_mm(view.focus)
 

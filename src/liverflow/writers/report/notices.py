@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from liverflow.imaging.volume import Volume
 from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.regions import Region
 from liverflow.writers.report.advice import advice_for
 
 if TYPE_CHECKING:
@@ -30,11 +31,20 @@ class Notice:
 
 def findings_of(result: Result) -> list[Titled]:
     """The liver's findings, then each other region's. One that regions share comes once."""
-    titles: dict[Finding, str | None] = {}
+    owners: dict[Finding, list[Region]] = {}
     for region in result.regions.values():
         for finding in region.findings if region.standing != "dismissed" else ():
-            titles.setdefault(finding, None if region is result.liver else region.title)
-    return [(title, finding) for finding, title in titles.items()]
+            owners.setdefault(finding, []).append(region)
+    return [(_title(regions), finding) for finding, regions in owners.items()]
+
+
+def _title(regions: list[Region]) -> str | None:
+    first = regions[0]
+    if first.name == "liver":
+        return None
+    if len(regions) > 1 and first.structure.role == "segment":
+        return "Segments"
+    return ", ".join(region.title for region in regions)
 
 
 def notices(findings: Iterable[Titled], scan: Volume, *, in_review: bool = False) -> list[Notice]:
