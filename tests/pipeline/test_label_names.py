@@ -19,17 +19,17 @@ from tests.pipeline.test_masks import write_slicer
 
 NAMES = {
     "liver": "Liver|liver_final_JS|Leber|Hígado|Liver without tumour|Liver-GTV|non-tumor liver|Liver 2",
-    "lesion": "Tumor_S7|met 2|HCC|LiverTumor|liver_lesion_03|Läsion 1|GTVp|Cyst seg IV|tumeur|Hemangioma",
+    "lesion": "Tumor_S7|met 2|HCC|LiverTumor|liver_lesion_03|Läsion 1|GTVp|Cyst seg IV|Non-target lesion 9mm",
     "segment_4": "IVa|4b|Segment IVb|seg 4a|S4|Couinaud 4|liver_segment_4|Segment IV (estimated from shape)",
     "segment_1": "Caudate lobe|I",
-    "segment_8": "VIII|SegmentVIII",
+    "segment_8": "VIII|SegmentVIII|Lebersegment 8",
     "right_lobe": "Right lobe|liver_right|Rt lobe",
     "remnant": "FLR|Future liver remnant",
     "spleen": "Spleen|spleen_auto",
     "unnamed": "Segment_1|Segment 4|Label 12|ROI-1|Segment_1_2|Tissue|3|",
     "vessel": "Portal vein|liver_vessels|MHV|bile ducts",
     "other_organ": "kidney_right|Kidney tumor|Gall bladder|liver and spleen|BODY|lymph node met",
-    "unknown": "Right|PTV|Tumor margin|ablation zone|L1|肝臓|Foo",
+    "unknown": "Right|PTV|Tumor margin|ablation zone|L1|Liver+5mm|Liver_PRV|肝臓|Foo",
 }
 LIVER, TISSUE = ("10200004", "SCT", "Liver"), ("85756007", "SCT", "Tissue")
 

@@ -46,8 +46,9 @@ _LESION_WORDS = (
     r"|icc|crlm|cysts?|zysten?|mass(es)?|nodules?|neoplas\w+|\w*carcinoma|cancer|ha?emangiomas?|adenomas?"
     r"|fnh|abscess|necrosis|[i]?gtv[pm]?"
 )
-# With one of these, a name that speaks of a lesion is of something around it or instead of it.
-_NOT_THE_LESION = r"free|non|no|not|margins?|bed|rim|peri|thromb\w+|zone|ablat\w+|ring|expan\w+|[cp]tv|mm"
+# With one of these, a name is of something around the liver or the lesion that it speaks of.
+_AROUND = r"margins?|bed|rim|peri|thromb\w+|zone|ablat\w+|ring|expan\w+|[cip]tv|prv"
+_NEGATIONS = r"free|non(?! target)|no|not"
 _VESSEL_WORDS = r"\w*(veins?|vessels?)|arter(y|ies)|ducts?|biliary|bile|vasculature|[lmr]hv|m?pv"
 _ORGAN_WORDS = (
     r"kidneys?|renal|gall|gallbladder|stomach|pancrea\w+|aorta|cava|ivc|lungs?|heart|bowel|colon|duodenum"
@@ -112,8 +113,10 @@ def _by_name(name: str) -> Meaning:
         return Meaning("known", LIVER)
     if _has(head, _ORGAN_WORDS) or (_has(head, "spleen|splenic") and _has(head, _LESION_WORDS)):
         return Meaning("other_organ")
+    if _has(head, _AROUND) or re.search(r"(?i)\+ ?[\d.]+ ?[cm]m", name):
+        return Meaning("unknown")
     if _has(head, _LESION_WORDS):
-        if _has(words, _NOT_THE_LESION):
+        if _has(words, _NEGATIONS):
             return Meaning("unknown")
         return Meaning("known", LESION, _lesion_number(name))
     if _has(head, _VESSEL_WORDS) or head == "portal":
@@ -164,4 +167,4 @@ def _words(text: str) -> str:
     """In small letters without accents, cut at signs, digits and capitals: "LiverTumor_2" has three."""
     plain = normalize("NFKD", text).encode("ascii", "ignore").decode()
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()
-    return " ".join(re.findall(r"[a-z]+|\d+", spaced))
+    return " ".join(re.findall(r"[a-z]+|\d+", spaced.replace("lebersegment", "liver segment")))
