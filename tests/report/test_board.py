@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import liverflow
 from liverflow.pipeline.lesions import measured, with_total
 from liverflow.segmentation.findings import Finding
 from tests.report.canvases import labels_on, pixels, slice_of
@@ -89,6 +90,16 @@ def test_lesions_show_only_through_a_translucent_surface(show, planned):
     assert lesions() == 2
     page.uncheck("#surface input")
     assert lesions() == 0
+
+
+def test_territories_are_told_apart_and_hide_no_lesion(show, segmented):
+    plain = segmented()
+    labels = plain.mask * np.digitize(np.arange(100), (0, 68, 78))[:, None, None]
+    labels[71:75, 75:85, 24:28] = 4
+    roles = {1: "liver", 2: "territory", 3: "territory", 4: "lesion"}
+    page = show(liverflow.measure(plain.scan, labels, roles=roles, reviewed_by="x"))
+    for pane in ("axial", "surface"):
+        assert sorted(labels_on(page, pane)) == ["1", "T2", "T3"]
 
 
 def test_a_map_is_a_layer_with_its_unit_and_its_rim(show, planned):

@@ -20,7 +20,10 @@ MOST_STEPS = 100  # along the longest side
 LESION_STEPS = 6  # across a small lesion, which a coarser step would lose
 MOST_VERTICES = 2**16
 LIVER_COLOUR = "#c9765f"
-COVERING_SHARE = 0.8  # parts that fill this much of the liver are drawn in its place
+DIVIDING_SHARE = (
+    0.15  # a layer that fills this much of the liver divides its surface; a smaller one lies inside
+)
+LEAST_REST_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,11 @@ def surfaces(view: View) -> list[dict[str, Any]]:
 def _pieces(view: View, image: Volume, layers: dict[str, Array]) -> Iterator[_Piece]:
     liver = layers["liver"] != 0
     removed = layers[REMOVED.name] != 0 if REMOVED.name in layers else None
-    filled = sorted(
-        {o.layer for o in view.outlines if o.style == "filled"}, key=lambda name: name != "segments"
-    )
-    least = COVERING_SHARE * np.count_nonzero(liver)
-    cover = next((name for name in filled if np.count_nonzero(layers[name]) >= least), None)
+    filled = list(dict.fromkeys(outline.layer for outline in view.outlines if outline.style == "filled"))
+    filled.sort(key=lambda name: name != "segments")
+    liver_count = np.count_nonzero(liver)
+    large = [name for name in filled if np.count_nonzero(layers[name]) >= DIVIDING_SHARE * liver_count]
+    cover = large[0] if large else None
 
     def parts(outline: Outline, voxels: Array) -> Iterator[_Piece]:
         value, label = outline.values[0], outline.label
@@ -89,8 +92,12 @@ def _pieces(view: View, image: Volume, layers: dict[str, Array]) -> Iterator[_Pi
             yield from parts(outline, liver) if cover is None else ()
         elif outline.layer == cover:
             yield from parts(outline, voxels)
-        elif outline.style == "filled" or not view.lesions:
-            yield _Piece("inside", outline.layer, outline.colour, image.with_array(voxels))
+        elif outline.layer not in large and (outline.style == "filled" or not view.lesions):
+            yield _Piece(
+                "inside", outline.layer, outline.colour, image.with_array(voxels), label=outline.label
+            )
+    if cover and np.count_nonzero(rest := liver & (layers[cover] == 0)) >= LEAST_REST_SHARE * liver_count:
+        yield from parts(Outline("rest", "Liver", LIVER_COLOUR, cover, (0,), "filled"), rest)
 
 
 def _lesions(view: View) -> Iterator[_Piece]:

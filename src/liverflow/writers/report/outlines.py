@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -56,10 +56,13 @@ class Outline:
 
     @classmethod
     def of_region(cls, region: Region) -> Outline:
-        """The numbered regions of a structure share one, but for the candidates among them."""
+        """Confirmed lesions share one, and so do candidates. Other numbered regions are told apart."""
         if region.standing == "candidate":
             return cls(CANDIDATES, "Candidate", CANDIDATE_COLOUR, CANDIDATES, (1,), "candidate")
-        return cls.of(region.structure)
+        if region.number is None or region.structure.role == "lesion":
+            return cls.of(region.structure)
+        outline = cls.of(region.structure, region.number % MOST_LABELS + 1)
+        return replace(outline, name=region.name, label=f"{outline.title[0]}{region.number}")
 
     @property
     def layer_title(self) -> str:
