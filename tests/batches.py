@@ -1,6 +1,7 @@
 """Fixtures for batches of small phantoms."""
 
 import shutil
+from functools import cache
 from pathlib import Path
 
 import nibabel
@@ -10,9 +11,13 @@ from scipy.ndimage import binary_dilation
 
 from liverflow.cohort.batch import run_batch
 from liverflow.imaging.phantom import synthetic_abdomen
-from liverflow.jobs.job import Recipe
+from liverflow.jobs.recipe import Recipe
+from liverflow.methods.network.method import Network
+from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
 from liverflow.store.folder import Draft
+
+_load_once = cache(ModelFile.load)
 
 
 class InlineRunner:
@@ -44,8 +49,31 @@ def phantoms(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
+@pytest.fixture(scope="session")
+def _predictions():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def network_runs_once(_predictions, monkeypatch):
+    """These tests are of what becomes of a mask, so the network need see each scan only once."""
+    predict = Network.predict
+
+    def remembered(network, scan, structures=()):
+        key = (hash(scan.array.tobytes()), scan.affine.tobytes(), scan.shape, *structures)
+        if key not in _predictions:
+            _predictions[key] = predict(network, scan, structures)
+        return _predictions[key]
+
+    monkeypatch.setattr(Network, "predict", remembered)
+    monkeypatch.setattr(ModelFile, "load", _load_once)
+
+
 @pytest.fixture
-def root(tmp_path):
+def root(tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "XDG_STATE_HOME", str(tmp_path / ".state")
+    )  # other tests have the same scans elsewhere
     (tmp_path / "root").mkdir()
     return tmp_path / "root"
 

@@ -9,10 +9,9 @@ from unittest.mock import patch
 
 import pytest
 from jsonschema import Draft202012Validator
-from msgspec import convert
 
-from liverflow.results.record import record_of
-from liverflow.store import folder, layouts
+from liverflow.results.record import Record, record_of
+from liverflow.store import folder
 
 
 @pytest.fixture(scope="session")
@@ -37,17 +36,23 @@ def result_schema():
 @pytest.fixture(scope="session", autouse=True)
 def every_result_fits_the_schema(result_schema):
     """Every `result.json` that the tests' own process writes. The store must be able to open it again."""
-    encoded = folder._encoded
+    encoded = folder.encoded
 
-    def checked(record):
-        content = encoded(record)
-        if "program" in record:  # or else it is another of the store's files
+    def checked(value, **options):
+        content = encoded(value, **options)
+        if isinstance(value, Record):  # or else it is the manifest
             result_schema.validate(stored := json.loads(content, parse_constant=pytest.fail))
-            convert(stored, layouts.Record if "options" in stored else layouts.FirstRecord)
             assert record_of(stored)
         return content
 
-    with patch.object(folder, "_encoded", checked):
+    with patch.object(folder, "encoded", checked):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """Where scans lie is noted there, and not in the home of whoever runs the tests."""
+    with patch.dict(os.environ, XDG_STATE_HOME=str(tmp_path_factory.mktemp("state"))):
         yield
 
 

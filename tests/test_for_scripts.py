@@ -111,10 +111,6 @@ def test_the_schema_names_every_key_and_forbids_an_untrusted_volume(tmp_path, re
     record, schema = load_result(tmp_path), result_schema.schema
     assert set(record) <= {
         *schema["properties"],
-        "measured_files",
-        "other_files",
-        "trails",
-        "automatic_voxels",
     }
     assert not result_schema.is_valid(record | {"status": "doubtful"})
     for stored in Path(__file__).parent.rglob("result.json"):

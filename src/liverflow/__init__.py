@@ -8,7 +8,7 @@ from liverflow.version import __version__
 
 if TYPE_CHECKING:
     from liverflow.imaging.volume import Volume
-    from liverflow.pipeline import Result, Segmenter, measure, segment
+    from liverflow.pipeline import Result, Segmenter, accept, history, load, measure, reject, segment
     from liverflow.readers import read
 
 __all__ = [
@@ -19,8 +19,12 @@ __all__ = [
     "Segmenter",
     "Volume",
     "__version__",
+    "accept",
+    "history",
+    "load",
     "measure",
     "read",
+    "reject",
     "segment",
 ]
 
@@ -28,7 +32,11 @@ __all__ = [
 _MODULE_OF = {
     "Result": "pipeline",
     "Segmenter": "pipeline",
+    "accept": "pipeline",
+    "history": "pipeline",
+    "load": "pipeline",
     "measure": "pipeline",
+    "reject": "pipeline",
     "segment": "pipeline",
     "read": "readers",
     "Volume": "imaging.volume",

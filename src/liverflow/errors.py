@@ -19,6 +19,10 @@ class ScanMovedError(InputError):
     """A result's scan is not where it was."""
 
 
+class DamagedError(InputError):
+    """A stored result that cannot be trusted, and must not be replaced: it may hold a person's work."""
+
+
 class ChangedError(OutputError):
     """A result is no longer the one from which an edit began."""
 

@@ -37,7 +37,7 @@ def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_sca
 def test_an_unforeseen_error_costs_one_scan_and_is_tried_again(add_scan, batch, monkeypatch):
     add_scan("a.nii.gz")
     with monkeypatch.context() as patch:
-        patch.setattr(job, "draft_of", lambda *_, **__: 1 / 0)
+        patch.setattr(job, "drafted", lambda *_, **__: 1 / 0)
         assert batch()["a.nii.gz"].cause.startswith("ZeroDivisionError")
     assert batch()["a.nii.gz"].status == "ok"
 
@@ -58,7 +58,7 @@ def test_a_study_named_after_its_patient_gets_a_folder_that_is_not(root, out, ph
     edit_mask(folder / "liver.nii.gz")
     for drafts in (1, 0):
         assert folder.name.startswith("study-")
-        assert not any(b"Doe_Jane" in path.read_bytes() for path in folder.iterdir())
+        assert not any(b"Doe_Jane" in path.read_bytes() for path in folder.rglob("*.*"))
         row = batch(formats=("nifti", "report"))["Doe_Jane"]
         assert (row.folder, row.mask, runner.drafts) == (folder.name, "supplied", drafts)
 
@@ -237,7 +237,7 @@ def test_another_patient_cannot_be_put_into_a_scans_folder(out, add_scan, batch,
     assert capsys.readouterr().err.count("another scan") == 2 and batch() == rows
 
     shutil.copytree(a, b, dirs_exist_ok=True)
-    assert batch() == rows
+    assert "has forked" in batch()["b.nii.gz"].cause
 
 
 @pytest.mark.parametrize("change", ["touch", "copy", "reorder", "move"])
@@ -256,7 +256,8 @@ def test_a_correction_stays_with_its_scan(root, out, tmp_path, add_scan, batch, 
         (root / "site").mkdir()
         scan.rename(root / "site/b.nii.gz")
     (row,) = batch(root=root).values()
-    assert replace(row, input="", folder="") == replace(corrected, input="", folder="") and runner.drafts == 0
+    assert replace(row, input="", folder="") == replace(corrected, input="", folder="")
+    assert runner.drafts == (change == "move")  # its history goes on in the folder of its new name
 
 
 def test_measure_takes_the_folders_stack_and_keeps_what_the_batch_asked_for(

@@ -9,10 +9,11 @@ from bids import BIDSLayout
 
 from benchmarks.unattended import read_rows
 from liverflow.cohort.bids import read_bids
-from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
+from liverflow.pipeline.locating import find_scan
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.store.collection import Collection
 from tests.batches import edit_mask, volume_of, write_map
+from tests.reviewers import correct, judge, layers_of
 
 
 @pytest.fixture
@@ -67,9 +68,9 @@ def test_the_output_is_a_valid_derivative_that_follows_corrections(
     batch(out=out, formats=("report",))
     first, second = map(Collection(out).folder, Collection(out).rows())
     volume = find_scan(second)
-    liver = read_masks(second, volume)["liver"]
+    liver = layers_of(second, volume)["liver"]
     segments = liver * (1 + liver.cumsum(axis=0) % 8).astype("u1")
-    save_correction(second, volume, {"segments": segments}, expected=second.look().mask_checksum)
+    correct(second, {"segments": segments}, volume)
     edit_mask(first.path / "liver.nii.gz")
     batch(out=out, formats=("report",))
     assert float(read_rows(out)[1]["liver_t1_median"]) == pytest.approx(600)
@@ -91,11 +92,11 @@ def test_the_output_is_a_valid_derivative_that_follows_corrections(
     (copy,) = out.glob("sub-01/ses-2/anat/*label-liver_mask.nii.gz")
     edited = edit_mask(copy)
     batch(out=out, formats=("report",))
-    assert (second.path / "liver-edited-1.nii.gz").read_bytes() == edited
+    assert (second.path / "liver.nii.gz").read_bytes() == edited
     assert float(read_rows(out)[1]["volume_ml"]) == volume_of(copy) == volume_of(second.path / "liver.nii.gz")
     assert np.count_nonzero(nibabel.load(copy).dataobj) > liver.sum()
 
-    give_verdict(first, "rejected", expected=first.look().mask_checksum)
+    judge(first, "rejected")
     assert not list(out.glob("sub-01/ses-1/anat/*"))
 
 

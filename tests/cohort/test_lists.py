@@ -12,9 +12,9 @@ from benchmarks.unattended import read_rows
 from liverflow.cohort.batch import run_batch
 from liverflow.cohort.listing import read_list
 from liverflow.errors import InputError
-from liverflow.jobs.job import Recipe
+from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline import Options
-from liverflow.pipeline.stored import find_scan
+from liverflow.pipeline.locating import find_scan
 from liverflow.store.collection import Collection
 from tests.batches import edit_mask, volume_of, write_map
 from tests.dicom_builder import write_series

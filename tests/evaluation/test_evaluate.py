@@ -15,7 +15,7 @@ from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import compare_folders
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline import Options, measure_to_folder
-from liverflow.store.saving import save
+from tests.results import save
 from tests.writers.shapes import AXIAL, OBLIQUE, contents, lopsided, placed, plain_scan, segmented
 
 MASK = lopsided()

@@ -17,11 +17,10 @@ import liverflow
 from liverflow import readers
 from liverflow.cohort.batch import run_batch
 from liverflow.evaluation.folders import compare_folders
-from liverflow.jobs.job import Recipe
+from liverflow.jobs.recipe import Recipe
 from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
-from liverflow.pipeline.stored import give_verdict
 from liverflow.readers.masks import read_mask
 from liverflow.review import display
 from liverflow.review.case import Case
@@ -33,6 +32,7 @@ from tests.batches import InlineRunner
 from tests.dicom_builder import write_parametric_map
 from tests.readers.compressors import compress
 from tests.readers.scans import STORES, body, tilted, write_itk, write_nifti
+from tests.reviewers import judge
 
 TESTS = Path(__file__).parents[1]
 LIVER = np.zeros((40, 32, 8), bool)
@@ -171,7 +171,7 @@ def _review(name, folder):
     for row in [row for row in collection.rows() if row.folder][:1]:
         json.dumps(display.entry(row, unsaved=False))
         json.dumps(display.scene(case := Case(collection.folder(row), None, liverflow.Segmenter)))
-        give_verdict(case.folder, "rejected", expected=case.contents.mask_checksum, scan=case.scan)
+        judge(case.folder, "rejected", scan=case.scan)
 
 
 def _measure(scan, mask, name, folder):
@@ -213,7 +213,7 @@ def folders(place):
     history, box = History({"liver": LIVER}), (slice(0, 2),) * 3
     history.add(Edit(difference("liver", box, LIVER[box].astype("u1"), np.ones((2, 2, 2), "u1"))))
     result = ResultFolder(folder / "out")
-    (folder / "unsaved.json").write_bytes(history.draft(result.look().mask_checksum))
+    (folder / "unsaved.json").write_bytes(history.draft(result.look().masks_state))
 
     def resume(folder):
         (folder / "unsaved.json").rename(ResultFolder(folder / "out").unsaved_path)

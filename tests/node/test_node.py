@@ -10,15 +10,17 @@ from pydicom import dcmread
 from pydicom.uid import PositronEmissionTomographyImageStorage
 from pynetdicom import AE
 
+import liverflow
 from benchmarks.unattended import LOOPBACK, store, wait_until
 from liverflow import pipeline
 from liverflow.errors import LiverflowError
-from liverflow.jobs.job import Recipe
+from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.node import receiver, service
 from liverflow.node.settings import Destination
 from liverflow.store import archive
 from liverflow.writers import load_result
+from tests.batches import edit_mask
 from tests.dicom_builder import another_instance, classic_series
 
 NEVER_S = 10**6
@@ -127,6 +129,49 @@ def test_a_study_that_comes_again_for_another_patient_is_sent_anew(listen, image
     with listen():
         delivered(study / "run-2")
     assert [item.PatientID for item in pacs.received] == ["SECRET", "SECRET", "PUBLIC", "PUBLIC"]
+
+
+def test_a_rejected_mask_is_not_sent_when_a_late_image_comes(listen, images, phantom, study, pacs):
+    stock(listen, images)
+    with listen(destination=None):
+        finished(study / "run-1")
+    liverflow.reject(study / "run-1", by="Ann", note="It leaks.")
+    with listen() as port:
+        send(port, classic_series(phantom.array[..., :1], phantom.affine, PatientID="SECRET", SeriesNumber=2))
+        assert not finished(study / "run-2")["forward"]
+    assert load_result(study / "run-2")["review"]["note"] == "It leaks." and not pacs.received
+
+
+@pytest.mark.parametrize("study_uid", [None, "1.2.9"])
+def test_a_correction_is_sent_when_the_study_comes_again_for_another_patient(
+    listen, images, study, pacs, study_uid
+):
+    stock(listen, images)
+    with listen():
+        automatic_ml = delivered(study / "run-1")["volume_ml"]
+    edit_mask(study / "run-1/liver.nii.gz")
+    corrected_ml = liverflow.accept(study / "run-1", by="Ann").volume_ml
+    for image in images:
+        image.PatientID, image.StudyInstanceUID = "PUBLIC", study_uid or study.name
+    stock(listen, images)
+    with listen():
+        record = delivered(study.with_name(study_uid) / "run-1" if study_uid else study / "run-2")
+    assert record["volume_ml"] == corrected_ml != automatic_ml and record["review"]["reviewer"] == "Ann"
+    assert [item.PatientID for item in pacs.received[2:]] == ["PUBLIC", "PUBLIC"]
+
+
+def test_a_rejection_of_an_earlier_run_holds_back_the_latest(listen, images, phantom, study, pacs):
+    pacs.status = 0xA700
+    stock(listen, images)
+    with listen() as port:
+        finished(study / "run-1")
+        send(port, classic_series(phantom.array[..., :1], phantom.affine, PatientID="SECRET", SeriesNumber=2))
+        assert finished(study / "run-2")["forward"]
+    liverflow.reject(study / "run-1", by="Ann")
+    pacs.status = 0
+    with listen():
+        assert not finished(study / "run-3")["forward"]
+    assert not pacs.received
 
 
 @pytest.mark.parametrize("lost", [0, 1])

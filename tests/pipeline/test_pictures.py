@@ -18,9 +18,9 @@ from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.imaging.grid import crop, to_ras
 from liverflow.imaging.phantom import synthetic_abdomen
-from liverflow.pipeline.stored import find_scan, save_correction
 from liverflow.store.folder import ResultFolder
 from tests.dicom_builder import write_series
+from tests.reviewers import correct, judge
 
 NUMBERED = np.arange(600, dtype=np.uint16).reshape(20, 30)
 
@@ -114,7 +114,8 @@ def test_a_reviewer_corrects_a_picture_and_sees_no_volume(picture, tmp_path):
     assert run("segment", saved(tmp_path / "a.png", picture[0]), "-o", tmp_path / "out", "--pixel-mm", 2) == 0
     folder = ResultFolder(tmp_path / "out")
     masks = {"liver": picture[1][..., None].astype(np.uint8)}
-    save_correction(folder, find_scan(folder), masks, expected=folder.look().mask_checksum, reviewer="Ann")
+    correct(folder, masks)
+    judge(folder, "accepted")
     assert np.array_equal(np.asarray(Image.open(tmp_path / "out/liver.png")) == 255, picture[1])
     figures = [record(tmp_path / "out")[key] for key in ("status", "volume_ml", "area_cm2")]
     assert figures == ["ok", None, pytest.approx(picture[1].sum() * 0.04)]

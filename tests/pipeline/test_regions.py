@@ -119,7 +119,7 @@ def test_labels_one_to_eight_are_segments_only_when_segments_are_asked_for(scan,
 def test_a_result_with_an_empty_segment_opens_again(tmp_path, scan, liver):
     labels = liver * np.clip(np.indices(liver.shape)[0] // 4, 1, 8)
     measure(scan, np.where(labels == 3, 2, labels), structures="segments").save(tmp_path, formats="nifti")
-    assert ResultFolder(tmp_path).look().record["structures"]["segment_3"]["volume_ml"] == 0
+    assert ResultFolder(tmp_path).look().record.structures["segment_3"].volume_ml == 0
 
 
 @pytest.fixture

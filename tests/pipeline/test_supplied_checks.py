@@ -1,5 +1,7 @@
 """Which supplied masks are trusted, on a real scan."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -12,9 +14,10 @@ from liverflow.imaging.grid import bounding_box, crop, to_ras
 from liverflow.pipeline import Options
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import with_verdict
+from liverflow.pipeline.verdicts import judged
 from liverflow.readers import read_image
-from liverflow.results.result import Review
+from liverflow.results.record import Review
+from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from tests.results import result_of
 
@@ -142,4 +145,7 @@ def test_a_lesion_must_at_least_touch_the_liver(scan, organs, measure):
 def test_accepting_a_mask_in_a_review_leaves_a_wrong_spacing_doubtful(scan, organs, measure):
     result = measure(Volume(scan.array, scan.affine @ np.diag([0.1, 0.1, 0.1, 1])), organs == 1)
     review = Review("accepted", "Ng", "2027-01-01T00:00:00+00:00", result.liver.checksum)
-    assert with_verdict(result, review, Options()).status == "doubtful"
+    assert (
+        judged(replace(Result.of(result.scan, result.outlines), review=review), Options()).status
+        == "doubtful"
+    )

@@ -1,11 +1,13 @@
 """The page, served by the real server, in Chromium and in Firefox."""
 
 import json
+import shutil
 
 import nibabel
 import numpy as np
 import pytest
 
+import liverflow
 from tests.batches import volume_of
 from tests.review import browsers
 
@@ -124,6 +126,7 @@ def test_by_keyboard_alone(browser, cohort):
     )
     assert np.any(nibabel.load(cohort[0] / "lesion.nii.gz").dataobj)
 
+    browser.wait("performance.now() - page.judgedAt > 300")
     browser.press("r")
     browser.wait(IDLE)
     assert (record(cohort[1])["review"]["verdict"], record(cohort[1])["volume_ml"]) == ("rejected", None)
@@ -145,6 +148,42 @@ def test_a_stale_tab_catches_up_and_a_moved_scan_is_named(browser, cohort, out, 
     browser.press("k")
     assert shown_ml(browser) == round(other.ml())
 
-    root.rename(root.with_name("elsewhere"))
+    shutil.move(root, root.with_name("other") / "disk/elsewhere")
     browser.go(serve(out).server.address())
     browser.wait("document.querySelector('#trouble').textContent.includes('--scans')")
+
+
+def test_no_verdict_goes_to_a_scan_that_was_not_seen(browser, cohort):
+    browser.value("void (document.querySelector('#search').focus(), page.open(page.queue.entries[1]))")
+    browser.wait(IDLE)
+    browser.press("a", "r")
+    assert browser.value("document.querySelector('#search').value") == "ar"
+    browser.press("Backspace", "Backspace", "Escape", "k")
+    browser.wait(IDLE)
+
+    browser.value(
+        "void document.querySelector('#accept').dispatchEvent(new MouseEvent('click', {detail: 1}))"
+    )
+    browser.wait(f"{IDLE} && performance.now() - page.judgedAt > 300")
+    browser.value(
+        "void document.querySelector('#accept').dispatchEvent(new MouseEvent('click', {detail: 2}))"
+    )
+    browser.wait(IDLE)
+    assert [bool(record(folder)["review"]) for folder in cohort] == [True, False]
+    assert browser.text("#last").startswith(f"You accepted {record(cohort[0])['input']}.")
+    browser.click("#take-back")
+    browser.wait(IDLE)
+    assert (record(cohort[0])["review"], browser.text("#name")) == (None, record(cohort[0])["input"])
+
+
+def test_a_note_is_kept_without_a_verdict_and_after_a_refused_one(browser, cohort):
+    browser.press("n", *"odd", "Enter", "j")
+    browser.wait(IDLE)
+    liverflow.reject(cohort[1], by="Bo", note="It leaks.")
+    browser.press("n", *"fine", "Enter", "a")
+    browser.wait(f"{IDLE} && document.querySelector('#failure').textContent.includes('Not accepted')")
+    assert browser.text("#notes") == "Dr Who: odd"
+    browser.press("j")
+    browser.wait(IDLE)
+    assert browser.text("#given").startswith("rejected by Bo") and browser.text("#notes") == "Bo: It leaks."
+    assert browser.value("document.querySelector('#note').value") == "fine"

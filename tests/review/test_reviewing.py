@@ -21,6 +21,7 @@ from liverflow.cli import main
 from liverflow.methods.network.method import Network
 from tests.batches import edit_mask, volume_of
 from tests.review.conftest import Client
+from tests.reviewers import correct, layers_of
 
 
 @pytest.fixture
@@ -169,9 +170,9 @@ def test_a_second_tab_or_server_cannot_overwrite_edits(client, out, serve):
 
 def test_a_batch_leaves_unsaved_edits_and_their_mask_alone(client, folder, batch):
     client.erase()
-    files = {path: path.read_bytes() for path in folder.iterdir()}
+    files = {path: path.read_bytes() for path in folder.rglob("*.*")}
     batch(redo=True, formats=("nifti", "stl"))
-    assert {path: path.read_bytes() for path in folder.iterdir()} == files
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == files
     client.post("save")
 
 
@@ -192,9 +193,9 @@ def test_damaged_edits_are_named_and_left(folder, out, serve):
 
 
 def test_a_moved_scan_is_named_and_can_be_pointed_to(folder, root, out, serve, tmp_path):
-    shutil.move(root, tmp_path / "moved")
+    shutil.move(root, tmp_path / "other/disk/moved")
     assert "moved" in serve(out).open("a.nii.gz", 410)["error"]
-    assert serve(out, scans=tmp_path / "moved").open("a.nii.gz")["scene"]["shape"]
+    assert serve(out, scans=tmp_path / "other/disk/moved").open("a.nii.gz")["scene"]["shape"]
 
 
 def test_edits_and_their_undo_survive_a_killed_server(folder, out, serve):
@@ -290,3 +291,50 @@ def test_estimated_segments_are_saved_as_an_estimate(client, folder):
     client.post("save")
     assert record(folder)["structures"]["segment_8"]["origin"]["kind"] == "model"
     assert client.ml() == volume_of(folder / "segments.nii.gz")
+
+
+def test_a_page_that_missed_another_reviewers_verdict_cannot_replace_it(client, folder):
+    liverflow.reject(folder, by="Bo", note="It leaks.")
+    client.post("verdict", 409, verdict="accepted", note="Fine.")
+    assert (record(folder)["review"]["reviewer"], record(folder)["review"]["note"]) == ("Bo", "It leaks.")
+
+
+def test_a_save_keeps_the_operation_that_was_chosen(client, folder, out, batch):
+    client.post("step", step="estimate")
+    client.post("save", resect=[2, 3])
+    assert record(folder)["structures"]["remnant"]["resected_segments"] == [2, 3]
+    assert (table(out)["status"], table(out)["operation"]) == ("ok", "left-lateral")
+    batch(resect="5,6,7,8")
+    client.open("a.nii.gz")
+    client.post("save", resect=[2, 3])
+    assert (table(out)["status"], client.state["entry"]["status"]) == ("pending", "pending")
+
+
+def test_automatic_brings_back_every_structure_and_leaves_a_lesion_whole(add_scan, batch, out, serve):
+    add_scan("a.nii.gz")
+    folder = out / batch(structures="spleen,segments")["a.nii.gz"].folder
+    automatic, client = record(folder), serve(out)
+    client.open("a.nii.gz")
+    layers = layers_of(folder)
+    lesion = np.roll(layers["liver"], 1, 0) & ~layers["liver"].astype(bool) & (layers["spleen"] == 0)
+    lesion[..., : layers["liver"].sum(axis=(0, 1)).argmax()] = 0
+    layers["segments"][layers["segments"] == 2] = 3
+    drawn = correct(
+        folder, {"spleen": layers["spleen"] * 0, "segments": layers["segments"], "lesion": lesion}
+    )
+    client.open("a.nii.gz")
+    client.post("step", step="restore")
+    client.post("save")
+    now = record(folder)
+    assert (now["origin"], now["volume_interval_ml"]) == (
+        automatic["origin"],
+        automatic["volume_interval_ml"],
+    )
+    for name in ("spleen", "segment_2"):
+        for key in ("volume_ml", "origin"):
+            assert now["structures"][name][key] == automatic["structures"][name][key]
+    assert now["structures"]["lesion"]["imaged_volume_ml"] == drawn.regions["lesion"].imaged_volume_ml
+
+    (corrected,) = (each["number"] for each in client.state["revisions"][1:] if each["canBringBack"])
+    client.post("restore", number=corrected)
+    assert "spleen" not in record(folder)["structures"]

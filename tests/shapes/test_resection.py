@@ -10,9 +10,9 @@ import liverflow
 from liverflow import InputError
 from liverflow.anatomy.operations import OPERATIONS, check_resection
 from liverflow.cli.program import main
-from liverflow.pipeline.stored import read_masks, save_correction
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
+from tests.reviewers import correct, judge, layers_of
 
 RIGHT = (5, 6, 7, 8)
 
@@ -190,14 +190,13 @@ def test_a_moved_boundary_moves_the_remnant_each_time(phantom, estimated, tmp_pa
     estimated.save(tmp_path, formats="nifti")
     folder = ResultFolder(tmp_path)
     for change in (0, 1):
-        masks = read_masks(folder, phantom[0])
+        masks = layers_of(folder, phantom[0])
         moved = np.where(masks["segments"] == 0, 0, np.array([0, 1, 2, 3, 5, 4, 6, 7, 8])[masks["segments"]])
         edits = {**masks, "segments": moved.astype(np.uint8)}
-        result = save_correction(
-            folder, phantom[0], edits, expected=folder.look().mask_checksum, reviewer="test"
-        )
+        correct(folder, edits, phantom[0])
+        result = judge(folder, "accepted", phantom[0])
         assert np.array_equal(result.regions["remnant"].mask, np.isin(moved, (1, 2, 3, 4))), change
-        assert result.regions["remnant"].share_interval_percent is None
+        assert result.regions["remnant"].share_interval_percent
 
 
 def test_a_batch_lists_the_remnant(scan_file, tmp_path):

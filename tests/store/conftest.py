@@ -1,1 +1,1 @@
-from tests.batches import add_scan, batch, out, phantoms, root, runner  # noqa: F401
+from tests.batches import _predictions, add_scan, batch, network_runs_once, out, phantoms, root, runner  # noqa: F401

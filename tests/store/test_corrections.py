@@ -11,17 +11,21 @@ from PIL import Image
 
 import liverflow
 from benchmarks.pictures import largest_slice
+from benchmarks.unattended import read_rows
+from liverflow.anatomy.structures import STRUCTURES
+from liverflow.cli import main
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
-from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
-from liverflow.segmentation.findings import Finding
+from liverflow.pipeline.locating import find_scan
+from liverflow.segmentation.regions import LabelMap, Origin, Region
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.store.mask_file import save_mask
 from liverflow.writers import load_result
 from tests.batches import edit_mask, volume_of, write_map
-from tests.results import result_of
+from tests.results import MODEL, result_of
+from tests.reviewers import correct, judge, layers_of
 
 NIFTI = Options(formats=("nifti",))
 
@@ -43,7 +47,6 @@ def test_a_mask_edited_in_place_outside_a_batch_is_kept_whichever_model_made_it(
     liverflow.measure(turned, mask, reviewed_by="A").save(out, formats="nifti")
     kept = nibabel.load(out / load_result(out)["automatic"]["file"])
     np.testing.assert_array_equal(nibabel.as_closest_canonical(kept).get_fdata(), automatic)
-    assert "automatic_voxels" not in load_result(out)
 
 
 def save_as(target, mask):
@@ -52,60 +55,51 @@ def save_as(target, mask):
     return volume_of(edited)
 
 
-@pytest.mark.parametrize(
-    "name", ["liver.nii", "liver.mhd", "Segmentation.seg.nrrd", "Liver_edited (2).nii.gz"]
-)
-def test_a_correction_counts_under_the_name_that_an_editor_gives_it(out, add_scan, batch, runner, name):
+@pytest.mark.parametrize("name", ["liver.nii", "liver.mhd", "Segmentation.seg.nrrd", "rater 2.nii.gz"])
+def test_a_correction_under_another_name_waits_for_the_command(out, add_scan, batch, runner, name, capsys):
     add_scan("a.nii.gz")
     folder = out / batch()["a.nii.gz"].folder
-    automatic, volume = (
-        (folder / "liver.nii.gz").read_bytes(),
-        save_as(folder / name, folder / "liver.nii.gz"),
-    )
-    saved = (folder / name).read_bytes()
-    assert [(row.mask, row.volume_ml) for row in Collection(out).rows()] == [("edited", None)]
-    for drafts in (1, 0):
-        (row,) = batch().values()
-        assert (row.mask, row.volume_ml, runner.drafts) == ("supplied", volume, drafts)
-    assert ((folder / name).read_bytes(), (folder / "automatic.nii.gz").read_bytes()) == (saved, automatic)
-    assert volume_of(folder / "liver.nii.gz") == row.volume_ml
-
+    automatic = (folder / "liver.nii.gz").read_bytes()
     volume = save_as(folder / name, folder / "liver.nii.gz")
-    assert batch()["a.nii.gz"].volume_ml == volume
     saved = (folder / name).read_bytes()
-    edit_mask(folder / "liver.nii.gz")
-    assert batch()["a.nii.gz"].volume_ml == volume_of(folder / "liver.nii.gz") != volume
-    assert saved in [path.read_bytes() for path in (folder / "earlier").iterdir()]
+    (row,) = batch().values()
+    assert (row.status, row.volume_ml) == (
+        "pending",
+        None,
+    ) and f"liverflow history {folder.name}" in row.cause
+    assert main(["history", str(folder)]) == 0 and name in capsys.readouterr().out
+
+    assert main(["history", str(folder), "--take", name, "--as", "liver", "--by", "Ann"]) == 0
+    assert "Ann: Edited the liver." in capsys.readouterr().out
+    assert float(read_rows(out)[0]["volume_ml"]) == volume == volume_of(folder / "liver.nii.gz")
+    assert (batch()["a.nii.gz"].mask, runner.drafts) == ("supplied", 0)
+    assert ((folder / name).read_bytes(), (folder / "automatic.nii.gz").read_bytes()) == (saved, automatic)
 
 
-def test_a_copy_a_backup_or_a_screenshot_is_no_correction(out, add_scan, batch):
+def test_a_copy_or_a_screenshot_is_no_correction_and_another_image_can_be_waved_off(out, add_scan, batch):
     add_scan("a.nii.gz")
-    folder = out / batch()["a.nii.gz"].folder
+    first = batch()
+    folder = out / first["a.nii.gz"].folder
     shutil.copy(folder / "liver.nii.gz", folder / "liver copy.nii.gz")
     shutil.copy(folder / "thumbnail.jpg", folder / "liver.jpg")
-    assert (batch()["a.nii.gz"].mask, batch()["a.nii.gz"].codes) == ("automatic", [])
-    edit_mask(folder / "liver.nii.gz", folder / "liver_rater2.nii.gz")
-    assert (batch()["a.nii.gz"].mask, batch()["a.nii.gz"].codes) == ("automatic", ["image_not_measured"])
-    edit_mask(folder / "liver.nii.gz")
-    for _ in range(2):
-        assert batch()["a.nii.gz"].volume_ml == volume_of(folder / "liver.nii.gz")
-    assert (folder / "liver copy.nii.gz").exists()
+    assert batch() == first
+    edit_mask(folder / "liver.nii.gz", folder / "vessels.nii.gz")
+    assert batch()["a.nii.gz"].status == "pending"
+    assert main(["history", str(folder), "--ignore", str(folder / "vessels.nii.gz")]) == 0
+    assert batch() == first
 
 
 def test_what_lay_in_the_folder_before_is_left_alone_and_is_no_correction(root, add_scan):
     path = add_scan("a.nii.gz")
-    nibabel.load(path).to_filename(root / "liver.nii")
+    nibabel.load(path).to_filename(root / "spleen.nii.gz")
     (root / "thumbnail.jpg").write_bytes(b"mine")
-    result = liverflow.segment(root / "liver.nii")
+    result = liverflow.segment(path)
     for _ in range(2):
         result.save(root, formats="nifti")
-    folder = ResultFolder(root)
-    give_verdict(folder, "rejected", expected=folder.look().mask_checksum)
+    judge(root, "rejected")
     assert [row.mask for row in Collection(root).rows()] == ["automatic"]
-    assert (root / "liver.nii").exists() and (root / "thumbnail.jpg").read_bytes() == b"mine"
-    edit_mask(root / "liver.nii.gz", root / "corrected.nii")
-    result.save(root, formats="report")
-    assert [row.mask for row in Collection(root).rows()] == ["edited"]
+    assert load_result(root)["kept_files"] == ["spleen.nii.gz", "thumbnail.jpg"]
+    assert (root / "thumbnail.jpg").read_bytes() == b"mine"
 
 
 def test_a_doubtful_mask_is_no_better_for_being_handed_back(out, tmp_path, add_scan):
@@ -148,7 +142,7 @@ def test_an_edit_does_not_make_a_cut_spleen_whole(out, add_scan):
     i, j, _ = (size // 2 for size in spleen.shape)
     spleen[i - 6 : i + 6, j - 6 : j + 6, :3] = 1
     folder = ResultFolder(out)
-    result = save_correction(folder, found.scan, {"spleen": spleen}, expected=folder.look().mask_checksum)
+    result = correct(folder, {"spleen": spleen}, found.scan)
     assert result.regions["spleen"].status == "partial"
 
 
@@ -164,7 +158,7 @@ def test_the_users_work_follows_scans_that_swap_rows(root, out, add_scan, batch,
         if kind == "edit":
             edit_mask(folder.path / "liver.nii.gz")
         elif kind:
-            give_verdict(folder, "rejected", expected=folder.look().mask_checksum)
+            judge(folder, "rejected")
     before, after = run(*names), run(*names[::-1])
     assert [after[name].subject for name in names] == ["B", "A"]
     for name in names:
@@ -192,14 +186,14 @@ def test_measuring_a_liver_leaves_the_users_other_structures(out, tmp_path, add_
     path = add_scan("a.nii.gz")
     folder = ResultFolder(out / batch()["a.nii.gz"].folder)
     scan = find_scan(folder)
-    liver = read_masks(folder, scan)["liver"]
+    liver = layers_of(folder, scan)["liver"]
     lesion = liver & (np.indices(liver.shape)[2] == liver.sum(axis=(0, 1)).argmax())
     drawn = {"spleen": spleen_beside(liver), "lesion": lesion}
     if by_hand:
         for group, labels in drawn.items():
             nibabel.Nifti1Image(labels, scan.affine).to_filename(folder.path / f"{group}.nii.gz")
     else:
-        save_correction(folder, scan, drawn, expected=folder.look().mask_checksum)
+        correct(folder, drawn, scan)
     before = {group: (folder.path / f"{group}.nii.gz").read_bytes() for group in drawn}
     edit_mask(folder.path / "liver.nii.gz", tmp_path / "corrected.nii.gz")
     measure_to_folder(
@@ -223,22 +217,22 @@ def test_a_label_that_is_given_another_role_does_not_stay(out, tmp_path, add_sca
 
 
 def test_a_doubtful_spleen_stays_so_until_it_is_edited(out, tmp_path, add_scan):
-    path = add_scan("a.nii.gz")
-    liver = liverflow.segment(path).mask
-    spleen = spleen_beside(liver)
-    first = liverflow.measure(path, {"liver": liver, "spleen": spleen})
-    assert first.regions["spleen"].status == "ok"
-    first.with_regions(first.regions["spleen"].doubted(Finding("a", "b"))).save(out, formats="nifti")
+    found = liverflow.segment(path := add_scan("a.nii.gz"))
+    spleen = spleen_beside(found.mask)
+    region = Region(
+        STRUCTURES["spleen"], LabelMap(spleen, found.scan.affine), "doubtful", Origin("model", MODEL)
+    )
+    result_of(found.scan, found.mask).with_regions(region).save(out, formats="nifti")
     for labels, status in ((spleen, "doubtful"), (spleen | np.roll(spleen, 1, 1), "ok")):
-        edited = liverflow.measure(path, {"liver": liver, "spleen": labels})
-        file = edited.save(tmp_path / status, formats="segnrrd")[0]
+        edited = liverflow.measure(path, {"liver": found.mask, "spleen": labels})
+        file = edited.save(tmp_path / status, formats="segnrrd")[-2]
         assert measure_to_folder(path, file, out, NIFTI).regions["spleen"].status == status
 
 
 def test_a_rejection_follows_a_scan_that_is_renamed(root, out, add_scan, batch):
     path = add_scan("a.nii.gz")
     folder = ResultFolder(out / batch()["a.nii.gz"].folder)
-    give_verdict(folder, "rejected", expected=folder.look().mask_checksum)
+    judge(folder, "rejected")
     path.rename(root / "b.nii.gz")
     (row,) = batch().values()
     assert (row.input, row.verdict, row.volume_ml) == ("b.nii.gz", "rejected", None)
@@ -251,5 +245,5 @@ def test_a_map_is_found_beside_a_scan_that_has_moved(root, out, tmp_path, add_sc
     assert "pdff.nii" not in str(load_result(out)["options"])
     folder = ResultFolder(out)
     scan = find_scan(folder, root.rename(tmp_path / "moved"))
-    save_correction(folder, scan, {}, expected=folder.look().mask_checksum)
+    judge(folder, "accepted", scan)
     assert load_result(out)["maps"]["pdff"]["liver"]["median"] == 12

@@ -15,15 +15,16 @@ import pytest
 
 import liverflow
 from benchmarks.unattended import LOOPBACK, Pacs, read_rows, wait_until
-from liverflow.errors import OutputError
-from liverflow.jobs.job import Recipe
+from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker
 from liverflow.node import service
 from liverflow.node.settings import Destination, Settings
 from liverflow.pipeline import Options
-from liverflow.pipeline.stored import find_scan, give_verdict, read_masks
+from liverflow.pipeline.locating import find_scan
 from liverflow.store.collection import Collection
+from liverflow.writers import load_result
 from tests.batches import edit_mask, volume_of
+from tests.reviewers import judge, layers_of
 
 
 @pytest.fixture
@@ -48,22 +49,25 @@ def test_every_kind_of_folder_opens_with_its_scans_and_masks(old, name):
     for row in rows:
         folder = collection.folder(row)
         scan = find_scan(folder, at=old / "scans" if name == "batch" else None)
-        volume_ml = read_masks(folder, scan)["liver"].sum() * scan.voxel_ml
+        volume_ml = layers_of(folder, scan)["liver"].sum() * scan.voxel_ml
         assert volume_ml == volume_of(folder.path / "liver.nii.gz")
         assert row.volume_ml == (None if row.input == "edited.nii.gz" else pytest.approx(volume_ml))
-    give_verdict(folder, "rejected", expected=folder.look().mask_checksum, scan=scan)
+    judge(folder, "rejected", scan=scan)
     assert collection.rows()[-1].volume_ml is None
 
 
-def test_a_rerun_measures_the_edited_mask_and_changes_nothing_else(old, batch, runner):
+def test_a_rerun_converts_only_corrections_and_changes_no_other_figure(old, batch, runner):
     before, table = outputs(old / "batch"), {row["input"]: row for row in read_rows(old / "batch")}
     rows = batch(root=old / "scans", out=old / "batch")
     edited = old / "batch" / rows["edited.nii.gz"].folder
-    assert [path for path, content in outputs(old / "batch").items() if content != before[path]] == [
-        edited / "result.json"
-    ]
-    assert rows["edited.nii.gz"].volume_ml == volume_of(edited / "liver.nii.gz") and runner.drafts == 1
+    changed = {
+        path.parent.name for path, content in outputs(old / "batch").items() if content != before[path]
+    }
+    assert changed == {row.folder for row in rows.values() if row.mask == "supplied"} and runner.drafts == 3
+    assert rows["edited.nii.gz"].volume_ml == volume_of(edited / "liver.nii.gz")
     for row in read_rows(old / "batch"):
+        if row["mask"] == "supplied":
+            del table[row["input"]]["program_version"]
         assert row["input"] in ("edited.nii.gz", "bad.nii") or table[row["input"]].items() <= row.items()
     assert not list((old / "batch").glob("*-edited-*"))
 
@@ -89,8 +93,9 @@ def test_a_changed_scan_a_later_edit_and_a_killed_run_are_each_told_apart(old, b
 
 
 def test_a_supplied_mask_is_not_replaced_by_an_automatic_one(old):
-    with pytest.raises(OutputError, match="your own mask"):
-        liverflow.segment(old / "scans/site/supplied.nii.gz").save(old / "single-supplied")
+    before = load_result(old / "single-supplied")["volume_ml"]
+    liverflow.segment(old / "scans/site/supplied.nii.gz").save(old / "single-supplied")
+    assert load_result(old / "single-supplied")["volume_ml"] == pytest.approx(before)
 
 
 def test_the_node_neither_redoes_nor_resends_a_study(old, monkeypatch):

@@ -17,13 +17,15 @@ import nibabel
 import numpy as np
 import pytest
 
+import liverflow
 from liverflow.errors import InputError, OutputError
 from liverflow.imaging.volume import Patient
+from liverflow.pipeline.decisions import restored
 from liverflow.store import swap
-from liverflow.store.saving import check_writable, save
 from liverflow.writers import load_result
 from liverflow.writers.formats import FORMATS
-from tests.results import supplied
+from tests.results import check_writable, save, supplied
+from tests.reviewers import opened
 from tests.writers.shapes import awkward, contents, dicom_scan, lopsided, plain_scan, segmented
 
 STORED = Path(__file__).parent / "format-1"
@@ -79,7 +81,7 @@ def test_the_record_names_the_scan_the_program_and_the_model(tmp_path):
     scan = plain_scan(path=Path("données/肝.zip"), stack_id="7.2", series_number=7, series_uid="1.2.3")
     save(segmented(scan, status="partial"), tmp_path, formats=[])
     record = json.loads((tmp_path / "result.json").read_text())
-    assert (record["format_version"], record["status"], record["volume_ml"]) == (1, "partial", None)
+    assert (record["format_version"], record["status"], record["volume_ml"]) == (2, "partial", None)
     assert record["imaged_volume_ml"] == pytest.approx(lopsided().sum() * 0.012)
     assert record["findings"] == [{"code": "test", "message": "Something is amiss.", "position_mm": None}]
     assert record["input"] == "肝.zip"
@@ -106,7 +108,6 @@ def test_a_stored_record_of_format_1_opens_and_keeps_its_keys(tmp_path, first):
         pytest.approx(lopsided().sum() * 0.012),
         17,
     )
-    shutil.copy(STORED / "result.json", tmp_path)
     save(first, tmp_path, formats=TWO)
     fresh = load_result(tmp_path)
     assert fresh.keys() >= stored.keys()
@@ -120,7 +121,7 @@ def test_a_stored_record_of_format_1_opens_and_keeps_its_keys(tmp_path, first):
         ("", "not a liverflow result"),
         ("[1]", "not a liverflow result"),
         ('{"format_version": 1, "status": "ok"}', "not a liverflow result"),
-        ('{"format_version": 2, "program": {"name": "liverflow"}}', "newer release"),
+        ('{"format_version": 3, "program": {"name": "liverflow"}}', "newer release"),
     ],
 )
 def test_another_record_is_neither_read_nor_replaced(tmp_path, first, text, cause):
@@ -141,24 +142,27 @@ def test_a_new_run_leaves_no_stale_output(out, second):
     assert load_result(out)["imaged_volume_ml"] is None
 
 
+@pytest.mark.parametrize("formats", [TWO, ["stl"]])
 @pytest.mark.parametrize("with_record", [True, False])
-def test_an_edited_mask_is_refused_before_any_work_and_at_saving(out, second, with_record):
-    edit_mask(out)
+def test_an_edited_mask_becomes_a_revision_and_stays_in_its_file(out, first, with_record, formats):
+    edited = edit_mask(out).read_bytes()
     if not with_record:
         (out / "result.json").unlink()
-    before = contents(out)
-    with pytest.raises(OutputError, match=r"liver\.nii\.gz.*not overwritten"):
-        check_writable(second.scan, out, formats=TWO)
-    with pytest.raises(OutputError, match=r"liver\.nii\.gz.*not overwritten"):
-        save(second, out, formats=TWO)
-    assert contents(out) == before
-
-
-def test_an_edited_mask_is_not_removed_as_stale(out, second):
-    edited = edit_mask(out).read_bytes()
-    save(second, out, formats=["stl"])
+    save(first, out, formats=formats)
     assert (out / "liver.nii.gz").read_bytes() == edited
+    assert load_result(out)["imaged_volume_ml"] == pytest.approx(awkward().sum() * 0.012)
     assert load_result(out)["kept_files"] == ["liver.nii.gz"]
+    assert "Edited the liver." in [revision.summary for revision in liverflow.history(out)]
+
+
+def test_another_edited_output_is_refused_before_any_work_and_at_saving(out, second):
+    (out / "liver.stl").write_bytes(b"smoothed")
+    before = contents(out)
+    with pytest.raises(OutputError, match=r"liver\.stl: edited.*not overwritten"):
+        check_writable(second.scan, out, formats=TWO)
+    with pytest.raises(OutputError, match=r"liver\.stl: edited.*not overwritten"):
+        save(second, out, formats=TWO)
+    assert contents(out) == before and len(liverflow.history(out)) == 2
 
 
 @pytest.mark.parametrize(
@@ -189,8 +193,7 @@ def test_a_supplied_mask_in_the_folder_survives_measuring_and_segmenting(
         save(supplied(result, path), out, formats=formats)
         assert (load_result(out)["mask_supplied"], load_result(out)["kept_files"]) == (True, [name])
     save(result, out, formats=["stl"])
-    with pytest.raises(OutputError, match=name):
-        save(result, out, formats=[format_name])
+    save(result, out, formats=[format_name])
     assert (out / name).read_bytes() == mask
 
 
@@ -211,7 +214,7 @@ def test_a_full_disk_leaves_earlier_results_untouched(out, second, monkeypatch, 
     monkeypatch.setattr(os, "fsync", failing(os.fsync, call_number, OSError(errno.ENOSPC, "No space left")))
     with pytest.raises(OutputError, match="out: cannot be written: No space left"):
         save(second, out, formats=TWO)
-    assert contents(out) == before
+    assert contents(out) == before and len(liverflow.history(out)) == 2
 
 
 @pytest.mark.parametrize("call_number", range(1, 7))
@@ -221,7 +224,7 @@ def test_a_failure_at_any_rename_puts_earlier_results_back(out, second, monkeypa
     monkeypatch.setattr(Path, "rename", failing(Path.rename, call_number, error))
     with pytest.raises((OutputError, KeyboardInterrupt)):
         save(second, out, formats=TWO)
-    assert contents(out) == before
+    assert contents(out) == before and len(liverflow.history(out)) == 2
 
 
 def test_a_run_killed_at_any_step_neither_counts_as_done_nor_blocks_the_next(out, first, second, monkeypatch):
@@ -236,7 +239,7 @@ def test_a_run_killed_at_any_step_neither_counts_as_done_nor_blocks_the_next(out
         patch.setattr(Path, "rename", copy_then_rename)
         save(second, out, formats=TWO)
     assert load_result(moments[0])["volume_ml"] == first.volume_ml
-    assert [(moment / "result.json").exists() for moment in moments] == [True] + [False] * 5
+    assert [(moment / "result.json").exists() for moment in moments] == [True] + [False] * (len(moments) - 1)
     for moment in moments:
         check_writable(second.scan, moment, formats=["nifti"])
         assert_whole(moment)
@@ -257,39 +260,33 @@ def test_recovery_spares_a_mask_that_was_edited_after_the_kill(out, second, monk
         patch.setattr(Path, "rename", copy_at_the_end)
         save(second, out, formats=TWO)
     edited = edit_mask(killed := out.with_name("killed")).read_bytes()
-    with pytest.raises(OutputError, match="edited since"):
-        save(second, killed, formats=TWO)
+    save(second, killed, formats=TWO)
     assert (killed / "liver.nii.gz").read_bytes() == edited
 
 
 @pytest.mark.parametrize("formats", [TWO, ["stl"], []])
 def test_a_mask_from_memory_is_not_replaced_by_an_automatic_one(tmp_path, first, second, formats):
     save(supplied(second, None), tmp_path, formats=formats)
-    before = contents(tmp_path)
-    with pytest.raises(OutputError, match="not overwritten"):
-        save(first, tmp_path)
-    assert contents(tmp_path) == before
+    save(first, tmp_path, formats=TWO)
+    assert load_result(tmp_path)["volume_ml"] == second.volume_ml
 
 
 def test_a_correction_keeps_the_automatic_mask_and_the_correction_before_it(out, first, second):
     automatic = (out / "liver.nii.gz").read_bytes()
     save(supplied(second, None), out, formats=TWO)
-    earlier = (out / "liver.nii.gz").read_bytes()
     save(supplied(segmented(first.scan, ~lopsided()), None), out, formats=TWO)
-    assert [path.read_bytes() for path in out.glob("earlier/*")] == [earlier]
+    stored = opened(out, first.scan)
+    assert np.array_equal(restored(stored, 3, by="Ann").outlines.liver.mask, second.mask)
     kept = load_result(out)["automatic"]
     assert (kept["volume_ml"], kept["model"]["version"]) == (first.volume_ml, "0123abcd")
     assert (out / kept["file"]).read_bytes() == automatic
 
 
-def test_only_an_automatic_result_gives_way_to_another_scan(out, first):
+def test_no_result_gives_way_to_another_scan(out, first):
     other = segmented(first.scan.with_array(first.scan.array + 1))
-    with pytest.raises(OutputError, match="another scan"):
-        save(supplied(other, None), out, formats=TWO)
-    save(other, out, formats=TWO)
-    edit_mask(out)
-    with pytest.raises(OutputError, match="another scan"):
-        save(first, out, formats=["stl"])
+    for result in (other, supplied(other, None)):
+        with pytest.raises(OutputError, match="another scan"):
+            save(result, out, formats=TWO)
 
 
 def test_a_live_run_holds_the_folder_and_a_killed_one_does_not(out, second, monkeypatch):

@@ -23,8 +23,8 @@ def test_the_remains_of_a_killed_run_are_cleared(tmp_path):
 
 def test_a_folder_has_a_format_version_and_a_newer_one_is_refused(tmp_path):
     with claim(tmp_path, "batch"):
-        assert read_json(tmp_path / marker_name("batch")) == {"format_version": 1}
-    (tmp_path / marker_name("batch")).write_text('{"format_version": 2}')
+        assert read_json(tmp_path / marker_name("batch"))["format_version"] == 2
+    (tmp_path / marker_name("batch")).write_text('{"format_version": 3}')
     with pytest.raises(OutputError, match="newer release"), claim(tmp_path, "batch"):
         pass
 

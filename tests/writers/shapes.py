@@ -63,5 +63,6 @@ def segmented(scan, mask=None, status="ok"):
 
 
 def contents(folder):
-    """Everything in a folder, hidden or not."""
-    return {path.name: path.read_bytes() if path.is_file() else None for path in folder.iterdir()}
+    """Everything in a folder, hidden or not, but its history."""
+    paths = [path for path in folder.iterdir() if path.name != "history"]
+    return {path.name: path.read_bytes() if path.is_file() else None for path in paths}

@@ -17,11 +17,10 @@ from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.readers import read
 from liverflow.readers.masks import read_mask
-from liverflow.store.saving import check_writable, save
 from liverflow.writers.dicom.outlines import outlines
 from liverflow.writers.formats import render_files
 from tests import dicom_builder
-from tests.results import result_of, supplied
+from tests.results import check_writable, result_of, save, supplied
 from tests.writers import readback
 from tests.writers.shapes import (
     AXIAL,

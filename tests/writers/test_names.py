@@ -3,7 +3,7 @@
 import pytest
 
 import liverflow
-from liverflow.pipeline.stored import find_scan
+from liverflow.pipeline.locating import find_scan
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
 from tests.dicom_builder import write_series
@@ -22,7 +22,7 @@ def saved(tmp_path, name, description="vibe", **options):
 @pytest.mark.parametrize("name", ["Müller_Jane", "MULLER 2026", "MullerJ", "mri0047110815"])
 def test_the_name_is_withheld_and_the_scan_is_still_found(tmp_path, name):
     assert saved(tmp_path, name) == "(name withheld)"
-    assert not any(name.encode() in path.read_bytes() for path in (tmp_path / "result").iterdir())
+    assert not any(name.encode() in path.read_bytes() for path in (tmp_path / "result").rglob("*.*"))
     assert find_scan(ResultFolder(tmp_path / "result")).source.path.name == name
 
 

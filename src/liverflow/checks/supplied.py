@@ -45,7 +45,7 @@ def outline_doubts(result: Result, network: Region) -> Iterator[Finding]:
         yield Finding(
             "too_thin", f"The mask is under {_LEAST_EXTENT_MM} mm thick: it may be a slab of the liver."
         )
-    if network.status == "partial" and not _codes(liver) & {"cut_off", "touches_edge"}:
+    if network.status == "partial" and whole and not _reaches_cut(liver, network):
         yield Finding(
             "stops_short", "The liver seems to go on beyond the field of view, and the mask does not."
         )
@@ -66,6 +66,14 @@ def outline_doubts(result: Result, network: Region) -> Iterator[Finding]:
 
 def _codes(region: Region) -> set[str]:
     return {finding.code for finding in region.findings}
+
+
+def _reaches_cut(liver: Region, network: Region) -> bool:
+    """Whether the mask runs as far as the place where the scan cuts the network's liver."""
+    places = [each.position_mm for each in network.findings if each.code == "cut_off" and each.position_mm]
+    voxels = [np.rint(np.linalg.solve(liver.labels.affine, [*place, 1])[:3]) for place in places]
+    sides = [pair for voxel in voxels for pair in zip(liver.box, voxel, strict=True)]
+    return "touches_edge" in _codes(liver) and all(side.start <= index < side.stop for side, index in sides)
 
 
 def _differences(labels: Array, theirs: Mask, grid: Volume, *, doubted: bool) -> Iterator[Finding]:

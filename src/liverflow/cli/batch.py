@@ -66,7 +66,7 @@ def _runner(arguments: Namespace) -> Runner:
 
 def run(arguments: Namespace) -> int:
     from liverflow.cohort.batch import run_batch
-    from liverflow.jobs.job import Recipe
+    from liverflow.jobs.recipe import Recipe
     from liverflow.pipeline import Options
     from liverflow.readers.refusals import printable
     from liverflow.store.index import count_statuses, page_name
@@ -111,7 +111,7 @@ def run(arguments: Namespace) -> int:
             + f" and {number - len(names)} more" * (number > len(names))
         )
     if older := sum(
-        row.mask == "automatic" and not row.verdict and row.model_version != recipe.model_version
+        row.mask == "automatic" and not row.is_held and row.model_version != recipe.model_version
         for row in batch.rows
     ):
         print(f"{older} are from an earlier model; --redo segments them again")

@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     require_extra("node", "pynetdicom")
-    from liverflow.jobs.job import Recipe
+    from liverflow.jobs.recipe import Recipe
     from liverflow.node.service import listen
     from liverflow.node.settings import Destination, Settings
     from liverflow.pipeline import Options

@@ -24,6 +24,7 @@ COMMANDS = {
     "train": "train or fine-tune a model on your own scans",
     "batch": "segment every scan under a folder",
     "review": "go through results in the browser, and correct their masks",
+    "history": "show who did what to a result; bring back earlier masks, or take in a file",
     "listen": "run a DICOM node",
     "demo": "segment a built-in synthetic abdomen",
 }

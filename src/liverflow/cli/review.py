@@ -1,6 +1,5 @@
 """`liverflow review`"""
 
-import getpass
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from threading import Thread
 
 from liverflow.errors import InputError
+from liverflow.system.user import login_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> int:
 
     if arguments.scans and not arguments.scans.exists():
         raise InputError(f"{arguments.scans}: no such file or folder")
-    reviewer = (arguments.reviewer or "").strip() or getpass.getuser()
+    reviewer = (arguments.reviewer or "").strip() or login_name()
     server = Server.of(arguments.directory, arguments.port)
     print(server.address(), flush=True)
     print("Ctrl-C stops it. Unsaved edits are kept.", file=sys.stderr)

@@ -45,6 +45,11 @@ def run(arguments: Namespace) -> int:
     if mask_alone(arguments):
         return announce_mask(segmenter.run(volume_of(scan, arguments), options), arguments)
     result = segment_to_folder(segmenter, volume_of(scan, arguments), arguments.output, options)
+    is_held = any(region.is_persons for region in result.regions.values())
+    if is_held or (result.review and result.review.verdict != "skipped"):
+        return announce(
+            result, arguments, "a person's work stands there; the new masks are kept in its history"
+        )
     return announce(result, arguments)
 
 

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+
+from msgspec import to_builtins
 
 from liverflow.cohort.bids import is_bids, read_bids
 from liverflow.cohort.inputs import Input, find_inputs, with_maps
@@ -16,16 +16,19 @@ from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.errors import ChangedError, InputError, OutputError
-from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, Recipe, run_job
-from liverflow.pipeline.stored import stack_of
+from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
+from liverflow.jobs.recipe import Recipe
+from liverflow.pipeline.locating import stack_of
 from liverflow.readers import list_stacks
 from liverflow.results.privacy import WITHHELD
+from liverflow.store.agreement import disagreement
 from liverflow.store.collection import Collection
+from liverflow.store.copies import Copy, is_outdone
 from liverflow.store.derivative import take_edited_copies
-from liverflow.store.folder import Draft, ResultFolder
-from liverflow.store.identity import trails_to
+from liverflow.store.folder import Draft, ResultFolder, copies_among
 from liverflow.store.index import page_name
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
+from liverflow.store.terms import terms_of
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.system.files import writing
 from liverflow.system.walk import list_folder
@@ -62,7 +65,8 @@ def run_batch(
                 recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
             )
         inputs = with_maps(inputs, recipe.options.maps)
-        run = _Run(Collection(workspace.directory), root.resolve(), recipe, inputs, runner)
+        collection = Collection(workspace.directory)
+        run = _Run(collection, root.resolve(), recipe, inputs, runner)
         run.check_for_scans(root)
         run.check_cohort()
         try:
@@ -72,7 +76,7 @@ def run_batch(
             run.publish()
         reused = sum(row.folder is not None for row in run.rows) - len(run.made)
         run.check_for_scans(root)
-        rows = [row for row in run.rows if row.status != LEFT_OUT]
+        rows = [row for row in collection.shown(run.rows) if row.status != LEFT_OUT]
         return Batch(rows, reused, run.set_aside, [row for row in run.rows if row.status == LEFT_OUT])
 
 
@@ -110,7 +114,6 @@ class _Run:
             there.pop(source.key, "") or there.pop(source.path_key, source.folder_name) for source in inputs
         ]
         self._folders = [ResultFolder(collection.directory / name) for name in names]
-        self._unclaimed = [ResultFolder(collection.directory / name) for name in there.values()]
         self._keys = [""] * len(inputs)
         self.set_aside = (
             take_edited_copies(collection.directory, collection.all_rows()) if is_bids(root) else []
@@ -120,6 +123,7 @@ class _Run:
         self.made: set[int] = set()
         self._due = 0.0  # when to publish next
         self._displaced: dict[int, str] = {}  # the digests of the scans whose folders hold work on another
+        self._copies: dict[str, list[Copy]] = {}  # the folders with a person's work, by their scan's digest
         self._lost: set[int] = set()  # those whose worker ended
 
     def _first_row(self, number: int, earlier: Mapping[tuple[str, str], Row]) -> Row:
@@ -137,7 +141,7 @@ class _Run:
         row = earlier.get((self._folders[number].path.name, key)) or earlier.get((source.name, key))
         if row is None or (self._recipe.redo and row.model_version != self._recipe.model_version):
             return source.row()
-        return source.relabelled(row)
+        return source.row() if disagreement(row, self._recipe.table_model) else source.relabelled(row)
 
     def check_for_scans(self, root: Path) -> None:
         if all(row.status == LEFT_OUT for row in self.rows):
@@ -146,10 +150,10 @@ class _Run:
 
     def check_cohort(self) -> None:
         """Scans of the same name would replace each other's results. A moved or copied cohort is welcome."""
-        earlier = [root for root in self._collection.roots() if root.is_dir()]
+        earlier = [root for root in self._collection.roots() if root.is_dir()][:1]
         if not earlier or not self._root.is_dir() or any(map(self._root.samefile, earlier)):
             return
-        known = [n for n, folder in enumerate(self._folders) if self._keys[n] and folder.look().record]
+        known = [n for n, folder in enumerate(self._folders) if self._keys[n] and folder.look().has_result]
         tasks = enumerate(partial(_is_same, self._job(number)) for number in known)
         with closing(self._runner.run(tasks, count=len(known))) as outcomes:
             if not known or sum(same is True for _, same in outcomes) <= len(known) / 2:
@@ -164,7 +168,7 @@ class _Run:
         self.rows, set_aside = self._collection.publish(
             self.rows,
             root=None,
-            root_trails=trails_to(self._root, directory),
+            model=to_builtins(self._recipe.table_model),
             identify=options.identify,
             fat_fraction=bool(options.fat_fraction),
             report="report" in options.formats,
@@ -172,52 +176,91 @@ class _Run:
             raw_link=way.as_posix() if set(way.parts) == {".."} else None,
         )
         self.set_aside += set_aside
+        rows = zip(self.rows, self._inputs, strict=True)
+        self._collection.remember(
+            self._root, {row.scan: each.root / each.name for row, each in rows if row.scan}
+        )
 
     def finish(self, advance: Callable[[int, int], None]) -> None:
+        self._find_copies()
         if not (pending := [number for number, row in enumerate(self.rows) if row.status == "pending"]):
             return
-        strays = {
-            scan: folder.path for folder in self._unclaimed if folder.home and (scan := _work_on(folder))
-        }
         advance(0, len(pending))
         self._due = self._publish_now()
-        again = self._work(pending, advance, strays=strays, may_be_displaced=True)
-        self._work(sorted({*again, *self._reunite()} - self._lost))
+        again = self._work(pending, advance)
+        # Only now is every row's scan known, and so whose work each folder holds.
+        again += self._make_room()
+        again += self._find_copies()
+        self._work(sorted(set(again) - self._lost))
         # Once more and alone, as the cause of a lost worker may have been the memory that the others took.
         for number in sorted(self._lost):
             self._work([number])
+        self._hand_over_unsaved()
 
-    def _reunite(self) -> list[int]:
-        """Bring the user's work to the row that now has its scan. Return the rows whose folders changed."""
-        if not self._displaced:
-            return []
-        moved, takers = [], defaultdict(list)
-        for number, row in enumerate(self.rows):
-            takers[self._displaced.get(number) or row.scan].append(number)
+    def _find_copies(self) -> list[int]:
+        """Note every folder with a person's work. Return the rows that another's work outdoes: they wait."""
+        self._copies = copies_among(self._without_row())
+        for row, folder, source in zip(self.rows, self._folders, self._inputs, strict=True):
+            if row.scan and row.deeds and not source.mask:  # two listed masks of one scan are two results
+                copy = Copy(folder.path, frozenset(row.deeds), has_row=True)
+                self._copies.setdefault(row.scan, []).append(copy)
+        outdone = [
+            number
+            for number, row in enumerate(self.rows)
+            if row.scan in self._copies
+            and is_outdone(
+                Copy(self._folders[number].path, frozenset(row.deeds)), self._copies_for(number)[row.scan]
+            )
+        ]
+        for number in outdone:
+            self.rows[number] = self._inputs[number].row()
+        return outdone
+
+    def _copies_for(self, number: int) -> dict[str, list[Copy]]:
+        if not self._inputs[number].mask:
+            return self._copies
+        return {scan: [copy for copy in copies if not copy.has_row] for scan, copies in self._copies.items()}
+
+    def _without_row(self) -> list[ResultFolder]:
+        """Renamed and copied folders, and those of scans that are gone."""
+        own = {folder.path.name for folder in self._folders}
+        entries = list_folder(self._collection.directory).folders
+        return [ResultFolder(Path(entry)) for entry in entries if entry.name not in own]
+
+    def _make_room(self) -> list[int]:
+        """Free the folders that hold work on another scan than their row's. Return those rows.
+
+        A correction that no row would take over stays where it is, lest it be forgotten.
+        """
+        scans, freed = {*self._displaced.values(), *(row.scan for row in self.rows)}, []
         for number in self._displaced:
-            folder = self._folders[number]
-            while (scan := _work_on(folder)) and scan != self._displaced[number]:
-                lacking = (other for other in takers[scan] if _work_on(self._folders[other]) != scan)
-                if (other := next(lacking, None)) is None:
-                    break
-                with uninterrupted():
-                    folder.exchange(self._folders[other])
-                    self.rows[other] = self._inputs[other].row()
-                moved.append(other)
-        return moved
+            contents = self._folders[number].look()
+            if contents.is_corrected_or_accepted and not (contents.scan and contents.scan.voxels in scans):
+                self.rows[number] = self._inputs[number].row("failed", _own_work(contents.path))
+            else:
+                self._folders[number].set_aside()
+                freed.append(number)
+        return freed
 
-    def _work(
-        self, numbers: list[int], advance: Callable[[int, int], None] = lambda *_: None, **moves: Any
-    ) -> list[int]:
+    def _hand_over_unsaved(self) -> None:
+        """Unsaved edits go where their scan's history has gone."""
+        folders = {row.scan: folder for row, folder in zip(self.rows, self._folders, strict=True) if row.scan}
+        for other in self._without_row():
+            if other.unsaved_path.exists() and (scan := other.look().scan) and scan.voxels in folders:
+                folders[scan.voxels].take_unsaved(other.path)
+
+    def _work(self, numbers: list[int], advance: Callable[[int, int], None] = lambda *_: None) -> list[int]:
         """Return those that need another try."""
         again: list[int] = []
         if not numbers:
             return again
-        tasks = ((number, partial(run_job, self._job(number, **moves))) for number in numbers)
+        tasks = ((number, partial(run_job, self._job(number))) for number in numbers)
         with closing(self._runner.run(tasks, count=len(numbers))) as outcomes:
             for done, (number, outcome) in enumerate(outcomes, 1):
                 with uninterrupted():  # or the table could miss a result that was just stored
-                    if not self._record(number, outcome):
+                    try:
+                        self._record(number, outcome)
+                    except ChangedError:  # by its user, just now
                         again.append(number)
                 advance(done, len(numbers))
                 if time.monotonic() > self._due:
@@ -230,51 +273,48 @@ class _Run:
         self.publish()
         return started + max(_LEAST_PUBLISHING_INTERVAL_S, 50 * (time.monotonic() - started))
 
-    def _job(self, number: int, **moves: Any) -> Job:
+    def _job(self, number: int) -> Job:
         source = self._inputs[number]
         recipe, folder = source.recipe(self._recipe), self._folders[number]
         name = source.name if recipe.options.identify else Path(source.name).name or self._root.name
-        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, **moves)
+        copies = self._copies_for(number)
+        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, copies)
 
-    def _record(self, number: int, outcome: Outcome) -> bool:
-        """Say whether the scan is settled."""
-        source, folder = self._inputs[number], self._folders[number]
+    def _record(self, number: int, outcome: Outcome) -> None:
+        source = self._inputs[number]
         if isinstance(outcome, Failure):
             cause = outcome.cause.replace(f"{self._collection.directory}{os.sep}", "")
-            self.rows[number] = source.row("failed", cause)
+            self.rows[number] = source.row("failed", cause, outcome.name)
             if outcome.worker_lost:
                 self._lost.add(number)
-            return True
-        if isinstance(outcome, Displaced):
+        elif isinstance(outcome, Displaced):
             self._displaced[number] = outcome.voxels
-            return False
-        if isinstance(outcome, NoScan):
+        elif isinstance(outcome, NoScan):
             self.rows[number] = replace(source.row(LEFT_OUT, outcome.role), job=self._keys[number])
-            return True
-        if isinstance(outcome, Draft):
-            if outcome.record["input"] == WITHHELD and not source.from_list and not folder.path.exists():
+        elif isinstance(outcome, Draft):
+            folder = self._folders[number]
+            if outcome.record.input == WITHHELD and not source.from_list and not folder.path.exists():
                 folder = ResultFolder(folder.path.with_name(WITHHELD_FOLDER + source.key))
                 self._folders[number] = folder
-            try:
-                folder.commit(outcome)
-            except ChangedError:  # by its user, just now
-                return False
+            folder.commit(outcome)
             self.made.add(number)
-        elif outcome.folder != folder.path:
-            folder.adopt(outcome.folder)
-            return False
-        elif not (record := folder.look().record) or not record["scan"]:
-            folder.remember_scan(outcome.identity)
-        is_final = isinstance(outcome, Draft) or outcome.is_current
-        row = replace(source.row(), folder=folder.path.name, job=self._keys[number] * is_final)
-        self.rows[number] = row.refreshed(self._collection.directory)
-        return True
+            self._read_row(number, is_current=True)
+        else:
+            self._read_row(number, is_current=outcome.is_current)
+
+    def _read_row(self, number: int, *, is_current: bool) -> None:
+        source = self._inputs[number]
+        row = replace(
+            source.row(shown=source.name),
+            folder=self._folders[number].path.name,
+            asked=terms_of(source.recipe(self._recipe).options),
+            job=self._keys[number] if is_current else "",
+        )
+        self.rows[number] = source.relabelled(row.refreshed(self._collection.directory))
 
 
-def _work_on(folder: ResultFolder) -> str | None:
-    """The digest of the scan, if the folder holds work of the user's that must follow it."""
-    found = folder.look()
-    return found.record["scan"]["voxels"] if found.record.get("scan") and found.follows_its_scan else None
+def _own_work(folder: Path) -> str:
+    return f"{folder.name} holds your own work, but the scan has changed: move it away to run again"
 
 
 def _is_same(job: Job, _threads: int) -> bool:

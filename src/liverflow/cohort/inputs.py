@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,14 +12,14 @@ from liverflow.cohort.catalogue import Container, Share, look_up
 from liverflow.cohort.runners import Runner
 from liverflow.cohort.sorting import DERIVATIVES, loose_files, sorted_folders
 from liverflow.errors import InputError
-from liverflow.jobs.job import Failure, Recipe
+from liverflow.jobs.job import Failure
+from liverflow.jobs.recipe import Recipe
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.bids_names import inherited_sidecars
 from liverflow.readers.maps import names_a_stack
 from liverflow.results.privacy import WITHHELD
-from liverflow.store.choices import files_of
-from liverflow.store.identity import trails_to
-from liverflow.store.rows import Row
+from liverflow.store.identity import files_of
+from liverflow.store.rows import Row, RowStatus
 from liverflow.store.workspace import Workspace
 from liverflow.system.files import digest, stamp
 from liverflow.system.walk import list_folder
@@ -38,6 +38,7 @@ class Input:
     fault: str | None = None  # why it cannot even be tried
     members: Sequence[int] | None = None  # of a study in a zip
     left_out: str | None = None  # why it is no scan
+    first_file: str | None = None  # what the table calls a study whose `name` is another study's too
     # What a list or a BIDS data set says of it.
     from_list: bool = False
     shows_folders: bool = True  # a list needs none to tell its rows apart
@@ -76,22 +77,23 @@ class Input:
         ]
         return digest([self.stamp, *map(stamp_of, files), repr(replace(self.recipe(common), redo=False))])
 
-    def row(self, status: str = "pending", cause: str | None = None) -> Row:
+    def row(self, status: RowStatus = "pending", cause: str | None = None, shown: str | None = None) -> Row:
+        """A row without a result. `shown` is the scan's name as it has passed the gate, if it has."""
         if cause:
             for path in (self.root / self.name, self.mask, *self.choices.get("maps", {}).values()):
                 if isinstance(path, Path) and not self._may_show(path):
                     cause = cause.replace(f"{path.parent}{os.sep}", "")
             cause = cause.replace(f"{self.root}{os.sep}", "").replace(f"{self.root}:", ".:")
             cause = cause.removeprefix(f"{Path(self.name)}: ").removeprefix(f"{Path(self.name).name}: ")
-        return self.relabelled(Row(self.name, status, cause=cause))
+        # Only its headers tell whether a study is called after its patient. A list's rows have other names.
+        is_unchecked = shown is None and not is_image_file(self.name)
+        is_withheld = not self.shows_folders and (is_unchecked or shown == WITHHELD)
+        return self.relabelled(Row(WITHHELD if is_withheld else self.name, status, cause=cause))
 
     def relabelled(self, row: Row) -> Row:
-        path = self.root / self.name
-        name = WITHHELD if row.input == WITHHELD else self.name if self._may_show(path) else path.name
-        trails = [] if self._may_show(path) else trails_to(path, self.root)
-        return replace(
-            row, input=name, trails=trails, subject=self.subject, visit=self.visit, listed=self.listed
-        )
+        path, own = self.root / self.name, self.first_file or self.name
+        name = WITHHELD if row.input == WITHHELD else own if self._may_show(path) else path.name
+        return replace(row, input=name, subject=self.subject, visit=self.visit, listed=self.listed)
 
     def _may_show(self, path: Path) -> bool:
         """Whether the table may name the folders on the way there. They often name the patient."""
@@ -182,10 +184,12 @@ def find_inputs(
         else:
             for share in shares:
                 studies[share.study][path] = share
-    for key, all_shares in studies.items():
-        for copy in _copies(all_shares):
-            state = digest(sorted(share.stamp for share in copy.values()))
-            inputs.append(Input(root, name_of(_place(copy)), state, key, copy))
+    copies = [(key, copy) for key, all_shares in studies.items() for copy in _copies(all_shares)]
+    places = Counter(_place(copy) for _, copy in copies)
+    for key, copy in copies:
+        state = digest(sorted(share.stamp for share in copy.values()))
+        first_file = name_of(_first_file(copy)) if places[_place(copy)] > 1 else None
+        inputs.append(Input(root, name_of(_place(copy)), state, key, copy, first_file=first_file))
     # Beside volumes, pictures are screenshots and a viewer's icons.
     left_out = "picture" if any(not (found.left_out or found.fault) for found in inputs) else None
     inputs += [Input(root, name_of(path), stamp([path]), left_out=left_out) for path in pictures]
@@ -208,6 +212,11 @@ def _place(shares: _Shares) -> Path:
     """The study's folder, or its first file where the folder holds other studies too."""
     (folder, share), *others = shares.items()
     return folder / share.names[0] if share.names and not others else _common_folder(shares)
+
+
+def _first_file(shares: _Shares) -> Path:
+    folder, share = next(iter(shares.items()))
+    return folder / (share.names[0] if share.names else loose_files(folder)[0].name)
 
 
 def _common_folder(shares: _Shares) -> Path:

@@ -117,10 +117,10 @@ def _input(folder: Path, headings: Sequence[str], roles: Sequence[str | None], l
 def _completed(found: Input, given: Mapping[str, str]) -> Input:
     def path_of(what: str, text: str) -> Path:
         for spelling in (text, text.strip("\"'").replace("\\", "/")):
-            with refusing(f"{what} {printable(Path(spelling).name)}", "a path"):
+            with refusing(what, "a path"):
                 if (path := found.root / Path(spelling).expanduser()).exists():
                     return path
-        raise InputError(f"{what} {printable(Path(spelling).name)}: no such file or folder")
+        raise InputError(f"{what}: no such file or folder")  # its name may be the patient's
 
     named = {role.removeprefix("map "): cell for role, cell in given.items() if role.startswith("map ")}
     for pair in filter(None, re.split(r"\s*[;,|\s]\s*(?=[\w*]+\s*=)", given.get("maps", "").rstrip(";,"))):

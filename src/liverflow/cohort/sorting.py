@@ -7,13 +7,13 @@ from pathlib import Path
 
 from liverflow.readers import is_image_file, is_picture
 from liverflow.results.record import RESULT_NAME
-from liverflow.store.contents import EARLIER, is_result_file
+from liverflow.store.names import EARLIER, HISTORY, is_result_file
 from liverflow.store.workspace import marker_name
 from liverflow.system.walk import Listing, list_folder, walk
 from liverflow.writers.formats import FILE_NAMES
 
 DERIVATIVES = "derivatives"
-_RESULT_FOLDERS = (EARLIER, *(name.partition("/")[0] for name in FILE_NAMES.values() if "/" in name))
+_RESULT_FOLDERS = (EARLIER, HISTORY, *(name.partition("/")[0] for name in FILE_NAMES.values() if "/" in name))
 
 
 @dataclass

@@ -14,8 +14,10 @@ from liverflow.evaluation.metrics import Scores, score
 from liverflow.imaging.grid import Orientation, bounding_box, crop, on_grid_of, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers import is_image_file, read_image
-from liverflow.store.contents import MASK_NAME
+from liverflow.results.record import SliceRecord
 from liverflow.store.folder import ResultFolder
+from liverflow.store.manifest import Reading
+from liverflow.store.names import MASK_NAME
 from liverflow.writers.formats import SLICE_MASK
 
 
@@ -95,19 +97,23 @@ def _case(name: str, status: str | None, predicted: Mask, true: Mask, grid: Volu
 
 def _read_result(folder: Path) -> tuple[Volume | None, str]:
     contents = ResultFolder(folder).look()
-    if not contents.record:
+    if (record := contents.record) is None or contents.fault:
         raise InputError(contents.fault or f"{folder}: holds no result")
-    status = "edited" if contents.edited else contents.record["status"]
+    status = "edited" if contents.edited else record.status
     if status == "no_liver":
         return None, status
-    name = SLICE_MASK.file if "area_pixels" in contents.record else MASK_NAME
+    name = SLICE_MASK.file if isinstance(record, SliceRecord) else MASK_NAME
     image = read_image(folder / name)
-    if contents.is_ours(name) and not contents.edited:
+    name = next((edited for edited, group in contents.edited.items() if group == "liver"), name)
+    if contents.is_ours(name):
         return image.with_array(image.array != 0), status
-    from liverflow.pipeline.stored import read_masks
+    from liverflow.pipeline.labels import supplied_regions
+    from liverflow.pipeline.options import Options
 
-    # The user's file may hold other organs, or be another than this one.
-    return image.with_array(read_masks(ResultFolder(folder), image)["liver"] != 0), status
+    # The user's file may hold other organs too.
+    reading = contents.manifest.kept.get(name, Reading())
+    liver = supplied_regions(image, folder / name, Options(labels=reading.labels, roles=reading.roles))[0]
+    return image.with_array(liver.mask), status
 
 
 def _worst_slice(prediction: Mask, reference: Mask, affine: Array) -> Volume:

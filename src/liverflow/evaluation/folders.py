@@ -145,7 +145,7 @@ def _find(root: Path, *, skip: Path) -> Names:
         if listing.holds(marker_name("batch")):  # not the leftovers of scans that are gone or have changed
             scans = {folder / row.folder: row.input for row in Collection(folder).rows() if row.folder}
         elif listing.holds(RESULT_NAME):
-            scans = {folder: Collection(folder).check()["input"] or ""}
+            scans = {folder: Collection(folder).rows()[0].input}
         else:
             listing.folders[:] = [entry for entry in listing.folders if Path(entry).resolve() != skipped]
             masks = (Path(entry) for entry in listing.files if not entry.name.startswith("."))

@@ -11,7 +11,7 @@ from liverflow.errors import OutputError
 from liverflow.evaluation.cases import Case
 from liverflow.evaluation.charts import bland_altman, dice_spread
 from liverflow.evaluation.folders import Evaluation
-from liverflow.store.version1 import is_sealed
+from liverflow.store.converter import is_sealed
 from liverflow.system.files import checksum, write_atomically
 from liverflow.writers.tables import csv_bytes
 

@@ -1,61 +1,35 @@
 """Bringing one scan's folder up to date, as a worker does it."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any
 
+from liverflow.anatomy.structures import finder_of
 from liverflow.checks.header import header_doubts
-from liverflow.errors import InputError, LiverflowError
-from liverflow.imaging.volume import Volume
-from liverflow.pipeline.folders import at_least, choose_for
-from liverflow.pipeline.options import Options
-from liverflow.pipeline.remaking import recall, redraft, remade
-from liverflow.pipeline.segmenter import Segmenter
+from liverflow.errors import DamagedError, InputError, LiverflowError
+from liverflow.imaging.volume import Source, Volume
+from liverflow.jobs.recipe import Recipe
+from liverflow.pipeline.building import by_product
+from liverflow.pipeline.choices import at_least
+from liverflow.pipeline.locating import choose_for
+from liverflow.pipeline.stored import Network, Stored, drafted, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import with_standing_verdict
 from liverflow.readers import Stack, Study, choose, is_image_file, list_stacks
 from liverflow.readers.sorting import file_role, holds_labels, stacks_role
-from liverflow.results.privacy import WITHHELD, shown_path
-from liverflow.store.choices import content_of, stored_options
+from liverflow.results.privacy import WITHHELD, Gate, shown_path
+from liverflow.results.revisions import MasksChange
 from liverflow.store.contents import Contents
+from liverflow.store.copies import Copy, counting_for
+from liverflow.store.exports import run_behind
 from liverflow.store.folder import Draft, ResultFolder
-from liverflow.store.identity import identity_of
-from liverflow.store.saving import draft_of
+from liverflow.store.identity import content_of, identity_of
+from liverflow.store.objects import stored_outlines
 from liverflow.system.files import digest
 
 # What an archive files an object by.
 FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "AccessionNumber")
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """Everything but the scan that decides a result."""
-
-    method: str
-    model: Path | None  # None for the shipped one
-    model_version: str
-    options: Options
-    redo: bool = False  # whether a result of an earlier shipped model is out of date
-
-    @classmethod
-    def checked(
-        cls, *, method: str | None, model: Path | None, options: Options, redo: bool = False
-    ) -> "Recipe":
-        """Refuse a bad model once, here, rather than for every scan."""
-        segmenter = Segmenter(method=method, model=model, threads=1)
-        segmenter.organs_among(options.structures)
-        segmenter.check_formats(options.formats)
-        return cls(segmenter.model.method, model and model.absolute(), segmenter.model.version, options, redo)
-
-    def accepts_model_of(self, record: Mapping[str, Any]) -> bool:
-        """An upgrade alone changes no volume."""
-        model = record["model"] or {}
-        upgraded = record.get("shipped_model") and not self.model and model.get("method") == self.method
-        return model.get("version") == self.model_version or bool(upgraded and not self.redo)
 
 
 @dataclass(frozen=True)
@@ -66,28 +40,30 @@ class Job:
     folder: ResultFolder
     mask: Path | None = None  # the user's, from their list
     may_be_no_scan: bool = False  # it was found in a folder, and not named by the user
-    # Folders with work of the user's whose scan is no longer where it was, by the digest of its voxels.
-    strays: Mapping[str, Path] = field(default_factory=dict)
-    may_be_displaced: bool = False  # whether the batch has yet to look for the scan of the work in its folder
+    # Other folders in which a person has done something, by the digest of their scan's voxels.
+    copies: Mapping[str, Sequence[Copy]] = field(default_factory=dict)
+    earlier: Path | None = (
+        None  # of the same study. A series that a person has worked on there is taken again
+    )
 
 
 @dataclass(frozen=True)
 class Failure:
     cause: str
-    refused: bool = False  # the scan itself is at fault, so another try would end alike
+    refused: bool = False  # the scan or its folder is at fault, so another try would end alike
     worker_lost: bool = False
+    name: str | None = None  # what an output may call the scan, if its headers could be read
 
 
 @dataclass(frozen=True)
 class Unchanged:
-    identity: Mapping[str, Any]  # of the scan
-    folder: Path  # the job's, or the stray one that has this scan's result
-    is_current: bool = False  # or else left alone for the user's sake
+    voxels: str  # the digest of the scan
+    is_current: bool  # or else left alone for the sake of unsaved edits
 
 
 @dataclass(frozen=True)
 class Displaced:
-    """The folder holds the user's work on another scan, which may now be that of another row."""
+    """The folder holds a person's work on another scan."""
 
     voxels: str  # the digest of the job's own scan
 
@@ -104,61 +80,133 @@ def run_job(job: Job, threads: int) -> Outcome:
     """Writes nothing: the folder's owner commits the draft."""
     if not job.folder.home:
         return Failure(f"the worker cannot see {job.folder.path.parent}: it needs a shared file system")
+    seen: list[Source] = []
     try:
-        return _update(job, threads)
+        return _update(job, threads, seen)
     except Exception as error:  # whatever goes wrong costs this scan alone
         cause = str(error) if isinstance(error, LiverflowError) else f"{type(error).__name__}: {error}"
-        return Failure(" ".join(cause.splitlines()), refused=isinstance(error, InputError))
+        gate = Gate.of(*seen, identify=job.recipe.options.identify)
+        name = gate.text(job.name) if gate.identifiers else None
+        return Failure(
+            _shown(" ".join(cause.splitlines()), job, gate, seen), isinstance(error, InputError), name=name
+        )
 
 
-def _update(job: Job, threads: int) -> Outcome:
-    contents, options, study = job.folder.look(), job.recipe.options, job.find_scan()
-    if contents.is_of_newer_release:
-        raise LiverflowError(contents.fault)
-    sift = job.may_be_no_scan and not contents.holds_users_work
+def _shown(cause: str, job: Job, gate: Gate, seen: Sequence[Source]) -> str:
+    """A cause is written to files. It calls the user's files by what they are, and not by name."""
+    if gate.is_open:
+        return cause
+    files = {job.mask: "the mask"} | {
+        path: f"the map {name}" for name, path in job.recipe.options.maps.items()
+    }
+    for path, words in files.items():
+        if isinstance(path, Path):
+            cause = cause.replace(str(path), words)
+    for path in {source.path for source in seen if source.path}:
+        cause = cause.removeprefix(f"{path}: ")
+    return gate.cause(cause)
+
+
+def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
+    """Adds the scan's headers to `seen` as soon as they are read."""
+    own, study = job.folder.look(), job.find_scan()
+    if own.fault and not own.is_expendable:
+        raise DamagedError(own.fault)
+    seen.append(Source(path=study if isinstance(study, Path) else study.folder))
+    before = ResultFolder(job.earlier).look() if job.earlier else own
+    series, sift = job.recipe.options.series, job.may_be_no_scan and not own.is_corrected_or_accepted
     if sift and isinstance(study, Path) and is_image_file(study) and (role := file_role(study)) != "scan":
         return NoScan(role)
-    stacks = stacks_of_one_patient(study, None if job.may_be_no_scan else options.series)
-    if sift and options.series is None and (role := stacks_role(stacks)) != "scan":
+    stacks = stacks_of_one_patient(study, None if job.may_be_no_scan else series)
+    seen += [stack.source for stack in stacks]
+    if sift and series is None and (role := stacks_role(stacks)) != "scan":
         return NoScan(role)
-    if contents.holds_users_work:
-        scan = choose_for(contents, stacks, options.series)
-    else:
-        scan = choose(stacks, options.series).load()
+    scan = (
+        choose_for(before, stacks, series)
+        if before.is_corrected_or_accepted
+        else choose(stacks, series).load()
+    )
     if sift and holds_labels(scan.array):
         return NoScan("mask")
-    identity, same_scan = identity_of(scan), contents.is_of(scan)
-    if identity["voxels"] in job.strays and not (same_scan and contents.follows_its_scan):
-        return Unchanged(identity, job.strays[identity["voxels"]])
-    if job.may_be_displaced and contents.record and contents.follows_its_scan and not same_scan:
-        return Displaced(identity["voxels"])
-    listed = job.mask and content_of(job.mask)
-    mask = job.mask if listed != contents.record.get("listed_mask") or not contents.is_corrected else None
 
+    voxels = identity_of(scan).voxels
+    if own.has_result and not own.is_of(scan) and (own.deeds or own.has_unsaved):
+        return Displaced(voxels)
+    segmenter = cache(lambda: job.recipe.segmenter(threads).remembering())
+    is_withheld = shown_path(Path(job.name), scan.source, job.recipe.options.identify) == WITHHELD
+    named = replace(scan, source=replace(scan.source, name=WITHHELD if is_withheld else job.name))
+    stored = replace(_loaded(job, own, named, segmenter), study=study)
     context = _context(scan, stacks)
-    if same_scan:
-        if contents.is_corrected:
-            options = replace(at_least(options, recall(contents, scan)[0]), identify=options.identify)
-        settled = not mask and not contents.edited
-        current = (
-            settled
-            and contents.record.get("context", context) == context
-            and _is_current(contents, job.recipe, options)
-        )
-        if current or contents.has_unsaved or (settled and contents.is_whole and contents.has_other_edits):
-            return Unchanged(identity, contents.path, current)
-    elif contents.record and not mask and (contents.holds_users_work or contents.has_other_edits):
-        raise InputError(
-            f"{contents.path.name} holds your own work, but no result for the scan as it is now: "
-            "move it away to run again"
-        )
 
-    earlier = contents if same_scan or not contents.record else Contents(contents.path, {})
-    withheld = shown_path(Path(job.name), scan.source, options.identify) == WITHHELD
-    named = replace(scan, source=replace(scan.source, name=WITHHELD if withheld else job.name))
-    draft = _draft(replace(job, mask=mask), earlier, named, study, replace(options, series=None), threads)
-    record = {**draft.record, "context": context, **({"listed_mask": listed} if mask else {})}
-    return replace(draft, record=record, basis=contents.state)
+    options = replace(job.recipe.options, series=None)
+    if stored.is_held:
+        options = replace(at_least(options, stored.options), identify=options.identify)
+    asked = stored.with_options(options)
+    has_new_mask = job.mask is not None and content_of(job.mask) != _listed_mask(stored)
+    needs_model = not has_new_mask and _needs_model(stored, asked, job.recipe)
+    is_current = not (has_new_mask or needs_model or asked.is_changed) and _is_exported(stored, own, context)
+    if is_current or own.has_unsaved:
+        return Unchanged(voxels, is_current)
+
+    if job.mask and has_new_mask:
+        result = run_supplied(named, job.mask, options, study=study, segmenter=segmenter(), threads=threads)
+        asked = asked.with_result(result, source="listed", files=(content_of(job.mask),))
+    elif needs_model:
+        asked = asked.with_result(segmenter().run(named, options, study=study))
+    return replace(drafted(asked), context=context)
+
+
+def _loaded(job: Job, own: Contents, scan: Volume, network: Network) -> Stored:
+    """From whichever folder has the history that counts for the scan."""
+    is_own = own.is_of(scan) or not own.has_result
+    copies = job.copies.get(identity_of(scan).voxels, ())
+    looks = {copy.path: ResultFolder(copy.path).look() for copy in copies if copy.path != own.path}
+    looks = {path: contents for path, contents in looks.items() if contents.is_of(scan)}
+    if fault := next((contents.fault for contents in looks.values() if contents.fault), None):
+        raise DamagedError(fault)
+    others = [replace(copy, deeds=looks[copy.path].deeds) for copy in copies if copy.path in looks]
+    best = counting_for(Copy(own.path, own.deeds if is_own else frozenset()), others)
+    if best == own.path and not is_own:
+        return started_anew(job.folder, own, scan, network)
+    return load(job.folder, scan, contents=looks.get(best, own), network=network)
+
+
+def _listed_mask(stored: Stored) -> str | None:
+    """The digest of the file that the list named when it last gave a mask."""
+    listed = (change.files[0] for change in stored.history.changes(MasksChange) if change.source == "listed")
+    return next(listed, None)
+
+
+def _needs_model(stored: Stored, asked: Stored, recipe: Recipe) -> bool:
+    """`asked` is `stored` with the options that it is to have."""
+    history, options = asked.history, asked.options
+    if not asked.is_held:
+        is_as_asked = history.options == stored.history.options
+        return history.current is None or not is_as_asked or not recipe.accepts(run_behind(history))
+    # A person's result stays. The model only adds what it lacks, and keeps the automatic mask up to date.
+    current = stored_outlines(history, history.current)
+    organs = {name for name in options.structures if not finder_of(name)}
+    lacks_organ = (
+        organs.difference(current.checksums, current.erased) and current.regions[0].status != "no_liver"
+    )
+    if not history.model_runs:
+        return bool(lacks_organ)
+    lacks_by_product = any(
+        name in options.formats and not by_product(history, name) for name in ("probability", "stages")
+    )
+    is_newly_asked = history.options != stored.history.options
+    return (
+        bool(lacks_organ)
+        or (lacks_by_product and is_newly_asked)
+        or not recipe.accepts(history.model_runs[0])
+    )
+
+
+def _is_exported(stored: Stored, own: Contents, context: str) -> bool:
+    if stored.contents is not own or not own.is_whole or own.manifest.context not in (None, context):
+        return False
+    # An earlier release's verdict had less effect, and its first could not follow a scan that is renamed.
+    return not (own.earlier and own.deeds and (own.earlier.record.review or not own.scan))
 
 
 def stacks_of_one_patient(study: Path | Study, series: str | None = None) -> list[Stack]:
@@ -179,45 +227,3 @@ def _context(scan: Volume, stacks: Sequence[Stack]) -> str:
     tags = [str(frames[0].header.get(keyword)) for keyword in keywords] if frames else []
     others = sorted((stack.source.series_uid or "", sorted(stack.shape)) for stack in stacks)
     return digest([[doubt.code for doubt in header_doubts(scan)], tags, others])
-
-
-def _draft(
-    job: Job, earlier: Contents, scan: Volume, study: Path | Study, options: Options, threads: int
-) -> Draft:
-    with _loading:
-        segmenter = _load_segmenter(job.recipe.method, job.recipe.model, job.recipe.model_version, threads)
-    if not job.mask and not earlier.holds_users_work:
-        result = with_standing_verdict(segmenter.run(scan, options, study=study), earlier, options, study)
-        draft = draft_of(result, job.folder, earlier, formats=options.formats, identify=options.identify)
-        return replace(draft, record={**draft.record, "shipped_model": job.recipe.model is None})
-    checker = segmenter if job.recipe.method == "network" else None
-    if job.mask:
-        options = replace(options, labels=job.recipe.options.labels, roles=job.recipe.options.roles)
-        result = run_supplied(scan, job.mask, options, study=study, segmenter=checker, threads=threads)
-        result = with_standing_verdict(result, earlier, options, study)
-        return draft_of(result, job.folder, earlier, formats=options.formats, identify=options.identify)
-    result = remade(earlier, scan, options, study=study, segmenter=checker)
-    return redraft(with_standing_verdict(result, earlier, options, study), job.folder, earlier, options)
-
-
-def _is_current(contents: Contents, recipe: Recipe, options: Options) -> bool:
-    wanted, stored = stored_options(options, contents.path)[0], dict(contents.record["options"])
-    if contents.record["status"] == "no_liver":  # it has only a report, whatever was asked for
-        wanted, stored = (
-            {"identify": "identify" in o, "report": "report" in o["formats"]} for o in (wanted, stored)
-        )
-    model_will_do = contents.holds_users_work or recipe.accepts_model_of(contents.record)
-    return contents.is_whole and wanted == stored and model_will_do
-
-
-_loading = threading.Lock()  # a cluster's worker may run jobs in several threads
-
-
-@lru_cache(maxsize=1)
-def _load_segmenter(method: str, model: Path | None, version: str, threads: int) -> Segmenter:
-    segmenter = Segmenter(method=method, model=model, threads=threads)
-    if segmenter.model.version != version:
-        raise LiverflowError(
-            f"the worker has model {segmenter.model.version}, but the run began with {version}"
-        )
-    return segmenter

@@ -9,9 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import to_builtins
+
 import liverflow.readers.dicom  # noqa: F401 - makes it safe to import pydicom
 from liverflow.errors import LiverflowError
-from liverflow.jobs.job import Failure, Job, Recipe, run_job
+from liverflow.jobs.job import Failure, Job, run_job
+from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.node.agenda import Agenda
 from liverflow.node.patients import SEG_NAME, current_images, filed_under, is_result_of
@@ -19,6 +22,8 @@ from liverflow.node.receiver import Receiver, Transfer
 from liverflow.node.sender import send
 from liverflow.node.settings import Settings
 from liverflow.store.archive import Archive, Image
+from liverflow.store.contents import Contents
+from liverflow.store.copies import Copy, deeds_in, is_outdone
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.workspace import claim
 from liverflow.system.cores import usable_cores
@@ -103,7 +108,10 @@ class _Node:
                     log.warning("%s: %s; next try in %g s", study_uid, error, wait_s, exc_info=not expected)
 
     def _segment(self, study_uid: str) -> None:
-        if self._archive.has_new_images(study_uid):
+        latest = self._archive.latest_run(study_uid)
+        is_behind = latest and self._is_outdone(study_uid, ResultFolder(latest.folder).look())
+        if self._archive.has_new_images(study_uid) or is_behind:
+            self._found.difference_update([study_uid] if is_behind else [])
             self._archive.require_room_for_result()
             self._add_run(study_uid)
         self._to_send.schedule(study_uid, 0)
@@ -117,7 +125,14 @@ class _Node:
         found = latest if study_uid in self._found else None
         if found and self._worker.call(is_result_of, found.folder, find_scan):
             return archive.restamp(found, record["images"])
-        job = Job(self._recipe, find_scan, f"{study_uid}/{images.name}", ResultFolder(folder))
+        job = Job(
+            self._recipe,
+            find_scan,
+            f"{study_uid}/{images.name}",
+            ResultFolder(folder),
+            copies=archive.copies(archive.studies()),  # a corrected study may come again under another UID
+            earlier=self._shown_run(study_uid),
+        )
         outcome = self._worker.call(run_job, job, self._worker.threads)
         if isinstance(outcome, Failure):
             if not outcome.refused:
@@ -127,17 +142,31 @@ class _Node:
             archive.add_run(folder, None, record := record | {"status": "failed", "cause": outcome.cause})
         else:
             assert isinstance(outcome, Draft), "a new run's folder is empty"
-            archive.add_run(folder, outcome, record := record | self._verdict(study_uid, outcome))
+            archive.add_run(folder, outcome, record := record | self._delivery(study_uid, outcome))
+            is_same_scan = job.earlier and ResultFolder(job.earlier).look().scan == outcome.history.scan
+            if job.earlier and is_same_scan and self._shown_run(study_uid) == folder:
+                job.folder.take_unsaved(job.earlier)
         log.info("%s: %s is %s%s", study_uid, folder.name, record["status"], _remark(record))
 
-    def _verdict(self, study_uid: str, draft: Draft) -> dict[str, Any]:
-        status = draft.record["status"]
-        essence = digest([status, draft.record["imaged_volume_ml"], draft.record["stack"]])
+    def _shown_run(self, study_uid: str) -> Path | None:
+        """The latest run with a result that `review` has shown."""
+        runs = [run for run in self._archive.runs(study_uid) if "cause" not in run.record]
+        shown = [run for run in runs if "repeats" not in run.record or run.record.get("is_reviewed")]
+        return shown[-1].folder if shown else None
+
+    def _delivery(self, study_uid: str, draft: Draft) -> dict[str, Any]:
+        """What `run.json` says of a result, and of whether it is to be sent."""
+        status = draft.record.status
+        essence = digest([status, draft.record.imaged_volume_ml, to_builtins(draft.record.stack)])
         # A late series that changes nothing must not put a second copy in the PACS.
         for run in [run for run in self._archive.runs(study_uid) if run.sent][-1:]:
             same_patient = filed_under(draft.files.get(SEG_NAME)) == filed_under(run.folder / SEG_NAME)
             if same_patient and run.record.get("essence") == essence:
-                return {"status": status, "repeats": run.folder.name}
+                return {
+                    "status": status,
+                    "repeats": run.folder.name,
+                    "is_reviewed": bool(deeds_in(draft.history)),
+                }
         forward = status in FORWARDED_STATUSES and self._settings.destination is not None
         return {"status": status, "essence": essence, "forward": forward}
 
@@ -145,22 +174,29 @@ class _Node:
         run, destination = self._archive.latest_run(study_uid), self._settings.destination
         if destination and run and run.awaits_sending and not self._archive.has_new_images(study_uid):
             contents = ResultFolder(run.folder).look()  # a reviewer may have been there
-            if not contents.record:
+            if contents.fault or not contents.record or not contents.is_exported:
                 raise LiverflowError(contents.fault or f"{run.folder.name} holds no result")
+            if self._is_outdone(study_uid, contents):
+                self._to_segment.schedule(study_uid, 0)
+                return
             if not self._archive.is_whole(study_uid):
                 log.warning("%s: %s is held back until the study has come whole", study_uid, run.folder.name)
-            elif contents.record["status"] in FORWARDED_STATUSES and not contents.edited:
+            elif contents.record.status in FORWARDED_STATUSES and not (contents.edited or contents.strays):
                 # In the order of writing, as the SR refers to the SEG.
-                names = (*contents.record["measured_files"], *contents.record["files"])
                 files = [
                     run.folder / name
-                    for name in names
+                    for name in contents.manifest.files
                     if name.endswith(".dcm") and name != FILE_NAMES["rtstruct"]
                 ]
                 send(files, destination, calling_title=self._settings.title)
                 self._archive.mark_sent(run, str(destination))
                 log.info("%s: sent %s to %s", study_uid, run.folder.name, destination)
         self._to_tidy.schedule(study_uid, 0)
+
+    def _is_outdone(self, study_uid: str, latest: Contents) -> bool:
+        """Whether a reviewer has worked on an earlier run since the latest was made."""
+        copies = self._archive.copies([study_uid]).get(latest.scan.voxels, []) if latest.scan else []
+        return is_outdone(Copy(latest.path, latest.deeds), copies)
 
     def _tidy(self, study_uid: str) -> None:
         keep_s = self._settings.keep_s

@@ -2,8 +2,18 @@
 
 from liverflow.pipeline.folders import measure_to_folder, segment_to_folder
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.public import Result
-from liverflow.pipeline.segmenter import Segmenter, segment
-from liverflow.pipeline.supplied import measure
+from liverflow.pipeline.public import Result, Segmenter, accept, history, load, measure, reject, segment
 
-__all__ = ["Options", "Result", "Segmenter", "measure", "measure_to_folder", "segment", "segment_to_folder"]
+__all__ = [
+    "Options",
+    "Result",
+    "Segmenter",
+    "accept",
+    "history",
+    "load",
+    "measure",
+    "measure_to_folder",
+    "reject",
+    "segment",
+    "segment_to_folder",
+]

@@ -27,7 +27,7 @@ def working_ahead(scan: Volume, options: Options) -> Iterator[None]:
     writers = [f"liverflow.writers.{FORMATS[name].writer}" for name in options.formats]
     pool = ThreadPoolExecutor(1)
     try:
-        for name in (NEEDED_LATER, *finders, *writers, "filelock"):
+        for name in (NEEDED_LATER, *finders, *writers, "filelock", "platformdirs"):
             pool.submit(_prepare, name)
         pool.submit(identity_of, scan)
         yield

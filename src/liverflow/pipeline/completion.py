@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,13 @@ from pkgutil import resolve_name
 from liverflow.anatomy.structures import finder_of
 from liverflow.checks.body_size import scale_doubt
 from liverflow.checks.header import header_doubts, header_notes
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.figures import take_measurements
 from liverflow.measurements.standard import find_body_size
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.slices import with_area
 from liverflow.readers import Study
+from liverflow.results.outlines import Outlines, grouped
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
@@ -26,7 +28,10 @@ _NOT_WHOLE = Finding("liver_not_whole", "Segments cannot be told from the shape 
 
 def complete(result: Result, options: Options, study: Path | Study | None = None, threads: int = 1) -> Result:
     """`study` is where to look for maps and a fat fraction's images, if not at the scan's own path."""
-    result = replace(result, options=options)
+    # A result that comes with its outlines has all the structures that it is to have.
+    lacking = () if result.outlines else options.structures
+    outlines = result.outlines or Outlines(tuple(result.regions.values()), unsure_mm2=result.unsure_mm2)
+    result = replace(result, outlines=outlines)
     if result.status == "no_liver":
         return with_area(result, options) if result.scan.is_slice else result
     if doubts := header_doubts(result.scan) + _scale_doubts(result, options):  # about every volume
@@ -34,15 +39,13 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
         result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
-    lacking = [group for group in options.structures if not has_group(result, group)]
-    finders = [resolve_name(finder) for group in lacking if (finder := finder_of(group))]
-    scan, liver = result.scan, result.liver
     result, derived = both(
         partial(_with_liver_figures, result, options, study),
-        lambda: [region for find in finders for region in find(scan, liver)],
-        threads if finders else 1,
+        partial(with_derived, outlines, result.scan, lacking),
+        threads if lacking else 1,
     )
-    result = result.with_regions(*derived)
+    new = [region for region in derived.regions if region.name not in result.regions]
+    result = replace(result.with_regions(*new), outlines=derived)
     has_lesions = any(region.structure.role == "lesion" for region in result.regions.values())
     if has_lesions:
         from liverflow.pipeline import lesions
@@ -74,10 +77,15 @@ def _scale_doubts(result: Result, options: Options) -> tuple[Finding, ...]:
     return (doubt,) if (doubt := scale_doubt(result.scan, result.liver, weight_kg)) else ()
 
 
-def has_group(result: Result, group: str) -> bool:
-    """Whether the result already has the regions of the group's file, as when the user supplied them."""
-    structures = [region.structure for region in result.regions.values()]
-    return any(structure.group == group and structure.role != "part" for structure in structures)
+def with_derived(outlines: Outlines, scan: Volume, groups: Iterable[str]) -> Outlines:
+    """With those of the groups that they lack, and that a finder makes from the scan and the liver."""
+    if scan.is_slice or outlines.liver.status == "no_liver":
+        return outlines
+    finders = [
+        resolve_name(finder) for group in groups if outlines.lacks(group) and (finder := finder_of(group))
+    ]
+    found = [region for find in finders for region in find(scan, outlines.liver)]
+    return outlines.with_groups(grouped(found)) if found else outlines
 
 
 def _measured(region: Region, result: Result) -> Region:

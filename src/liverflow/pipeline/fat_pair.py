@@ -20,7 +20,7 @@ from liverflow.measurements.fat import (
 )
 from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
-from liverflow.results.privacy import shown_path
+from liverflow.results.privacy import Gate
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 
@@ -63,7 +63,10 @@ def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study |
 
 def _without_patient(image: Volume, scan: Volume) -> Volume:
     """Its file's name goes into the figure and the findings."""
-    name = shown_path(image.source.path, scan.source, identify=False)
+    gate = Gate.of(scan.source, image.source)
+    name = gate.vouched(
+        gate.path(image.source.path), gate.path(scan.source.path), "in opposed out phase water fat"
+    )
     return replace(image, source=replace(image.source, name=name))
 
 

@@ -1,86 +1,156 @@
 """Runs from files to files. What cannot be written is refused before any work is done."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from liverflow.imaging.volume import Array, Volume
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from liverflow.errors import ChangedError, OutputError
+from liverflow.imaging.volume import Volume
+from liverflow.pipeline.choices import Choices, at_least
+from liverflow.pipeline.locating import choose_for
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.remaking import agreeing_files, drawn_masks, recall
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.stored import stack_of
+from liverflow.pipeline.stored import Network, Stored, commit, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import with_standing_verdict
-from liverflow.readers import Stack, choose, list_stacks, read
+from liverflow.readers import list_stacks, read
 from liverflow.readers.stack import Progress
 from liverflow.results.result import Result
 from liverflow.store.contents import Contents
+from liverflow.store.copies import Copy, counting_for, deeds_in
 from liverflow.store.folder import ResultFolder
-from liverflow.store.saving import check_writable, save
+from liverflow.store.history import History
+from liverflow.store.identity import image_checksum
+from liverflow.store.manifest import Reading
+from liverflow.store.names import mask_name
+from liverflow.system.files import writing
+from liverflow.system.user import login_name
+from liverflow.writers.formats import FILE_NAMES, check_scan, planned_files
 
 
 def scan_for(directory: Path, scan: object, series: str | None, progress: Progress | None = None) -> Volume:
-    """Of a study, the stack that the folder's result was made from, unless `series` names one."""
+    """Of a study, the series that the folder's result was made from, unless `series` names one."""
     return choose_for(ResultFolder(directory).look(), list_stacks(scan, progress=progress), series)
 
 
-def choose_for(contents: Contents, stacks: Sequence[Stack], series: str | None) -> Volume:
-    own = stack_of(contents, stacks) if series is None and len(stacks) > 1 else None
-    return own or choose(stacks, series).load()
-
-
 def segment_to_folder(segmenter: Segmenter, scan: object, directory: Path, options: Options) -> Result:
+    """Returns the result that counts there afterwards: a person's, if they have corrected or judged it."""
     volume = read(scan, series=options.series)
-    check_writable(
-        volume,
-        directory,
-        formats=options.formats,
-        structures=options.structures,
-        fat_fraction=bool(options.fat_fraction),
-    )
-    return _saved(segmenter.run(volume, options), directory, options, {})
+    check_writable(volume, directory, options)
+    return save(segmenter.run(volume, options), directory, options, network=lambda: segmenter)[0]
 
 
 def measure_to_folder(
     scan: object, mask: Path, directory: Path, options: Options, *, threads: int | None = None
 ) -> Result:
     """`measure`, from files to files. The mask's own file is never written to."""
+    is_path = isinstance(scan, Path)
+    volume = scan_for(directory, scan, options.series) if is_path else read(scan, series=options.series)
+    contents = check_writable(volume, directory, options, mask)
+    earlier = contents.history.options or (contents.record and contents.record.options)
+    if contents.is_listed and earlier:  # or its row would lose what the others have
+        options = at_least(options, Choices.recalled(earlier, contents, volume.source.path).options)
+    return save(run_supplied(volume, mask, options, threads=threads), directory, options)[0]
+
+
+def save(
+    result: Result, directory: Path, options: Options, *, network: Network | None = None
+) -> tuple[Result, list[Path]]:
+    """Add a result that was just made with `options` to the folder's history."""
+    mask = result.liver.origin.path
+    files = tuple(filter(None, [image_checksum(mask)])) if mask else ()
+
+    def change(stored: Stored) -> Stored:
+        earlier = stored.history.options
+        identify = options.identify or bool(stored.folder.home and earlier and earlier.identify)
+        stored = stored.with_options(replace(options, identify=identify))
+        if not result.liver.origin.is_from_mask:
+            return stored.with_result(result)
+        return stored.with_result(result, by=options.reviewed_by or login_name(), files=files)
+
+    return _commit_in_turn(result.scan, directory, options, change, mask=mask, network=network)
+
+
+def save_copy(scan: Volume, history: History, directory: Path, options: Options) -> list[Path]:
+    """Write a loaded result with its whole history, unless the folder's own history extends that."""
+
+    def change(stored: Stored) -> Stored:
+        own, loaded = (
+            Copy(directory, deeds_in(stored.history)),
+            Copy(Path("the loaded result"), deeds_in(history)),
+        )
+        if not stored.history.revisions or counting_for(own, [loaded]) == loaded.path:
+            stored = replace(stored, history=history)
+        return stored.with_options(options)
+
+    return _commit_in_turn(scan, directory, options, change)[1]
+
+
+def _commit_in_turn(
+    scan: Volume,
+    directory: Path,
+    options: Options,
+    change: Callable[[Stored], Stored],
+    *,
+    mask: Path | None = None,
+    network: Network | None = None,
+) -> tuple[Result, list[Path]]:
+    """Load, change and commit; and again if another run has come between. `mask` is the user's own file."""
     folder = ResultFolder(directory)
-    volume = (
-        scan_for(directory, scan, options.series)
-        if isinstance(scan, Path)
-        else read(scan, series=options.series)
-    )
-    contents = folder.look()
-    if folder.home and contents.is_of(volume):
-        earlier = recall(contents, volume)[0]  # or its row would lose what the others have
-        options = at_least(options, replace(earlier, labels=None, roles=None))
-    check_writable(
-        volume, directory, formats=options.formats, supplied=mask, fat_fraction=bool(options.fat_fraction)
-    )
-    drawn = drawn_masks(contents, volume) if contents.record else {}
-    result = run_supplied(volume, mask, options, threads=threads, drawn=drawn)
-    return _saved(result, directory, options, drawn)
-
-
-def at_least(options: Options, earlier: Options) -> Options:
-    """`options`, with whatever `earlier` asked for besides."""
-    merged: dict[str, Any] = {}
-    for name in (option.name for option in fields(Options)):
-        new, old = getattr(options, name), getattr(earlier, name)
-        if name in ("formats", "structures"):
-            merged[name] = old + new
-        elif isinstance(old, dict) and name == "maps":
-            merged[name] = old | dict(new or {})
+    while True:
+        contents = check_writable(scan, directory, options, mask)
+        if contents.has_result and not contents.is_of(scan):
+            stored = started_anew(folder, contents, scan, network or Segmenter)
         else:
-            merged[name] = old if new is True and old else new or old
-    return Options(**merged)
+            given = dict.fromkeys(
+                _names_of(mask, contents), Reading(options.labels, dict(options.roles or {}))
+            )
+            stored = load(folder, scan, contents=contents, network=network, given=given)
+        try:
+            return commit(change(stored))
+        except ChangedError:
+            continue
 
 
-def _saved(result: Result, directory: Path, options: Options, drawn: Mapping[str, Array]) -> Result:
-    contents = ResultFolder(directory).look()
-    result = with_standing_verdict(result, contents, options)
-    kept = agreeing_files(result, contents, drawn)
-    save(result, directory, formats=options.formats, identify=options.identify, kept=kept)
-    return result
+def check_writable(scan: Volume, directory: Path, options: Options, mask: Path | None = None) -> Contents:
+    """Refuse a folder that cannot take a result of this scan without loss. Creates nothing."""
+    check_scan(scan, options.formats)
+    with writing(directory):
+        there = next(p for p in (directory, *directory.absolute().parents) if p.is_symlink() or p.exists())
+        if not there.is_dir():
+            raise OutputError(f"{directory}: cannot be written: {there} is not a folder")
+        if not os.access(there, os.W_OK | os.X_OK):
+            raise OutputError(f"{directory}: cannot be written: no permission to write in {there}")
+        contents = ResultFolder(directory).look()
+        if contents.has_result and not contents.is_of(scan) and not _is_old_demo(contents, scan):
+            series = contents.record and contents.record.stack.id
+            raise OutputError(
+                f"{directory}: holds the result of another scan{f' (stack {series})' if series else ''}, "
+                "which is not overwritten; choose another output folder"
+            )
+        contents.check(_planned(scan, options), given=_names_of(mask, contents))
+    return contents
+
+
+def _is_old_demo(contents: Contents, scan: Volume) -> bool:
+    """The synthetic scan differs between releases."""
+    return (
+        scan.source.synthetic and bool(contents.record and contents.record.synthetic) and not contents.deeds
+    )
+
+
+def _planned(scan: Volume, options: Options) -> list[str]:
+    names = planned_files(options.formats, options.structures)
+    names += [FILE_NAMES["fat_fraction"]] * bool(options.fat_fraction)
+    return [mask_name(scan) if name == FILE_NAMES["nifti"] else name for name in names]
+
+
+def _names_of(mask: Path | None, contents: Contents) -> list[str]:
+    """The outputs' names under which the supplied mask itself lies in the folder."""
+    if not mask or not mask.exists():
+        return []
+    return [
+        name for name in contents.names if (path := contents.path / name).exists() and mask.samefile(path)
+    ]

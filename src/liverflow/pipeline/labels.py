@@ -21,13 +21,12 @@ from liverflow.pipeline.roles import ADVICE, is_liver, listed, roles_of
 from liverflow.readers.masks import Drawn, Legend, read_mask
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.lesions import SuppliedLesion, pieces_of, supplied_lesions
-from liverflow.segmentation.marks import Mark
+from liverflow.segmentation.marks import UNCORRECTED, Mark
 from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
 
 MOST_DIFFERING = 0.005  # a person's segments differ from the estimate in a tenth of the liver
 MOST_IN_NO_SEGMENT = 0.02
 ESTIMATE = re.compile(r"\(.*?(estimate[^,)]*)")  # as our own outputs name a region that is one
-UNCORRECTED = Finding("uncorrected", "The mask is liverflow's own, which failed its checks or was rejected.")
 ByStructure = dict[Structure, list[Drawn]]
 
 

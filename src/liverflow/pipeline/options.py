@@ -15,7 +15,7 @@ from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
 FatChoice = bool | Mapping[str, object]
 
 
-class Choices(TypedDict, total=False):
+class Keywords(TypedDict, total=False):
     """The options that `segment` and `measure` both take as keywords."""
 
     series: str | None

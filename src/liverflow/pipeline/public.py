@@ -1,34 +1,48 @@
-"""The result as a user's program gets it: a value that can also save and convert itself."""
+"""What a user's program calls: the results that it gets can also save and convert themselves."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Unpack
 
-from liverflow.errors import InputError
+from liverflow.errors import ChangedError, InputError
 from liverflow.imaging.volume import Volume
+from liverflow.pipeline import folders, segmenter, stored
+from liverflow.pipeline.decisions import revisions_in
+from liverflow.pipeline.locating import find_scan
+from liverflow.pipeline.options import Keywords, Options
+from liverflow.pipeline.supplied import run_supplied
+from liverflow.readers import read, read_ahead
 from liverflow.results import result as values
+from liverflow.results.revisions import Revision
 from liverflow.segmentation.regions import by_group, paint
-from liverflow.store.saving import save
-from liverflow.writers.formats import DEFAULT_FORMATS
+from liverflow.store.folder import ResultFolder
+from liverflow.store.history import History
+from liverflow.store.rules import Verdict
+from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
+
+Folder = str | PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Result(values.Result):
     """A scan, its regions and its maps. Status, mask, volume and findings are the liver's."""
 
+    # What a save needs besides the result itself.
+    _options: Options = field(default_factory=Options, repr=False)
+    _history: History | None = field(default=None, repr=False)  # of a result that was loaded
+
     def save(
-        self,
-        directory: str | PathLike[str],
-        *,
-        formats: str | Iterable[str] = DEFAULT_FORMATS,
-        identify: bool = False,
+        self, directory: Folder, *, formats: str | Iterable[str] = DEFAULT_FORMATS, identify: bool = False
     ) -> list[Path]:
-        """Write `formats` and then `result.json` into `directory`; return the files written."""
-        return save(self, Path(directory), formats=formats, identify=identify)
+        """Add the result to the history in `directory`, and write `formats`; return the files written."""
+        options = replace(self._options, formats=check_formats(formats), identify=identify)
+        if self._history:
+            return folders.save_copy(self.scan, self._history, Path(directory), options)
+        return folders.save(self, Path(directory), options)[1]
 
     def to_nibabel(self, structure: str = "liver") -> Any:
         """A structure's mask, or the labels of a group such as "segments", as a NIfTI image."""
@@ -54,6 +68,110 @@ class SliceResult(values.SliceResult, Result):
     """The result of a single slice: an outline and an area, never a volume."""
 
 
-def public(result: values.Result) -> Result:
+def _public(result: values.Result, options: Options, history: History | None = None) -> Result:
     kind = SliceResult if isinstance(result, values.SliceResult) else Result
-    return kind(**{each.name: getattr(result, each.name) for each in fields(result)})
+    own = {each.name: getattr(result, each.name) for each in fields(result)}
+    return kind(**own, _options=options, _history=history)
+
+
+class Segmenter(segmenter.Segmenter):
+    """A loaded model, for segmenting many scans."""
+
+    def segment(self, scan: object, **choices: Unpack[Keywords]) -> Result:
+        """Segment a path, a `Volume`, or a nibabel or SimpleITK image.
+
+        Height and weight override the header's. `fat_fraction` is True to find the image pair in the
+        study, or names it: `{"in_phase": ..., "opposed_phase": ...}` or `{"water": ..., "fat": ...}`.
+        """
+        options = Options.of(choices)
+        return _public(self.run(read(scan, series=options.series), options), options)
+
+
+def segment(
+    scan: object,
+    *,
+    method: str | None = None,
+    model: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    settings: str | None = None,
+    **choices: Unpack[Keywords],
+) -> Result:
+    """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
+    scan = read_ahead(scan, threads)
+    return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)
+
+
+def measure(
+    scan: object,
+    mask: object,
+    *,
+    labels: Iterable[int] | None = None,
+    roles: Mapping[int, str] | None = None,
+    reviewed_by: str | None = None,
+    threads: int | None = None,
+    **choices: Unpack[Keywords],
+) -> Result:
+    """Check and measure a mask that the user supplies: a file, an image, or an array on the scan's grid.
+
+    The liver is all of the mask's labels together, or those in `labels`. `roles` says what else a label is.
+    `reviewed_by` accepts the outline on that person's word.
+    """
+    chosen = None if labels is None else tuple(labels)
+    options = Options.of({**choices, "labels": chosen, "roles": roles, "reviewed_by": reviewed_by})
+    return _public(run_supplied(read(scan, series=options.series), mask, options, threads=threads), options)
+
+
+def load(folder: Folder, *, scan: object = None) -> Result:
+    """The result in `folder`. If its scan has moved, give it, or a folder above it, as `scan`."""
+    loaded = _load(folder, scan)
+    return _public(loaded.result, loaded.options, loaded.history)
+
+
+def accept(
+    folder: Folder, *, by: str, note: str = "", revision: int | None = None, scan: object = None
+) -> Result:
+    """Accept the result's masks in the name of `by`.
+
+    `revision` is the number of the latest one when they looked. If there is a later one, it is refused.
+    """
+    return _judge(folder, "accepted", by, note, revision, scan)
+
+
+def reject(
+    folder: Folder, *, by: str, note: str = "", revision: int | None = None, scan: object = None
+) -> Result:
+    """As `accept`. The result then has no figure, until a person accepts it or withdraws the verdict."""
+    return _judge(folder, "rejected", by, note, revision, scan)
+
+
+def history(folder: Folder) -> list[Revision]:
+    """Who did what to the result in `folder`, oldest first."""
+    return list(revisions_in(ResultFolder(Path(folder)).look()))
+
+
+def _judge(
+    folder: Folder,
+    verdict: Literal["accepted", "rejected"],
+    by: str,
+    note: str,
+    revision: int | None,
+    scan: object,
+) -> Result:
+    if not isinstance(by, str) or not by.strip():
+        raise InputError("a verdict needs the reviewer's name, as in by='A. Reader'")
+    loaded = _load(folder, scan)
+    if revision not in (None, len(loaded.history.revisions)):
+        raise ChangedError(f"{folder}: has changed since revision {revision}; look at it again")
+    if verdict == "accepted":
+        loaded.contents.check(())  # it would be unclear whether unsaved edits are accepted too
+    judged = loaded.apply(Verdict(verdict), by=by.strip(), note=(note or "").strip() or None)
+    result, _ = stored.commit(judged, despite_unsaved=True)
+    return _public(result, judged.options, judged.history)
+
+
+def _load(folder: Folder, scan: object) -> stored.Stored:
+    found = ResultFolder(Path(folder))
+    found.look().require_result()
+    if scan is None or isinstance(scan, str | PathLike):
+        return stored.load(found, find_scan(found, None if scan is None else Path(scan)))
+    return stored.load(found, read(scan))

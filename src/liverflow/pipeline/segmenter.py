@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
@@ -21,11 +20,9 @@ from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, model_path, shipped_model_path
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
-from liverflow.pipeline.options import Choices, Options
-from liverflow.pipeline.public import Result as PublicResult
-from liverflow.pipeline.public import public
+from liverflow.pipeline.options import Options
 from liverflow.pipeline.slices import check_options, outline_slice
-from liverflow.readers import Study, read, read_ahead
+from liverflow.readers import Study
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Assessment
 from liverflow.segmentation.prediction import Prediction
@@ -34,7 +31,7 @@ from liverflow.system.cores import usable_cores
 
 
 class Segmenter:
-    """A loaded model, for segmenting many scans."""
+    """A loaded model. `public.py` adds the method that a user's program calls."""
 
     def __init__(
         self,
@@ -58,6 +55,7 @@ class Segmenter:
         if method not in (None, file.provenance.method):
             raise InputError(f"{model}: a {file.provenance.method} model, but the method is {method}")
         self.model = file.provenance
+        self._is_default = model is None and settings is None
         self._limits = file.settings["limits"]
         self._threads = threads or usable_cores()
         self._method = method_for(file, threads=threads)
@@ -75,17 +73,8 @@ class Segmenter:
         """What a supplied mask is compared with."""
         return self._second_opinion or self
 
-    def segment(self, scan: object, **choices: Unpack[Choices]) -> PublicResult:
-        """Segment a path, a `Volume`, or a nibabel or SimpleITK image.
-
-        Height and weight override the header's. `fat_fraction` is True to find the image pair in the
-        study, or names it: `{"in_phase": ..., "opposed_phase": ...}` or `{"water": ..., "fat": ...}`.
-        """
-        options = Options.of(choices)
-        return public(self.run(read(scan, series=options.series), options))
-
     def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
-        """`segment`, for a scan that `read` has returned."""
+        """The whole result of a scan that `read` has returned."""
         check_options(scan, options)
         self.check_formats(options.formats)
         with working_ahead(scan, options) if self.model.method == "network" else nullcontext():
@@ -139,6 +128,7 @@ class Segmenter:
         return Result(
             scan,
             regions,
+            is_default_model=self._is_default,
             unsure_mm2=prediction.unsure_mm2,
             stages=prediction.stages,
             find_probability=prediction.probability,
@@ -154,17 +144,3 @@ class Segmenter:
             findings=assessment.findings,
             volume_factors=prediction.volume_factors,
         )
-
-
-def segment(
-    scan: object,
-    *,
-    method: str | None = None,
-    model: str | PathLike[str] | None = None,
-    threads: int | None = None,
-    settings: str | None = None,
-    **choices: Unpack[Choices],
-) -> PublicResult:
-    """Segment one scan, as `Segmenter.segment` does. For several, keep a `Segmenter`."""
-    scan = read_ahead(scan, threads)
-    return Segmenter(method=method, model=model, threads=threads, settings=settings).segment(scan, **choices)

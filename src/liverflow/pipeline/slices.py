@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -102,12 +102,5 @@ def with_area(result: Result, options: Options) -> SliceResult:
         pixel_mm2 = options.pixel_mm and options.pixel_mm**2
     else:
         pixel_mm2 = float(np.linalg.norm(np.cross(*to_ras(scan).affine[:3, :2].T)))
-    return SliceResult(
-        scan,
-        {"liver": liver},
-        review=result.review,
-        options=options,
-        stages=result.stages,
-        find_probability=result.find_probability,
-        pixel_mm2=pixel_mm2,
-    )
+    values = {each.name: getattr(result, each.name) for each in fields(Result)}
+    return replace(SliceResult(**values, pixel_mm2=pixel_mm2), regions={"liver": liver})

@@ -1,101 +1,59 @@
-"""What a reviewer's word does to a result."""
+"""Rule 4: a figure is no surer than what it is made from. This is what a verdict does to the figures."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from liverflow.checks.body_size import LARGEST_HALVED_ML
 from liverflow.checks.coverage import judge_coverage
+from liverflow.checks.plausibility import height_to_width, implausibilities
+from liverflow.checks.slice_step import FLAT
+from liverflow.imaging.volume import Volume
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.supplied import UNCORRECTED, vouched_for
 from liverflow.readers import Study
-from liverflow.results.record import Review
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
-from liverflow.store.contents import Contents
 
 REJECTED = Finding("rejected", "A reviewer rejected this outline.")
 
 
-def changes_status(verdict: str | None, status: str) -> bool:
-    return status != "no_liver" and (verdict == "rejected" or (verdict, status) == ("accepted", "doubtful"))
-
-
-def with_standing_verdict(
-    result: Result, contents: Contents, options: Options, study: Path | Study | None = None
-) -> Result:
-    """With the folder's verdict, if that was given on this very mask, and its doubts of the other organs."""
-    if not options.reviewed_by and (doubted := list(_still_doubted(result, contents))):
-        result = completed_again(replace(result, maps={}).with_regions(*doubted), options, study)
-    review = contents.record.get("review")
-    if result.review or not review or review["mask_sha256"] != result.liver.checksum:
-        return result
-    return with_verdict(result, Review(**review), options, study)
-
-
-def _still_doubted(result: Result, contents: Contents) -> Iterator[Region]:
-    """A doubtful mask that an editor has saved again untouched is no better for that."""
-    liver, automatic = result.liver, contents.automatic or {}
-    size = {"imaged_volume_ml": liver.imaged_volume_ml, "area_pixels": liver.voxel_count}
-    if (
-        result.supplied
-        and not result.review
-        and automatic.get("status") == "doubtful" != liver.status
-        and all(automatic.get(key, value) == value for key, value in size.items())
-    ):
-        yield liver.doubted(UNCORRECTED)
-    for name, before in contents.record.get("structures", {}).items():
-        now = result.regions.get(name)
-        if (
-            now
-            and (before["role"], before["status"]) == ("organ", "doubtful")
-            and now.status != "doubtful"
-            and now.origin.kind != "model"
-            and now.imaged_volume_ml == before["imaged_volume_ml"]
-        ):
-            yield replace(now, status="doubtful", findings=findings_in(before))
-
-
-def findings_in(described: Mapping[str, Any]) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(each["code"], each["message"], (at := each.get("position_mm")) and tuple(at))
-        for each in described["findings"]
+def judged(result: Result, options: Options, study: Path | Study | None = None) -> Result:
+    """`complete`, with the effect of the result's own `review`."""
+    verdict = result.review.verdict if result.review and result.status != "no_liver" else None
+    if verdict == "accepted" and result.status == "doubtful":
+        result = result.with_regions(_accepted(result.scan, result.liver))
+    if verdict != "rejected":
+        return complete(result, options, study)
+    organs = [region for region in result.found if not region.structure.is_inside_liver]
+    result = complete(result.with_regions(*(organ.doubted(REJECTED) for organ in organs)), options, study)
+    return result.with_regions(
+        *(replace(r, is_rejected=True, measurements=None) for r in result.regions.values())
     )
 
 
-def with_verdict(
-    result: Result, review: Review | None, options: Options, study: Path | Study | None = None
-) -> Result:
-    """A rejected outline has no volume. An accepted one has, unless the scan itself is cut or at fault."""
-    if not review or not changes_status(review.verdict, result.status):
-        return replace(result, review=review)
-    liver = result.liver
-    if review.verdict == "rejected":
-        liver = liver.doubted(REJECTED)
-    else:
-        covered = judge_coverage(result.scan, liver.mask)
-        liver = replace(liver, status=covered.status, findings=covered.findings)
-        liver = vouched_for(result.scan, liver, lambda: result.findings)
-    # Whatever lies in the liver took its status from it.
-    regions = [liver, *(_anew(r) for r in result.regions.values() if r.name != "liver" and not is_derived(r))]
-    bare = replace(result, regions={region.name: region for region in regions}, maps={}, review=review)
-    return replace(completed_again(bare, options, study), unreviewed=result.liver)
+def _accepted(scan: Volume, liver: Region) -> Region:
+    """A reviewer answers for the outline, but cannot make a cut scan whole, or mend its voxel size."""
+    doubts = {finding.code: finding for finding in liver.findings}
+    coverage = judge_coverage(scan, liver.mask)
+    # All that the checks say of a model's mask is doubt. A person's may also have notes, as on its labels.
+    notes = (
+        [] if liver.origin.kind == "model" else [each for each in liver.findings if each not in liver.doubts]
+    )
+    liver = replace(liver, status=coverage.status, findings=(*coverage.findings, *notes), doubts=())
+    if "stops_short" in doubts:  # the mask ends before the scan does, and the liver does not
+        liver = replace(liver, status="partial", findings=(doubts["stops_short"], *liver.findings))
+    if scan.is_slice:
+        return liver
 
-
-def is_derived(region: Region) -> bool:
-    """Whether `complete` makes it from the liver."""
-    return region.origin.kind == "model" and region.structure.role != "organ"
-
-
-def completed_again(result: Result, options: Options, study: Path | Study | None) -> Result:
-    """`complete`, for a liver that already has the findings which that adds."""
-    result = complete(result, options, study)
-    return result.with_regions(replace(result.liver, findings=tuple(dict.fromkeys(result.findings))))
-
-
-def _anew(region: Region) -> Region:
-    return region if region.structure.role == "organ" else replace(region, status="ok")
+    odd = {found.code: found for found in implausibilities(scan, liver.mask, whole=liver.status == "ok")}
+    lasting = [odd["thick_slices"]] if "thick_slices" in odd else []
+    # An infant's liver is small, and a regrown one flat. These are notes, unless the anatomy disagrees too.
+    unusual = [odd[code] for code in ("implausible_size", "implausible_shape") if code in odd]
+    is_small = liver.voxel_count * scan.voxel_ml < LARGEST_HALVED_ML
+    is_odd = unusual or (liver.status == "ok" and (is_small or height_to_width(scan, liver.box) < FLAT))
+    if is_odd and "header_contradicts_anatomy" in doubts:
+        lasting.append(doubts["header_contradicts_anatomy"])
+    return replace(liver, findings=(*liver.findings, *unusual)).doubted(*lasting)

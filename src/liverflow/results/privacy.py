@@ -1,16 +1,22 @@
-"""The one gate through which text from an input reaches an output. It withholds what names the patient."""
+"""Rule 7: the one gate through which text from an input reaches an output. It withholds identifiers."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unicodedata import combining, normalize
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Source
+from liverflow.measurements.maps import MeasuredMap
+from liverflow.readers import image_stem
 from liverflow.readers.sidecar import sidecar_of
+from liverflow.results.result import Result
+from liverflow.segmentation.regions import Region
 
 WITHHELD = "(name withheld)"
 _SHORTEST_NAME, _SHORTEST_ID = 2, 5  # a shorter one matches by chance
+_FILE_WORDS = ("map", "nii", "gz", "nrrd", "nhdr", "mha", "mhd", "dcm", "zip")
 
 
 @dataclass(frozen=True)
@@ -39,20 +45,80 @@ class Gate:
             return None
         return str(path) if self.is_open else self.text(path.name or ".")
 
-    def vouched(self, text: str | None) -> str | None:
-        """For text that a user can do without: it passes only if the patient is known, and not named."""
-        return self.text(text) if self.is_open or self.identifiers or not text else WITHHELD
+    def vouched(self, text: str | None, *harmless: str | None) -> str | None:
+        """For text that a user can do without, such as a map's file name.
 
-    def message(self, message: str, quoted: Iterable[str | None]) -> str:
-        """A sentence of ours, less those of the texts that it may have `quoted` that name the patient."""
-        for text in sorted(filter(None, quoted), key=len, reverse=True):
-            if self.names_patient(text):
-                message = message.replace(text, WITHHELD)
-        return message
+        Where no header names the patient, it passes only if all its words are among the `harmless`.
+        """
+        if not text or self.is_open or self.identifiers:
+            return self.text(text)
+        known = _words(" ".join(filter(None, harmless))).split()
+        return text if set(_words(text).split()) <= {*known, *_FILE_WORDS} else WITHHELD
+
+    def region(self, region: Region) -> Region:
+        """Without the patient's name in what the user's mask calls it, or in that mask's own name."""
+        origin, structure = region.origin, region.structure
+        if not origin.is_from_mask:
+            return region
+        if structure.name not in STRUCTURES:
+            structure = replace(structure, title=self.text(structure.title) or "")
+        origin = replace(
+            origin,
+            path=Path(self.path(origin.path) or "") if origin.path else None,
+            labels=tuple(replace(label, name=self.text(label.name)) for label in origin.labels),
+            note=self.text(origin.note),
+        )
+        figures = region.measurements
+        if figures:
+            figures = replace(
+                figures, labels=tuple(replace(p, name=self.text(p.name)) for p in figures.labels)
+            )
+        region = replace(region, structure=structure, origin=origin, measurements=figures)
+        # Its findings may quote the name of any label in the file, even of one that was left out.
+        quoted = [text for finding in region.findings for text in re.findall(r"'[^']+'", finding.message)]
+        return _without(filter(self.names_patient, quoted), region)
 
     def cause(self, cause: str) -> str:
         """An error's message may quote anything, so every word of it is looked at."""
         return " ".join(WITHHELD if self.names_patient(word) else word for word in cause.split(" "))
+
+
+def withheld(result: Result, identify: bool) -> Result:
+    """The result as the writers get it: with the text of its masks and maps passed through the gate."""
+    if identify:
+        return result
+    gate = Gate.of(result.scan.source, *(measured.image.source for measured in result.maps.values()))
+    scan_name = shown_scan(result.scan.source, identify)
+    maps, hidden = {}, []
+    for name, measured in result.maps.items():
+        maps[name], its_hidden = _withheld_map(measured, gate, name, scan_name)
+        hidden += its_hidden
+    regions = {name: _without(hidden, gate.region(region)) for name, region in result.regions.items()}
+    return replace(result, regions=regions, maps=maps)
+
+
+def _withheld_map(measured: MeasuredMap, gate: Gate, *harmless: str | None) -> tuple[MeasuredMap, list[str]]:
+    """Also gives the texts that were withheld, as a finding may quote them."""
+    source = measured.image.source
+    hidden = [text for text in (source.units, source.description) if text and gate.names_patient(text)]
+    path = source.path
+    if path and gate.vouched(path.name, *harmless) == WITHHELD:
+        hidden += [path.name, f"{image_stem(path)}.json"]
+        path = Path(WITHHELD)
+    source = replace(
+        source, path=path, units=gate.text(source.units), description=gate.text(source.description)
+    )
+    return replace(measured, image=replace(measured.image, source=source)), hidden
+
+
+def _without(texts: Iterable[str], region: Region) -> Region:
+    for text in texts:
+        findings, doubts = (
+            tuple(replace(finding, message=finding.message.replace(text, WITHHELD)) for finding in each)
+            for each in (region.findings, region.doubts)
+        )
+        region = replace(region, findings=findings, doubts=doubts)
+    return region
 
 
 def shown_scan(source: Source, identify: bool) -> str | None:

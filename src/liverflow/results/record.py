@@ -113,7 +113,7 @@ class StackRecord(Struct, frozen=True):
 class SequenceRecord(Struct, frozen=True, omit_defaults=True):
     """What the header, a sidecar or a BIDS name says of the sequence, to compare it between visits."""
 
-    name: str | None = None
+    name: Annotated[str | None, Meta(description="A fingerprint of its description.")] = None
     bids_name: str | None = None
     echo_time_ms: float | None = None
     field_strength_t: float | None = None
@@ -232,6 +232,12 @@ class Record(_RegionRecord, frozen=True, kw_only=True):
     shipped_model: bool | UnsetType = UNSET
     files: Annotated[dict[FileName, str], Meta(description="The SHA-256 of each output.")] = {}
     kept_files: tuple[str, ...] = ()
+
+    @property
+    def is_corrected(self) -> bool:
+        """Whether any of its masks is a person's."""
+        origins = [region.origin for region in self.structures.values()]
+        return self.mask_supplied or any(origin and origin.kind != "model" for origin in origins)
 
 
 class SliceRecord(Record, frozen=True, kw_only=True):

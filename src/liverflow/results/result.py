@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -16,15 +15,12 @@ from liverflow.measurements.lesions import Burden
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.measurements.resection import Resection
 from liverflow.modelfile import Provenance
+from liverflow.results.outlines import Outlines
 from liverflow.results.record import Review
 from liverflow.results.revisions import Revision
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.prediction import Stages
 from liverflow.segmentation.regions import Region
-
-
-def review_given(verdict: Any, reviewer: str, liver: Region, note: str | None = None) -> Review:
-    return Review(verdict, reviewer, datetime.now(UTC).isoformat(timespec="seconds"), liver.checksum, note)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +32,11 @@ class Result:
     maps: Mapping[str, MeasuredMap] = field(default_factory=dict, repr=False)
     review: Review | None = None  # the verdict that stands
     history: tuple[Revision, ...] = field(default=(), repr=False)  # of a stored result, oldest first
-    unreviewed: Region | None = field(default=None, repr=False)  # the liver before a verdict changed it
-    options: Any = field(default=None, repr=False)  # stored, so that the outputs can be made again
+    # What it was made from. Without them, the pipeline takes the regions as they are.
+    outlines: Outlines | None = field(default=None, repr=False)
+    is_default_model: bool = field(
+        default=False, repr=False
+    )  # whether nobody chose the model or its settings
     unsure_mm2: Array | None = field(default=None, repr=False)
     stages: Callable[[], Stages] | None = field(default=None, repr=False)
     find_probability: Callable[[], Array] | None = field(default=None, repr=False)
@@ -46,6 +45,12 @@ class Result:
     resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
     recipient_weight_kg: float | None = field(default=None, repr=False)  # of the operations' grafts
     burden: Burden | None = field(default=None, repr=False)  # where lesions were looked for, or marked
+
+    @classmethod
+    def of(cls, scan: Volume, outlines: Outlines) -> Result:
+        """As yet without figures."""
+        regions = {region.name: region for region in outlines.regions}
+        return cls(scan, regions, outlines=outlines, unsure_mm2=outlines.unsure_mm2)
 
     def __post_init__(self) -> None:
         for name in ("regions", "maps"):

@@ -1,12 +1,19 @@
 """A revision: one thing that a person or a program did to a result. These are stored: only add to them."""
 
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
+from liverflow.modelfile import Provenance
 from liverflow.results.record import FORMAT_VERSION, Automatic, ScanIdentity, StoredOptions
 
 Source = Literal["model", "derived", "edited", "supplied", "listed", "restored"]
+UNKNOWN_PERSON = "unknown"  # the author of a mask that was edited in place, or named in a list
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class _Change(Struct, frozen=True, tag_field="kind", omit_defaults=True):
@@ -25,12 +32,16 @@ class MasksChange(_Change, frozen=True, tag="masks"):
     # Of a model's run.
     automatic: Automatic | None = None
     is_default_model: bool = False
-    by_products: dict[str, str] = {}
+    by_products: dict[str, str] = {}  # such as its probability, by name
+
+    @property
+    def model(self) -> Provenance | None:
+        return self.automatic.model if self.automatic else None
 
 
 class VerdictChange(_Change, frozen=True, tag="verdict"):
     verdict: Literal["accepted", "rejected", "withdrawn"]
-    regions: dict[str, str] = {}
+    regions: dict[str, str] = {}  # the checksum of each region that the person saw
 
 
 class NoteChange(_Change, frozen=True, tag="note"):
@@ -59,6 +70,7 @@ class Revision(Struct, frozen=True):
     time: str  # ISO 8601
     change: Change
     note: str | None = None
+    stands_for: str | None = None  # if it was converted, a digest of what an earlier release had stored
     format_version: int = FORMAT_VERSION
 
     @property
@@ -76,7 +88,7 @@ class Revision(Struct, frozen=True):
             case OptionsChange():
                 return "Set the options."
             case IgnoredFilesChange():
-                return "Marked an image in the folder as no correction."
+                return "Noted files in the folder that bring no new correction."
 
 
 def _masks_summary(change: MasksChange) -> str:

@@ -62,7 +62,7 @@ def application(desk: Desk) -> Starlette:
 
         return Route(f"/{answer.__name__.lstrip('_')}", endpoint, methods=["POST"])
 
-    answers = (_open, _greys, _surfaces, _prepare, _preview, _edit, _step, _save, _verdict)
+    answers = (_open, _greys, _surfaces, _prepare, _preview, _edit, _step, _save, _verdict, _note, _restore)
     routes = [Route("/", page), Route("/queue", queue), *map(posted, answers)]
     return Starlette(routes=routes, exception_handlers={LiverflowError: _refusal})
 
@@ -146,17 +146,44 @@ def _step(desk: Desk, sent: Sent) -> dict[str, Any]:
 def _save(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
     with case.current(_text(sent, "revision")):
-        if case.history.done:
-            case.save()
+        case.save(desk.reviewer, _resect(sent))
         return {"scene": display.scene(case), "state": _state(desk, sent, case)}
 
 
 def _verdict(desk: Desk, sent: Sent) -> dict[str, Any]:
     """`verdict` is null to withdraw one."""
+    note, case = _note_in(sent), _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        case.judge(sent.get("verdict"), desk.reviewer, note, _resect(sent))
+        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+
+
+def _note(desk: Desk, sent: Sent) -> dict[str, Any]:
+    """A note supersedes nothing, so it is taken from a page that is out of date too."""
+    note, case = _note_in(sent), _case(desk, sent)
+    with case.current():
+        if note:
+            case.add_note(desk.reviewer, note)
+        return {"entry": desk.entry(sent["id"])}
+
+
+def _restore(desk: Desk, sent: Sent) -> dict[str, Any]:
+    if not isinstance(number := sent.get("number"), int):
+        raise InputError("The request lacks its number.")
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        case.bring_back(number, desk.reviewer)
+        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+
+
+def _note_in(sent: Sent) -> str | None:
     note = _text(sent, "note").strip() if sent.get("note") else ""
     if len(note) > MOST_NOTE_CHARACTERS:
         raise InputError(f"A note has at most {MOST_NOTE_CHARACTERS} characters.")
-    case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
-        case.judge(sent.get("verdict"), desk.reviewer, note or None)
-        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+    return note or None
+
+
+def _resect(sent: Sent) -> list[int] | None:
+    """The segments that the chosen operation removes; none for no operation; None if nothing was chosen."""
+    removes = sent.get("resect")
+    return [number for number in range(1, 9) if number in removes] if isinstance(removes, list) else None

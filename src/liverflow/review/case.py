@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -10,28 +10,35 @@ from pkgutil import resolve_name
 from threading import RLock
 
 import numpy as np
+from msgspec import structs
 
+from liverflow.anatomy.operations import check_resection
 from liverflow.anatomy.structures import LIVER, finder_of
 from liverflow.errors import ChangedError, InputError
 from liverflow.imaging.grid import Orientation, bounding_box, to_ras
 from liverflow.imaging.volume import Array, Volume
-from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.stored import find_scan, give_verdict, read_masks, save_correction
-from liverflow.readers.masks import read_mask
+from liverflow.pipeline.corrections import layer_of
+from liverflow.pipeline.decisions import restored
+from liverflow.pipeline.locating import find_scan
+from liverflow.pipeline.stored import Network, Stored, commit, load
+from liverflow.results.outlines import Outlines
+from liverflow.results.record import StoredOptions
+from liverflow.results.revisions import NoteChange, OptionsChange
 from liverflow.review.editor import Editor, Proposal
 from liverflow.review.history import Edit, History, Patch, difference
 from liverflow.review.strokes import Stroke
 from liverflow.segmentation.regions import LabelMap, Origin, Region, paint
 from liverflow.store.folder import ResultFolder
+from liverflow.store.rules import Verdict
 from liverflow.system.files import checksum, digest
 from liverflow.writers.report.view import View
 from liverflow.writers.report.viewer import greys
 
-Network = Callable[[], Segmenter]  # loaded when it is first needed
+_VERDICTS = {"accepted": Verdict("accepted"), "rejected": Verdict("rejected"), None: Verdict("withdrawn")}
 
 
 class Case:
-    """The disk is the truth: `revision` stands for the saved masks and the draft as they lie there.
+    """The disk is the truth: `revision` stands for the stored history and the draft as they lie there.
 
     A change names the revision that its author saw, and is refused if there is another by then.
     """
@@ -42,14 +49,11 @@ class Case:
         self._orientation = Orientation.of(self.scan.affine)
         self._lock = RLock()
         self._draft: bytes | None = None
-        self.revision = self._basis = ""
+        self.revision = self._state = self._basis = ""
         with self.current():
             self.view = View.whole(self.scan, self.history.cropped, ())
         self.greys = greys(self.view, slice(None)).tobytes()
-        # A save finds these organs anew, and can then use the same run of the network.
-        asked = set(self.contents.record["options"].get("structures", ())) - self.contents.users_groups
-        organs = [name for name in asked if not finder_of(name)]
-        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, organs, self._network))
+        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, self._network))
 
     def prepare(self) -> None:
         """The slow part of the first pour."""
@@ -67,24 +71,39 @@ class Case:
             yield
 
     def _look(self) -> None:
-        self.contents, draft = self.folder.look(), self.folder.load_unsaved()
-        if (self.contents.mask_checksum, draft) == (self._basis, self._draft):
+        contents, draft = self.folder.look(), self.folder.load_unsaved()
+        if (contents.state, draft) == (self._state, self._draft):
+            self.contents = contents
             return
-        if self.contents.record and not self.contents.is_of(self.scan):
+        contents.require_result()
+        if not contents.is_of(self.scan):
             raise ChangedError("This folder now holds the result of another scan. Reload the page.")
-        masks = read_masks(self.folder, self.scan)
-        if "remnant" not in self.contents.users_groups:  # it follows from the segments
-            masks.pop("remnant", None)
-        history = History({name: self._orientation.apply(labels) for name, labels in masks.items()})
-        try:
-            self.rebased = draft is not None and history.replay(draft) != self.contents.mask_checksum
-        except InputError as error:
-            raise InputError(f"{self.folder.unsaved_path}: {error}; move that file away to go on") from error
-        self.history, self._basis = history, self.contents.mask_checksum
+        self.contents, self.stored = (
+            contents,
+            load(self.folder, self.scan, contents=contents, network=self._network),
+        )
+        if (contents.masks_state, draft) != (self._basis, self._draft) or not self._state:
+            history = History(self._layers_of(self.stored.require_outlines()))
+            try:
+                self.rebased = draft is not None and history.replay(draft) != contents.masks_state
+            except InputError as error:
+                raise InputError(
+                    f"{self.folder.unsaved_path}: {error}; move that file away to go on"
+                ) from error
+            self.history = history
+        self._state, self._basis = contents.state, contents.masks_state
         self._remember(draft)
 
+    def _layers_of(self, outlines: Outlines) -> dict[str, Array]:
+        """A user's own labels have no layer: they follow the liver."""
+        groups = {group: regions for group, regions in outlines.groups.items() if regions[0].structure.group}
+        layers = {
+            group: self._orientation.apply(layer_of(regions, self.scan)) for group, regions in groups.items()
+        }
+        return {group: labels != 0 if group == "lesion" else labels for group, labels in layers.items()}
+
     def _remember(self, draft: bytes | None) -> None:
-        self._draft, self.revision = draft, digest([self._basis, draft and checksum(draft)])
+        self._draft, self.revision = draft, digest([self._state, draft and checksum(draft)])
 
     def _kept(self, patches: Sequence[Patch]) -> Sequence[Patch]:
         """Write the draft before the page hears of the edit."""
@@ -92,7 +111,7 @@ class Case:
         try:
             self.folder.replace_unsaved(self._draft, draft)
         except BaseException:
-            self._basis = ""  # so that the next look goes back to the disk
+            self._state = ""  # so that the next look goes back to the disk
             raise
         self._remember(draft)
         return patches
@@ -114,63 +133,109 @@ class Case:
         return self._kept([each for _ in list(self.history.done) for each in self.history.undo()])
 
     @property
-    def automatic_path(self) -> Path | None:
-        name = self.contents.record.get("automatic", {}).get("file")
-        return self.folder.path / name if name in self.contents.names else None
+    def can_restore(self) -> bool:
+        """Whether the history has automatic masks that are not the saved ones."""
+        runs = self.stored.history.model_runs
+        return any(run.brought for run in runs) and runs[0].brought != self.stored.history.current
 
     def restore_automatic(self) -> Sequence[Patch]:
-        if not self.automatic_path:
+        """Every structure that the model found. Those that only a person has drawn stay whole."""
+        if not (automatic := self.stored.automatic):
             raise InputError("This folder keeps no automatic mask.")
-        liver = np.zeros(self.scan.shape, bool)
-        for part in read_mask(self.automatic_path, self.scan):
-            liver[part.voxels.box] |= part.voxels.cropped
-        return self.add(self._editor.replaced(self.history, self._orientation.apply(liver)))
+        layers = self._layers_of(automatic)
+        layers.pop("lesion", None)  # a person's decisions on them are no outlines
+        if "segments" in self.history.layers and "segments" not in layers:
+            layers["segments"] = self._estimate(layers["liver"] != 0)
+        whole = tuple(slice(0, size) for size in self.view.image.shape)
+        changes = (
+            difference(name, whole, self.history.layer(name), labels) for name, labels in layers.items()
+        )
+        return self.add(
+            Edit([patch for patches in changes for patch in patches], restores="segments" in layers)
+        )
 
     def estimate_segments(self) -> Sequence[Patch]:
-        scan, liver = self.view.image, self.history.layers["liver"] != 0
-        if not liver.any():
+        if not (liver := self.history.layers["liver"] != 0).any():
             raise InputError("There is no liver to divide.")
-        region = Region(LIVER, LabelMap(liver, scan.affine), "ok", Origin("edited"))
-        found = resolve_name(finder_of("segments") or "")(scan, region)
-        segments = paint(((r.values[0], r) for r in found if r.structure.role == "segment"), scan.shape)
         box = bounding_box(liver)
-        return self.add(Edit(difference("segments", box, self.history.layer("segments")[box], segments[box])))
+        return self.add(
+            Edit(difference("segments", box, self.history.layer("segments")[box], self._estimate(liver)[box]))
+        )
+
+    def _estimate(self, liver: Array) -> Array:
+        scan = self.view.image
+        region = Region(LIVER, LabelMap(liver, scan.affine), "ok", Origin("edited"))
+        found = resolve_name(finder_of("segments") or "")(scan, region) if liver.any() else []
+        return paint(((r.values[0], r) for r in found if r.structure.role == "segment"), scan.shape)
+
+    @property
+    def _saved_segments(self) -> Origin | None:
+        segments = self.stored.require_outlines().groups.get("segments")
+        return segments[0].origin if segments else None
 
     @property
     def has_estimated_segments(self) -> bool:
-        own = "segments" in self.contents.users_groups or any(edit.pin for edit in self.history.done)
-        return not own and bool(np.any(self.history.layers.get("segments", 0)))
+        saved = self._saved_segments
+        return bool(np.any(self.history.layers.get("segments", 0))) and (saved is None or saved.is_estimate)
 
-    def save(self, reviewer: str | None = None, note: str | None = None) -> None:
-        """With a `reviewer`, the outline is also accepted."""
-        done, layers = self.history.done, self.history.layers
-        if not layers["liver"].any():
-            raise InputError("The liver's mask is empty. Reject the result, or undo.")
-        touched = {each["layer"] for edit in done for each in edit.patches}
-        estimated = ["segments"] if self.has_estimated_segments else []  # made anew for the saved liver
-        save_correction(
-            self.folder,
-            self.scan,
-            {name: self._orientation.undo(layers[name]) for name in touched.difference(estimated)},
-            expected=self._basis,
-            structures=estimated,
-            reviewer=reviewer,
-            note=note,
-            segmenter=self._network(),
+    @property
+    def _segments_follow_liver(self) -> bool:
+        """Whether no person has had a hand in them, so that they are estimated anew for the saved liver."""
+        for edit in reversed(self.history.done):
+            if edit.pin or edit.restores:
+                return edit.restores
+        return self._saved_segments is None or self._saved_segments.kind == "model"
+
+    @property
+    def options(self) -> StoredOptions:
+        return self.stored.history.options or StoredOptions(formats=("nifti",))
+
+    def save(self, reviewer: str, resect: Sequence[int] | None = None) -> None:
+        """`resect` is the operation that the page shows, if the reviewer has chosen one or none."""
+        self._commit(self._with_edits(reviewer, resect), saves_edits=True)
+
+    def judge(
+        self, verdict: str | None, reviewer: str, note: str | None, resect: Sequence[int] | None = None
+    ) -> None:
+        """Accepting saves the edits. Anything else is of the saved masks, and leaves the edits unsaved."""
+        if verdict == "skipped":
+            return self._commit(self.stored.apply(NoteChange(is_skip=True), by=reviewer, note=note))
+        if not isinstance(verdict, str | None) or verdict not in _VERDICTS:
+            raise InputError(f"unknown verdict {verdict!r}: choose from accepted, rejected, skipped")
+        stored = self._with_edits(reviewer, resect) if verdict == "accepted" else self.stored
+        self._commit(
+            stored.apply(_VERDICTS[verdict], by=reviewer, note=note), saves_edits=verdict == "accepted"
         )
-        self.folder.replace_unsaved(self._draft, None)
-        self._basis = ""
+
+    def add_note(self, reviewer: str, note: str) -> None:
+        self._commit(self.stored.apply(NoteChange(), by=reviewer, note=note))
+
+    def bring_back(self, number: int, reviewer: str) -> None:
+        if self.history.done:
+            raise InputError("Save or discard your edits first.")
+        self._commit(restored(self.stored, number, by=reviewer))
+
+    def _with_edits(self, reviewer: str, resect: Sequence[int] | None) -> Stored:
+        stored, options, layers = self.stored, self.options, self.history.layers
+        touched = {each["layer"] for edit in self.history.done for each in edit.patches}
+        drawn = {name: self._orientation.undo(layers[name]) for name in touched}
+        is_estimated = "segments" in drawn and self._segments_follow_liver
+        if is_estimated:
+            del drawn["segments"]
+        groups = stored.corrector.drawn(drawn, from_estimate=True)
+        stored = stored.with_edits(groups, by=reviewer, estimated=["segments"] if is_estimated else [])
+        if resect is not None and (chosen := check_resection(resect or None)) != options.resect:
+            stored = stored.apply(OptionsChange(structs.replace(options, resect=chosen)), by=reviewer)
+        return stored
+
+    def _commit(self, stored: Stored, *, saves_edits: bool = False) -> None:
+        if stored.is_changed:
+            commit(stored, despite_unsaved=True)
+        if saves_edits and self._draft is not None:
+            self.folder.replace_unsaved(self._draft, None)
         self._look()
 
-    def judge(self, verdict: str | None, reviewer: str, note: str | None) -> None:
-        """Accepting saves the edits. Any other verdict is on the saved mask, and leaves them unsaved."""
-        if verdict == "accepted" and self.history.done:
-            self.save(reviewer, note)
-            return
-        give_verdict(self.folder, verdict, reviewer=reviewer, note=note, expected=self._basis, scan=self.scan)
-        self._look()
 
-
-def _probability(scan: Volume, organs: Sequence[str], network: Network) -> Array | None:
-    find = network().outline(scan, organs).find_probability
+def _probability(scan: Volume, network: Network) -> Array | None:
+    find = network().outline(scan).find_probability
     return Orientation.of(scan.affine).apply(find()) if find else None

@@ -19,7 +19,7 @@ from liverflow.review.case import Case
 from liverflow.review.tools.water import Flood, Landscape
 from liverflow.store.collection import Collection
 from liverflow.store.index import REVIEW_ORDER
-from liverflow.store.rows import Row
+from liverflow.store.rows import LEFT_OUT, Row
 
 OPEN_CASES = 3  # the one before, this one and the next
 
@@ -46,13 +46,13 @@ class Desk:
 
     def queue(self) -> list[dict[str, Any]]:
         """Worst first. Verdicts do not change the order."""
-        rows = sorted(self.collection.rows(), key=_urgency)
+        rows = [row for row in self.collection.all_rows() if row.status != LEFT_OUT]
         self._rows = {row.folder: row for row in rows}
-        return [self._entry(row) for row in rows]
+        return [self._entry(row) for row in sorted(self.collection.shown(rows), key=_urgency)]
 
     def entry(self, name: str) -> dict[str, Any]:
         self._rows[name] = self._rows[name].refreshed(self.collection.directory)
-        return self._entry(self._rows[name])
+        return self._entry(self.collection.shown([self._rows[name]])[0])
 
     def _entry(self, row: Row) -> dict[str, Any]:
         unsaved = row.folder is not None and self.collection.folder(row).unsaved_path.exists()

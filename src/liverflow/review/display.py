@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import to_builtins
 
 from liverflow.anatomy.operations import OPERATIONS
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Array
 from liverflow.measurements.resection import Context, Piece
-from liverflow.pipeline.verdicts import findings_in
+from liverflow.results.revisions import MasksChange, Revision
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
@@ -40,7 +41,6 @@ def entry(row: Row, *, unsaved: bool) -> dict[str, Any]:
         "cause": row.cause,
         "words": row.search_words,
         "verdict": row.verdict,
-        "note": row.review_note,
         "unsaved": unsaved,
     }
 
@@ -60,10 +60,10 @@ def surfaces(case: Case, removes: Sequence[int]) -> list[dict[str, Any]]:
 
 def state(case: Case) -> dict[str, Any]:
     """All that an edit, a save or a verdict may change, but the labels themselves."""
-    history, record, view = case.history, case.contents.record, _view(case)
+    history, view = case.history, _view(case)
     layers = {name: layer for name, layer in view.layers.items() if name == "liver" or layer.labels.size}
     targets = {n: row.title for n, row in TARGETS.items() if n in layers or row.role == "lesion"}
-    volumes = _volumes(layers, case.scan.voxel_ml, record["options"].get("resect"))
+    volumes = _volumes(layers, case.scan.voxel_ml, case.options.resect)
     if case.scan.is_slice:  # it has only a liver, and that has no volume
         targets, volumes["volumes"][0]["ml"] = {"liver": targets["liver"]}, None
     listed = notices(_findings(case), case.scan, in_review=True)
@@ -73,13 +73,29 @@ def state(case: Case) -> dict[str, Any]:
         "targets": targets,
         "canUndo": bool(history.done),
         "canRedo": bool(history.undone),
-        "canRestore": case.automatic_path is not None,
+        "canRestore": case.can_restore,
         "isEstimate": case.has_estimated_segments,
         "rebased": case.rebased,
-        "resect": record["options"].get("resect") or [],
-        "review": None if case.contents.edited else record.get("review"),
         "findings": render_page("findings.html", TEMPLATES, notices=listed).decode(),
+        "resect": case.options.resect or [],
+        "review": to_builtins(case.stored.review),
+        "revisions": [
+            _revision(case, revision) for revision in case.stored.history.revisions if _is_shown(revision)
+        ],
         **volumes,
+    }
+
+
+def _is_shown(revision: Revision) -> bool:
+    return revision.is_person or isinstance(revision.change, MasksChange)
+
+
+def _revision(case: Case, revision: Revision) -> dict[str, Any]:
+    change = revision.change
+    return {
+        **{name: getattr(revision, name) for name in ("number", "author", "time", "summary", "note")},
+        "canBringBack": isinstance(change, MasksChange)
+        and change.brought not in (None, case.stored.history.current),
     }
 
 
@@ -100,11 +116,12 @@ def _view(case: Case) -> View:
 
 def _findings(case: Case) -> list[tuple[str | None, Finding]]:
     record = case.contents.record
-    regions = {None: record, **record.get("structures", {})} if not case.contents.edited else {}
-    titles: dict[Finding, str | None] = {}
-    for name, region in regions.items():
-        for finding in findings_in(region):
-            titles.setdefault(finding, STRUCTURES[name].title if name in STRUCTURES else name)
+    if record is None or case.contents.edited:
+        return []
+    titles: dict[Finding, str | None] = dict.fromkeys(record.findings)
+    for region in record.structures.values():
+        for finding in region.findings:
+            titles.setdefault(finding, region.title)
     return [(title, finding) for finding, title in titles.items()]
 
 

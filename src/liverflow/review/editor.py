@@ -9,7 +9,7 @@ from threading import Lock
 import numpy as np
 
 from liverflow.errors import InputError
-from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.grid import Box
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.review.history import Edit, History, Patch, difference
 from liverflow.review.strokes import TARGETS, Stroke
@@ -99,7 +99,7 @@ class Editor:
             for organ in organs:
                 np.copyto(new[organ], organ == claims, where=added)
         for name in new.keys() - organs:
-            new[name] *= new["liver"]
+            np.copyto(new[name], new[name] * new["liver"], where=voxels)
         if "segments" in new and (bare := (new["liver"] > 0) & (new["segments"] == 0)).any():
             np.copyto(new["segments"], self._nearest_segments(history.layers["segments"], box), where=bare)
         return Edit([each for name in new for each in difference(name, box, old[name], new[name])])
@@ -112,12 +112,6 @@ class Editor:
             wider = tuple(slice(0, size) for size in segments.shape)
         inner = between(ends[0] - corner(wider), ends[1] - corner(wider) - 1, segments.shape)
         return nearest_labels(segments[wider], self._scan.spacing_mm)[inner]
-
-    def replaced(self, history: History, liver: Mask) -> Edit:
-        """The edit after which the liver is this one."""
-        differs = liver != history.layers["liver"]
-        box = bounding_box(differs)
-        return self.painted(history, "liver", box, differs[box], liver[box])
 
 
 def _moved(history: History, boundary: Boundary, voxel: Array) -> Edit:

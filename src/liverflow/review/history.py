@@ -28,6 +28,7 @@ Patch = Mapping[str, Any]  # as `outlines.patch` makes it: packed, so that a lon
 class Edit:
     patches: Sequence[Patch]
     pin: Pin | None = None  # if it moves a boundary
+    restores: bool = False  # whether it brings back the estimated segments
 
 
 def difference(layer: str, box: Box, old: Array, new: Array) -> list[Patch]:
@@ -120,4 +121,4 @@ def _edit(stored: Mapping[str, Any]) -> Edit:
     groups = {structure.group for structure in STRUCTURES.values()}
     if not all(each["layer"] in groups for each in stored["patches"]):
         raise ValueError("an unknown layer")
-    return Edit(stored["patches"], stored["pin"] and Pin(**stored["pin"]))
+    return Edit(stored["patches"], stored["pin"] and Pin(**stored["pin"]), bool(stored.get("restores")))

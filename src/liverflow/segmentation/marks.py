@@ -13,11 +13,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from liverflow.modelfile import Provenance
-from liverflow.segmentation.findings import Status
+from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.regions import Origin, OriginKind, Region, Standing
 
 MARK_KEY = "liverflow.Origin"  # the tag in a `.seg.nrrd`, and what starts the extension of a NIfTI file
 DICOM_GROUP, DICOM_CREATOR = 0x0071, "liverflow"  # its private block, in the item of a segment or an ROI
+UNCORRECTED = Finding("uncorrected", "The mask is liverflow's own, which failed its checks or was rejected.")
 _CHECKSUM_DIGITS = 16
 _Factor = Annotated[float, Meta(gt=0, le=100)]
 

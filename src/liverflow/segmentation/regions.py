@@ -100,6 +100,11 @@ class Origin:
     is_estimate: bool = False  # inferred from the liver's shape, and not seen in the image
 
     @property
+    def is_from_mask(self) -> bool:
+        """Whether it came in a person's mask, which may hand back what a model has found."""
+        return self.kind != "model" or self.path is not None or bool(self.labels)
+
+    @property
     def short_note(self) -> str | None:
         """For where a name has little room: the note up to its first comma."""
         return self.note.partition(",")[0] if self.note else None

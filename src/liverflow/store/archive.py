@@ -19,7 +19,8 @@ from typing import Any
 
 from liverflow.errors import InputError, OutputError
 from liverflow.store.collection import RUN_NAME, run_folders
-from liverflow.store.folder import Draft, ResultFolder
+from liverflow.store.copies import Copy
+from liverflow.store.folder import Draft, ResultFolder, copies_among
 from liverflow.store.workspace import Workspace
 from liverflow.system.files import digest, read_json, stamp, writing
 from liverflow.system.walk import walk
@@ -79,6 +80,11 @@ class Archive:
     def latest_run(self, study_uid: str) -> Run | None:
         return next(reversed(self.runs(study_uid)), None)
 
+    def copies(self, study_uids: Iterable[str]) -> dict[str, list[Copy]]:
+        """The runs in which a person has done something, by the digest of their scan."""
+        runs = (run for uid in study_uids for run in reversed(run_folders(self.images(uid).parent)))
+        return copies_among(map(ResultFolder, runs))
+
     def has_new_images(self, study_uid: str) -> bool:
         latest = self.latest_run(study_uid)
         return self.image_stamp(study_uid) not in (None, latest and latest.record.get("images"))
@@ -130,7 +136,7 @@ class Archive:
         draft = self.workspace.scratch / "run"
         shutil.rmtree(draft, ignore_errors=True)
         if result:
-            ResultFolder(draft).commit(replace(result, basis=None))
+            ResultFolder(draft).commit(replace(result, basis=ResultFolder(draft).look().state))
         self.workspace.write_json(draft / RUN_NAME, record)
         with self._lock, writing(folder):
             sync_folder(draft)

@@ -9,20 +9,33 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from liverflow.errors import InputError, OutputError
+from liverflow.results.record import FileName, ScanIdentity, converted
+from liverflow.store import places
+from liverflow.store.agreement import TableModel, in_agreement
+from liverflow.store.contents import Contents
 from liverflow.store.derivative import take_edited_copies
 from liverflow.store.folder import ResultFolder
-from liverflow.store.identity import follow
-from liverflow.store.layouts import Run, StoredRow, fits
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.swap import locked
-from liverflow.store.workspace import Workspace, read_marker
+from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.system.files import read_json
 from liverflow.system.walk import list_folder
 
 RUN_NAME = "run.json"  # in a node's run
 _ROWS_NAME = ".liverflow-rows.json"
 _FIELDS = [field.name for field in fields(Row)]
+_ROOT = "root"  # its key among a batch's places
+
+
+class _Run(Struct):
+    """What a node's `run.json` says of its row."""
+
+    cause: str | None = None
+    repeats: FileName | None = None
+    is_reviewed: bool = False
 
 
 def run_folders(study: Path) -> list[Path]:
@@ -35,21 +48,27 @@ def run_folders(study: Path) -> list[Path]:
 class Collection:
     directory: Path
 
-    def check(self) -> Mapping[str, Any]:
-        """Refuse any other folder. Return a result folder's record, and nothing for a batch or node."""
+    def check(self) -> Contents | None:
+        """Refuse any other folder. Return a result folder's contents, and nothing for a batch or node."""
         if read_marker(self.directory, "batch") or read_marker(self.directory, "listen"):
-            return {}
-        if not (contents := ResultFolder(self.directory).look()).record:
+            return None
+        contents = ResultFolder(self.directory).look()
+        if not contents.has_result:
             raise InputError(contents.fault or f"{self.directory}: not a result, batch or node folder")
-        return contents.record
+        return contents
 
     def rows(self) -> list[Row]:
-        return [row for row in self.all_rows() if row.status != LEFT_OUT]
+        """As the table shows them."""
+        return [row for row in self.shown(self.all_rows()) if row.status != LEFT_OUT]
+
+    def shown(self, rows: Sequence[Row]) -> list[Row]:
+        return in_agreement(rows, converted(read_marker(self.directory, "batch").get("model"), TableModel))
 
     def all_rows(self) -> list[Row]:
         """As the folders are now. Of a node's study, the latest run that is not a repeat."""
-        if record := self.check():
-            return [Row(record["input"] or "scan", "pending", folder=".").refreshed(self.directory)]
+        if contents := self.check():
+            name = contents.record and contents.record.input
+            return [Row(name or "scan", "pending", folder=".").refreshed(self.directory)]
         stored = self._stored()
         rows = [row.refreshed(self.directory) for row in stored]
         if sum(row is not old for row, old in zip(rows, stored, strict=True)) > len(rows) / 10:
@@ -66,8 +85,8 @@ class Collection:
     def publish(self, rows: Sequence[Row] | None = None, **settings: Any) -> tuple[list[Row], list[Path]]:
         """Write a batch's tables and pages, from what each folder holds at this moment.
 
-        A run gives its `rows`, and `settings` for the marker. Return the rows as published, and where any
-        file that the user had edited now lies.
+        A run gives its `rows`, and `settings` for the marker. Return the rows as the folders are, and where
+        any file that the user had edited now lies.
         """
         if not read_marker(self.directory, "batch"):
             return [], []
@@ -78,22 +97,37 @@ class Collection:
             moved = take_edited_copies(self.directory, rows)
             rows = [row.refreshed(self.directory) for row in rows]
             self._keep(rows)
-            return rows, moved + write_summary(Workspace(self.directory), rows, settings)
+            model = converted((read_marker(self.directory, "batch") | settings).get("model"), TableModel)
+            return rows, moved + write_summary(Workspace(self.directory), in_agreement(rows, model), settings)
+
+    def remember(self, root: Path, scans: Mapping[str, Path]) -> None:
+        """Where a batch's ROOT or list lies, and each scan by its digest."""
+        places.remember(
+            {**scans, _ROOT: root}, self.directory, batch=read_marker(self.directory, "batch")["id"]
+        )
 
     def roots(self) -> Iterator[Path]:
-        """Where a batch's ROOT or list may be."""
-        marker = read_marker(self.directory, "batch")
-        yield from follow(marker.get("root_trails", ()), self.directory)
-        if marker.get("root"):  # of the first release
-            yield Path(marker["root"])
+        """Where a batch's ROOT or list may be, the likeliest first."""
+        from liverflow.store.converter import earlier_roots
 
-    def scan_paths(self, folder: ResultFolder, at: Path | None) -> Iterator[Path]:
-        """Where a folder's scan may be, if `at` is the new ROOT."""
-        place = folder.path.resolve().relative_to(self.directory.resolve()).as_posix()
-        for row in (row for row in self._stored() if row.folder == place):
-            for root in [at] if at else [*self.roots(), self.directory]:
-                yield (top := root.parent if root.is_file() else root) / row.input
-                yield from follow(row.trails, top)
+        yield from self._recalled(_ROOT)
+        yield from earlier_roots(self.directory / marker_name("batch"))
+
+    def scan_paths(self, scan: ScanIdentity | None, name: str | None) -> Iterator[Path]:
+        """Where a row's scan may be. `name` is the row's `input`."""
+        yield from self._recalled(scan.voxels) if scan else ()
+        for root in (*self.roots(), self.directory) if name else ():
+            yield (root.parent if root.is_file() else root) / str(name)
+
+    def _recalled(self, key: str) -> Iterator[Path]:
+        if batch := read_marker(self.directory, "batch").get("id"):
+            yield from places.recalled(key, self.directory, batch=batch)
+
+    def input_of(self, folder: ResultFolder) -> str | None:
+        place = folder.path.resolve().relative_to(self.directory.resolve())
+        if len(place.parts) > 1:  # a node's run
+            return f"{place.parts[0]}/images"
+        return next((row.input for row in self._stored() if row.folder == place.name), None)
 
     def _stored(self) -> list[Row]:
         known = _rows_in(read_json(self.directory / _ROWS_NAME))
@@ -107,43 +141,43 @@ class Collection:
         Workspace(self.directory).write(self.directory / _ROWS_NAME, content)
 
     def _from_table(self) -> list[Row]:
-        """Where an earlier release has written the folder."""
+        """Where the file of rows is gone, or damaged."""
         with suppress(OSError, ValueError, KeyError, TypeError, csv.Error):  # gone, or made the user's own
             with (self.directory / TABLE_NAME).open(newline="", encoding="utf-8-sig") as file:
-                rows = [_row_of_table(cells) for cells in csv.DictReader(file)]
-            if _are_sound([{name: getattr(row, name) for name in _FIELDS} for row in rows]):
+                rows = converted([_row_of_table(cells) for cells in csv.DictReader(file)], list[Row])
+            if rows is not None:
                 return rows
-        folders = {entry.name: ResultFolder(Path(entry)) for entry in list_folder(self.directory).folders}
-        records = {name: folder.look().record for name, folder in folders.items()}
+        found = {
+            entry.name: ResultFolder(Path(entry)).look() for entry in list_folder(self.directory).folders
+        }
         return [
-            Row(record["input"] or name, "pending", folder=name) for name, record in records.items() if record
+            Row((contents.record and contents.record.input) or name, "pending", folder=name)
+            for name, contents in found.items()
+            if contents.has_result
         ]
 
     def _studies(self, known: Mapping[str | None, Row]) -> Iterator[Row]:
         for study in list_folder(self.directory).folders:
-            for run in run_folders(Path(study))[-1:]:
-                row = Row(f"{study.name}/images", "pending", folder=f"{study.name}/{run.name}")
+            for folder in run_folders(Path(study))[-1:]:
+                row = Row(f"{study.name}/images", "pending", folder=f"{study.name}/{folder.name}")
                 if row.folder not in known:
-                    record = record if fits(record := read_json(run / RUN_NAME), Run) else {}
-                    if "cause" in record:
-                        row = row.without_result("failed", record["cause"])
-                    elif "repeats" in record:
-                        row = replace(row, folder=f"{study.name}/{record['repeats']}")
+                    run = converted(read_json(folder / RUN_NAME), _Run) or _Run()
+                    if run.cause is not None:
+                        row = row.without_result("failed", run.cause)
+                    elif run.repeats and not run.is_reviewed:
+                        row = replace(row, folder=f"{study.name}/{run.repeats}")
                 yield known.get(row.folder, row) if row.folder else row
 
 
 def _rows_in(stored: Mapping[str, Any]) -> list[Row] | None:
-    if stored.get("fields") != _FIELDS or not fits(stored.get("rows"), list[list[Any]]):
+    """None if they are damaged. Rows with other fields than today's are read from their folders again."""
+    names, rows = converted(stored.get("fields"), list[str]), converted(stored.get("rows"), list[list[Any]])
+    if names is None or rows is None:
         return None
-    rows = [dict(zip(_FIELDS, values, strict=False)) for values in stored["rows"]]
-    return [Row(**row) for row in rows] if _are_sound(rows) else None
+    stale = {} if names == _FIELDS else {"stamp": "", "job": ""}
+    return converted([dict(zip(names, values, strict=False)) | stale for values in rows], list[Row])
 
 
-def _are_sound(rows: list[dict[str, Any]]) -> bool:
-    return fits(rows, list[Row]) and fits(rows, list[StoredRow])
-
-
-def _row_of_table(cells: Mapping[str, str]) -> Row:
-    name = re.sub(r"^'(?=\s*[-=+@])", "", cells["input"])
-    given = {key: cells.get(key) or None for key in ("cause", "folder", "subject", "visit")}
-    return replace(Row(name, cells["status"]), **given)  # type: ignore[arg-type]
+def _row_of_table(cells: Mapping[str, str]) -> dict[str, str | None]:
+    given = {key: cells.get(key) or None for key in ("status", "cause", "folder", "subject", "visit")}
+    return given | {"input": re.sub(r"^'(?=\s*[-=+@])", "", cells["input"])}

@@ -1,84 +1,85 @@
-"""What a result folder holds: whose scan, and whose each file is."""
+"""A look at a result's folder: its history, and how the visible files stand to it."""
 
+from __future__ import annotations
+
+import json
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
-from liverflow.anatomy.structures import STRUCTURES
-from liverflow.errors import OutputError
+from liverflow.errors import DamagedError, InputError, OutputError
 from liverflow.imaging.volume import Volume
 from liverflow.readers import is_image_file, is_picture
-from liverflow.results.record import RESULT_NAME
-from liverflow.store import version1
-from liverflow.store.aliases import group_named
-from liverflow.store.choices import content_of
-from liverflow.store.identity import identity_of, is_same
-from liverflow.system.files import checksum, digest, file_checksum, read_json
-from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
-from liverflow.writers.record import FORMAT_VERSION
+from liverflow.results.record import (
+    FORMAT_VERSION,
+    RESULT_NAME,
+    Record,
+    ScanIdentity,
+    SliceRecord,
+    decoded,
+    record_of,
+)
+from liverflow.store.copies import Deeds, deeds_in
+from liverflow.store.history import History, damaged, read_history
+from liverflow.store.identity import identity_of, image_checksum, is_same
+from liverflow.store.manifest import Manifest
+from liverflow.store.names import HISTORY, MANIFEST, UNSAVED, is_result_file, mask_files
+from liverflow.store.objects import stored_outlines
+from liverflow.system.files import checksum, digest
+from liverflow.writers.record import read_result
 
-THUMBNAIL = "thumbnail.jpg"
-MASK_NAME = FILE_NAMES["nifti"]
-EARLIER = "earlier"  # a folder for the user's files that later work of theirs has replaced
-UNSAVED = ".liverflow-unsaved"
-_LIVER_MASKS = (MASK_NAME, SLICE_MASK.file, FILE_NAMES["segnrrd"], FILE_NAMES["seg"])  # the best first
-_ADVICE = "move it, or choose another output folder"
+if TYPE_CHECKING:
+    from liverflow.store.converter import EarlierResult
 
-
-class MaskNames(NamedTuple):
-    current: str
-    automatic: str  # the model's mask, beside a correction
-    spare: str  # the same, laid by in a batch or node, where masks get edited in place
-
-
-VOLUME_MASKS = MaskNames(MASK_NAME, "automatic.nii.gz", ".automatic.nii.gz")
-SLICE_MASKS = MaskNames(SLICE_MASK.file, "automatic.png", ".automatic.png")
-_COPIES = (*VOLUME_MASKS[1:], *SLICE_MASKS[1:])
+ADVICE = "move it, or choose another output folder"
+_EMPTY = checksum(b"")
 
 
-def mask_names(scan: Volume) -> MaskNames:
-    return SLICE_MASKS if scan.is_slice else VOLUME_MASKS
-
-
-def is_result_file(name: str) -> bool:
-    return name in (THUMBNAIL, *_COPIES) or is_output(name)
-
-
-def mask_files() -> dict[str, str]:
-    """The names of the outputs that can be edited and read back, each with its group of structures."""
-    groups = {row.group for row in STRUCTURES.values() if row.group}
-    return dict.fromkeys(_LIVER_MASKS, "liver") | {f"{group}.nii.gz": group for group in sorted(groups)}
-
-
-def users_groups(record: Mapping[str, Any]) -> set[str]:
-    """The groups of structures whose masks came from the user."""
-    drawn = (
-        name
-        for name, region in record.get("structures", {}).items()
-        if region["origin"]["kind"] != "model" and "resected_segments" not in region
-    )
-    rows = (STRUCTURES[name] for name in (*["liver"] * record["mask_supplied"], *drawn) if name in STRUCTURES)
-    return {row.group for row in rows if row.group}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contents:
-    """A look at a folder. Each file is read when it first matters."""
+    """Each visible file is read when it first matters."""
 
     path: Path
-    record: Mapping[str, Any]  # empty if there is no result
-    fault: str | None = None  # why a `result.json` cannot be read
     is_listed: bool = False  # whether it is part of a batch or node
+    history: History = field(default_factory=History)
+    manifest: Manifest = field(default_factory=Manifest)
+    record: Record | None = None  # of `result.json`, if that is as it was written
+    earlier: EarlierResult | None = None  # in place of a history, if an earlier release wrote the folder
+    fault: str | None = None  # why nothing here can be trusted
+    is_expendable: bool = False  # whether the fault is only a `result.json` with no history behind it
     _checksums: dict[str, str | None] = field(default_factory=dict, repr=False)
+
+    @property
+    def has_result(self) -> bool:
+        return bool(self.history.revisions or self.earlier)
+
+    def require_result(self) -> None:
+        if self.fault or not self.has_result:
+            raise InputError(self.fault or f"{self.path}: holds no result")
+
+    @property
+    def scan(self) -> ScanIdentity | None:
+        return self.history.scan or (self.record and self.record.scan) or None
+
+    def is_of(self, scan: Volume) -> bool:
+        if self.scan:
+            return is_same(self.scan, identity_of(scan))
+        return self.earlier is not None and self.earlier.may_be_of(scan)
+
+    def history_of(self, scan: Volume | None) -> History:
+        """The history that the folder holds or will hold. Without the scan, it may lack the masks."""
+        if self.earlier:
+            from liverflow.store.converter import converted_history
+
+            return converted_history(self.earlier, scan)
+        return self.history if self.history.revisions or not scan else History(identity_of(scan))
 
     def checksum(self, name: str) -> str | None:
         if name not in self._checksums:
-            path = self.path / name
-            is_header = path.suffix.lower() in (".mhd", ".nhdr") and path.is_file()
-            self._checksums[name] = checksum(content_of(path).encode()) if is_header else file_checksum(path)
+            self._checksums[name] = image_checksum(self.path / name)
         return self._checksums[name]
 
     @cached_property
@@ -87,179 +88,146 @@ class Contents:
 
     @cached_property
     def names(self) -> list[str]:
-        """Whatever lies under an output's name, and the corrections under other names."""
-        folders = [name for name in self._entries if "." not in name and (self.path / name).is_dir()]
+        """Whatever lies under an output's name."""
+        folders = [name for name in self._entries if "." not in name and name != HISTORY]
         inner = [f"{name}/{path.name}" for name in folders for path in (self.path / name).glob("*.*")]
-        return [name for name in (*self._entries, *inner) if is_result_file(name) or name in self._aliases]
-
-    @cached_property
-    def lookalikes(self) -> dict[str, str]:
-        """The files that are named like a correction, each with its group."""
-        is_slice = "area_pixels" in self.record
-        others = (name for name in self._entries if is_image_file(name) and not is_result_file(name))
-        return {name: group for name in others if (group := group_named(name, is_slice=is_slice))}
-
-    @cached_property
-    def _aliases(self) -> dict[str, str]:
-        """Less mere copies of an output, and what lay there before the result was made."""
-        record = self.record
-        if not record or not self.lookalikes:
-            return {}
-        known = {*record["files"].values(), *record.get("other_files", {}).values()}
-        # Earlier releases noted no other files. The scan or the supplied mask may well lie there.
-        given = [] if "other_files" in record else [record["input"], record["supplied_mask"]]
-        return {
-            name: group
-            for name, group in self.lookalikes.items()
-            if name in record["measured_files"]
-            or (self.checksum(name) not in known and name not in [Path(each or "").name for each in given])
-        }
-
-    @property
-    def has_unknown_images(self) -> bool:
-        """Whether it holds an image that might be a correction, though its name does not say so."""
-        known = (*self.lookalikes, Path(self.record["supplied_mask"] or "").name)
-        images = (name for name in self._entries if is_image_file(name) and not is_picture(name))
-        others = [name for name in images if name not in known and not is_result_file(name)]
-        return any(self.checksum(name) not in self.record["files"].values() for name in others)
+        exported = [name for name in self.manifest.files if os.path.lexists(self.path / name)]
+        return list(dict.fromkeys([*filter(is_result_file, [*self._entries, *inner]), *exported]))
 
     def is_ours(self, name: str) -> bool:
         """Whether the file is as liverflow wrote it."""
-        if (self.path / name).is_symlink() or (found := self.checksum(name)) is None:
+        if name in self.manifest.kept or name not in self.manifest.files or (self.path / name).is_symlink():
             return False
-        if name == THUMBNAIL and self.is_listed:
-            return True
-        if self.record:
-            return bool(found == self.record["files"].get(name))
-        spare = found in (self.checksum(VOLUME_MASKS.spare), self.checksum(SLICE_MASKS.spare))
-        return spare or version1.is_sealed((self.path / name).read_bytes())
+        return self.checksum(name) == self.manifest.files[name]
+
+    def is_empty(self, name: str) -> bool:
+        return self.checksum(name) == _EMPTY
 
     @cached_property
-    def _mask_names(self) -> dict[str, str]:
+    def edited(self) -> dict[str, str]:
+        """The masks that were edited in place, each with its group. They become a revision."""
+        if not self.has_result and not self.is_listed:
+            return {}
+        known = self.manifest.files | self.manifest.foreign
         return {
             name: group
-            for name, group in (mask_files() | self._aliases).items()
-            if name in self._entries and self.checksum(name) not in (None, checksum(b""))
+            for name, group in mask_files().items()
+            if name in self._entries and self.checksum(name) not in (None, _EMPTY, known.get(name))
         }
 
     @cached_property
-    def edited(self) -> list[str]:
-        """The masks that have not been measured as they are now."""
-        if not self.record:  # nothing says what the other files once were
-            plain = (VOLUME_MASKS.current, SLICE_MASKS.current)
-            return [name for name in plain if name in self._mask_names and not self.is_ours(name)]
-        known = self.record["files"] | self.record["measured_files"]
-        return [name for name in self._mask_names if self.checksum(name) != known.get(name)]
+    def strays(self) -> list[str]:
+        """The images that have turned up beside the result, and that nobody has taken in or waved off."""
+        is_slice = isinstance(self.record, SliceRecord)
+        images = [name for name in self._entries if is_image_file(name) and not name.startswith(".")]
+        others = [name for name in images if not is_result_file(name) and (is_slice or not is_picture(name))]
+        if not others:
+            return []
+        known = {*self.manifest.files.values(), *self.history.known_files}
+        known.update(self.earlier.known_files if self.earlier else ())
+        return [name for name in others if self.checksum(name) not in {*known, None}]
 
     @property
-    def masks(self) -> dict[str, Path]:
-        """The file that counts for each group: an edited one, or else the one that was measured."""
-        first = (
-            *self.edited,
-            Path(self.record.get("supplied_mask") or "").name,
-            *self.record.get("files", ()),
-        )
-        names = [name for name in (*first, *self._mask_names) if name in self._mask_names]
-        return {self._mask_names[name]: self.path / name for name in reversed(names)}
-
-    @property
-    def mask_checksum(self) -> str:
-        """Changes when any mask does."""
-        return digest([(name, self.checksum(name)) for name in self._mask_names])
-
-    @property
-    def state(self) -> str:
-        return digest([self.mask_checksum, self.record])
+    def is_exported(self) -> bool:
+        """Whether `result.json` is that of the latest revision."""
+        return self.record is not None and self.manifest.revision == self.history.latest
 
     @property
     def is_whole(self) -> bool:
-        """Whether it has a result, none of whose files is gone or empty."""
-        names = (*self.record["files"], *self.record["measured_files"]) if self.record else [RESULT_NAME]
-        paths = [self.path / name for name in names if name not in _COPIES]
-        return bool(self.record) and all(path.is_file() and path.stat().st_size for path in paths)
+        """Whether the exports are those of the latest revision, and none is gone or empty."""
+        paths = [self.path / name for name in self.manifest.files]
+        return self.is_exported and all(path.is_file() and path.stat().st_size for path in paths)
 
     @cached_property
-    def users_groups(self) -> set[str]:
-        return users_groups(self.record) if self.record else set()
+    def masks_state(self) -> str:
+        """Changes when any mask does."""
+        if self.earlier:
+            return self.earlier.masks_state(self.checksum)
+        return digest([self.history.current, [self.checksum(name) for name in self.edited]])
 
-    def group_of(self, name: str) -> str | None:
-        return self._mask_names.get(name)
-
-    @property
-    def is_corrected(self) -> bool:
-        """Whether it holds a mask of the user's. Deleting that mask withdraws it."""
-        if "liver" in self.users_groups and "liver" not in self.masks:
-            return bool(self.edited) or self.is_whole
-        return bool(self.edited or self.users_groups & self.masks.keys())
-
-    @property
-    def automatic(self) -> dict[str, Any] | None:
-        """What the model found, before any correction or verdict."""
-        record = {**self.record, **self.record.get("unreviewed", {})}
-        if not record or record["mask_supplied"]:
-            return record.get("automatic")
-        found = {
-            key: record[key]
-            for key in ("status", "imaged_volume_ml", "area_pixels", "model")
-            if key in record
-        }
-        return found | {"volume_ml": record["imaged_volume_ml"] if record["status"] == "ok" else None}
-
-    @property
-    def has_other_edits(self) -> bool:
-        """Whether an output that cannot be read back, such as the report, is the user's."""
-        masks = mask_files() | self._aliases
-        others = (name for name in self.names if name not in masks and not self.is_ours(name))
-        return any(self.checksum(name) != checksum(b"") for name in others)
-
-    @property
-    def is_of_newer_release(self) -> bool:
-        version = read_json(self.path / RESULT_NAME).get("format_version") if self.fault else None
-        return isinstance(version, int) and version > FORMAT_VERSION
+    @cached_property
+    def state(self) -> str:
+        """Changes with any revision or edit. A commit names the state from which it was made."""
+        return digest([self.history.latest or self.checksum(RESULT_NAME), self.masks_state])
 
     @property
     def has_unsaved(self) -> bool:
         return UNSAVED in self._entries
 
-    @property
-    def verdict(self) -> str | None:
-        return None if self.edited else (self.record.get("review") or {}).get("verdict")
+    @cached_property
+    def deeds(self) -> Deeds:
+        pending = [
+            *(self.earlier.deeds if self.earlier else ()),
+            *filter(None, map(self.checksum, self.edited)),
+        ]
+        return deeds_in(self.history, pending)
 
     @property
-    def holds_users_work(self) -> bool:
-        return self.is_corrected or self.has_unsaved or self.verdict == "accepted"
+    def is_corrected_or_accepted(self) -> bool:
+        if self.record is None:
+            return bool(self.deeds) or self.has_unsaved
+        is_accepted = self.record.review is not None and self.record.review.verdict == "accepted"
+        return bool(self.edited) or self.has_unsaved or is_accepted or self.record.is_corrected
 
-    @property
-    def follows_its_scan(self) -> bool:
-        """Whether a batch must find it again after a rename. A rejected mask would come back as `ok`."""
-        return self.holds_users_work or self.verdict == "rejected"
-
-    def is_of(self, scan: Volume) -> bool:
-        if self.record.get("scan"):
-            return is_same(self.record["scan"], identity_of(scan))
-        return bool(self.record) and version1.may_be_of(scan, dict(self.record), self.path)
-
-    def check(self, wanted: Collection[str], *, supplied: bool, kept: Collection[str] = ()) -> None:
-        """Refuse to write files of these names, if that would cost any of the user's work."""
+    def check(self, wanted: Collection[str], *, given: Collection[str] = ()) -> None:
+        """Refuse to write files of these names over the user's own. `given` are masks that are to stay."""
         if self.fault:
-            raise OutputError(f"{self.fault}; {_ADVICE}")
+            raise OutputError(f"{self.fault}; {ADVICE}" if self.is_expendable else self.fault)
         if self.has_unsaved:
             raise OutputError(f"{self.path}: has unsaved edits; save or discard them in `liverflow review`")
-        if not supplied and self.is_corrected and not self.masks:
-            raise OutputError(
-                f"{self.path}: made from a mask of your own, so it is not overwritten; {_ADVICE}"
-            )
-        for name in self.names:
-            if name in wanted and name not in kept and not self.may_replace(name, supplied=supplied):
-                cause = "a file of your own"
-                if name in self.record.get("files", ()):
-                    cause = "your own mask" if self.is_ours(name) else "edited since liverflow wrote it"
-                raise OutputError(f"{self.path / name}: {cause}, so it is not overwritten; {_ADVICE}")
+        for name in set(self.names).intersection(wanted).difference(given, self.edited, self.manifest.kept):
+            was_exported = name in self.manifest.files
+            if not self.is_ours(name) and not (was_exported and self.is_empty(name)):
+                cause = "edited since liverflow wrote it" if was_exported else "a file of your own"
+                raise OutputError(f"{self.path / name}: {cause}, so it is not overwritten; {ADVICE}")
 
-    def may_replace(self, name: str, *, supplied: bool) -> bool:
-        """A mask that liverflow wrote from the user's gives way only to another of theirs."""
-        return self.is_ours(name) and (supplied or not self.is_users_mask(name))
 
-    def is_users_mask(self, name: str) -> bool:
-        """Of the files that liverflow wrote."""
-        return self.group_of(name) in self.users_groups
+def look_at(path: Path, *, is_listed: bool) -> Contents:
+    blank = Contents(path, is_listed)
+    manifest = decoded(_read(path / MANIFEST), Manifest) or Manifest()
+    content = _read(path / RESULT_NAME)
+    record = record_of(json.loads(content)) if manifest.files.get(RESULT_NAME) == checksum(content) else None
+    try:
+        history = read_history(path / HISTORY)
+        if manifest.revision and manifest.revision not in history.digests:
+            raise damaged(path / HISTORY, "its latest revision is missing")
+        if missing := _missing_masks(history):
+            raise damaged(path / HISTORY, f"{missing[0]} is missing")
+    except DamagedError as error:
+        return replace(blank, record=record, fault=str(error))
+    if history.revisions:
+        return replace(blank, history=history, manifest=manifest, record=record)
+    return _without_history(blank)
+
+
+def _missing_masks(history: History) -> list[str]:
+    names = (f"{region.mask}.gz" for region in stored_outlines(history, history.current).regions)
+    return [name for name in names if name not in history.written]
+
+
+def _without_history(blank: Contents) -> Contents:
+    """The door through which the folders of earlier releases come in."""
+    path = blank.path
+    if not blank.names and not os.path.lexists(path / RESULT_NAME):
+        return blank
+    from liverflow.store.converter import EarlierResult, remains
+
+    left = replace(blank, manifest=remains(path, blank.names, is_listed=blank.is_listed))
+    if not os.path.lexists(path / RESULT_NAME):
+        return left
+    try:
+        stored = read_result(path)
+    except InputError as error:
+        return replace(left, fault=str(error), is_expendable=not isinstance(error, DamagedError))
+    if (record := record_of(stored)) and record.format_version == FORMAT_VERSION:
+        return replace(left, record=record, fault=str(damaged(path / HISTORY, "it is missing")))
+    if earlier := EarlierResult.of(path, stored, is_listed=blank.is_listed):
+        return replace(blank, earlier=earlier, manifest=earlier.manifest, record=earlier.record)
+    return replace(left, fault=f"{path / RESULT_NAME}: a damaged result", is_expendable=True)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""

@@ -1,12 +1,13 @@
 """The files that make a batch folder a BIDS derivative: a copy of each mask, under its scan's name."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 from liverflow.anatomy.structures import STRUCTURES, members
+from liverflow.readers.bids_names import entities_of
+from liverflow.store.folder import ResultFolder
 from liverflow.store.rows import Row
 from liverflow.store.workspace import read_marker
 from liverflow.system.files import file_checksum
@@ -24,10 +25,6 @@ Correct a mask with `liverflow review`; or edit it, and run the batch again.
 """
 
 
-def entities_of(name: str) -> dict[str, str]:
-    return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=_)", name))
-
-
 def derivative_files(
     directory: Path, rows: Sequence[Row], raw_link: str | None
 ) -> Iterator[tuple[str, bytes]]:
@@ -42,7 +39,7 @@ def derivative_files(
     yield "README", _README.encode()
     yield ".bidsignore", b"/*.csv\n/*.html\n/*-%s\n!/sub-*\n*-edited-*\n" % (b"[0-9a-f]" * 12)
     for row in rows:
-        if row.folder and row.mask != "edited" and row.verdict != "rejected":
+        if row.folder and row.status not in ("pending", "failed") and row.verdict != "rejected":
             yield from _masks(directory / row.folder, row, bool(raw_link))
 
 
@@ -53,15 +50,19 @@ def take_edited_copies(directory: Path, rows: Sequence[Row]) -> list[Path]:
     for row in rows if marker.get("bids") else ():
         for group in sorted({each.group for each in STRUCTURES.values() if each.group}):
             name = f"{_copy_name(row, group)}.nii.gz"
-            if (
-                row.folder
-                and name in written
-                and file_checksum(directory / name) not in (None, *written[name])
-            ):
-                places = (directory / row.folder / f"{group}-edited-{number}.nii.gz" for number in count(1))
-                if (place := next(path for path in places if not path.exists())).parent.is_dir():
-                    moved.append((directory / name).rename(place))
+            is_edited = name in written and file_checksum(directory / name) not in (None, *written[name])
+            if is_edited and row.folder and (folder := directory / row.folder).is_dir():
+                moved.append((directory / name).replace(_place_for(folder, group)))
     return moved
+
+
+def _place_for(folder: Path, group: str) -> Path:
+    """Over the result's own mask. If that was edited too, beside it, where the user must choose."""
+    own = folder / f"{group}.nii.gz"
+    if not own.exists() or ResultFolder(folder).look().is_ours(own.name):
+        return own
+    places = (folder / f"{group}-edited-{number}.nii.gz" for number in count(1))
+    return next(path for path in places if not path.exists())
 
 
 def _copy_name(row: Row, group: str) -> str:

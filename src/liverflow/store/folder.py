@@ -1,40 +1,40 @@
-"""One result's folder, and how a new result gets there."""
+"""One result's folder, and how new revisions and their exports get there."""
 
-import json
 import os
 import re
 import secrets
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from liverflow.errors import ChangedError, InputError
-from liverflow.results.record import RESULT_NAME
-from liverflow.store import version1
-from liverflow.store.contents import (
-    EARLIER,
-    UNSAVED,
-    Contents,
-    mask_files,
-    users_groups,
-)
+from msgspec import structs
+
+from liverflow.errors import ChangedError, OutputError
+from liverflow.results.record import RESULT_NAME, Record, encoded
+from liverflow.store import places
+from liverflow.store.contents import Contents, look_at
+from liverflow.store.copies import Copy
+from liverflow.store.history import History
+from liverflow.store.manifest import Manifest, Reading
+from liverflow.store.names import EARLIER, HISTORY, MANIFEST, UNSAVED
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
 from liverflow.system.files import checksum, read_json, write_atomically, writing
-from liverflow.writers.record import load_result
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A result as bytes, made wherever there is time for it."""
+    """A history and its exports as bytes, made wherever there is time for it."""
 
+    history: History
     files: Mapping[str, bytes]
-    record: Mapping[str, Any]
-    kept: Collection[str] = ()  # the names under which the supplied mask itself lies in the folder
-    # The `Contents.state` from which it was made, by one who has taken the user's files there into account.
-    basis: str | None = None
+    record: Record
+    basis: str  # the `Contents.state` of the folder when the work began
+    kept: Mapping[str, Reading] = field(default_factory=dict)  # as in the manifest
+    context: str | None = None  # as in the manifest
+    places: Mapping[str, Path] = field(default_factory=dict)  # of the scan and its maps, by digest
 
 
 @dataclass(frozen=True)
@@ -53,104 +53,81 @@ class ResultFolder:
                 return home
         return None
 
+    @property
+    def is_in_batch(self) -> bool:
+        return self.home == self.path.resolve().parent
+
     def look(self) -> Contents:
-        """Waits for a swap in progress, and undoes one that was cut off. Creates nothing."""
+        """Waits for a commit in progress, and undoes one that was cut off. Creates nothing."""
         with writing(self.path):
-            if not (self.path / DRAFTS_NAME).exists():
-                return self._look()
-            with locked(self.path):
-                return self._look()
+            contents = self._look()
+            # A commit may have begun, or even ended, while the files were being read.
+            is_unsettled = contents.fault or (contents.has_result and not contents.is_exported)
+            if (self.path / DRAFTS_NAME).exists() or (is_unsettled and os.access(self.path, os.W_OK)):
+                with locked(self.path):
+                    return self._look()
+            return contents
 
     def _look(self) -> Contents:
-        found = partial(Contents, self.path, is_listed=self.home is not None)
-        if not os.path.lexists(self.path / RESULT_NAME):
-            return found({})
-        from liverflow.store.layouts import FirstRecord, Record, fits
-
-        try:
-            record = load_result(self.path)
-            if "options" not in record and fits(record, FirstRecord):
-                record = version1.upgraded(record, self.path)
-        except InputError as error:
-            return found({}, str(error))
-        except (KeyError, TypeError):
-            record = {}
-        if not fits(record, Record):
-            return found({}, f"{self.path / RESULT_NAME}: a damaged result")
-        return found(record)
+        return look_at(self.path, is_listed=self.home is not None)
 
     def commit(self, draft: Draft, *, despite_unsaved: bool = False) -> list[Path]:
-        """Put `draft` in place of the earlier result, all or none. Return its files, `result.json` last."""
+        """Add the draft's revisions and replace the exports, all or none. Return those, `result.json` last.
+
+        Refuses a draft that was made before the folder's latest revision or edit.
+        """
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         with locked(self.path):
-            now, supplied = self._look(), bool(users_groups(draft.record))
-            if draft.basis is None:
-                now.check(draft.files, supplied=supplied, kept=draft.kept)
-            elif draft.basis != now.state or (now.has_unsaved and not despite_unsaved):
+            now = self._look()
+            if draft.basis != now.state or (now.has_unsaved and not despite_unsaved):
                 raise ChangedError(f"{self.path}: its result has changed meanwhile")
-            # With a basis, the draft also stands for every mask there, so none may stay to contradict it.
-            superseded = (*draft.files, *([*mask_files(), *now.lookalikes] if draft.basis else ()))
-            old = [
-                name
-                for name in now.names
-                if name not in draft.kept and (name in superseded or now.may_replace(name, supplied=supplied))
-            ]
+            others = [name for name in now.names if name not in draft.kept and name != RESULT_NAME]
+            superseded = {*draft.files, *now.edited, *now.manifest.kept}
+            old = [name for name in others if name in superseded or now.is_ours(name)]
             for name in old:
-                if not now.is_ours(name) or now.is_users_mask(name):
+                if not now.is_ours(name):
                     self._lay_aside(name, unless=draft.files.get(name))
-            kept = {name: now.checksum(name) for name in now.names if name not in old}
-            seen = now.record.get("measured_files", {}).items() if supplied else ()
-            measured = {
-                name: sum_ for name, sum_ in kept.items() if name in draft.kept or (name, sum_) in seen
-            }
-            # An automatic result does not overrule a correction that waits to be measured.
-            waiting = () if supplied else kept if now.record or not self.home else now.lookalikes
-            others = [name for name in now.lookalikes if name not in (*old, *measured, *waiting)]
-            record = {
-                **draft.record,
-                "files": {name: checksum(content) for name, content in draft.files.items()},
-                "kept_files": sorted(kept),
-                "measured_files": measured,
-                "other_files": {name: now.checksum(name) for name in others},
-            }
-            new = {**draft.files, RESULT_NAME: _encoded(record)}
-            swap(self.path, old + [RESULT_NAME] * bool(now.record or now.fault), new)
-        return [self.path / name for name in new]
+            foreign = {name: now.checksum(name) for name in others if name not in old}
+            exports = self._exports(draft, now, foreign)
+            added, dropped = self._history_files(draft.history, now.history)
+            if not now.is_ours(RESULT_NAME) and read_json(self.path / RESULT_NAME):
+                self._lay_aside(RESULT_NAME)
+            old += [name for name in (MANIFEST, RESULT_NAME) if os.path.lexists(self.path / name)]
+            swap(self.path, [*dropped, *old], added | exports)
+        places.remember(draft.places, self.path)
+        return [self.path / name for name in exports if name != MANIFEST]
 
-    def _lay_aside(self, name: str, *, unless: bytes | None) -> None:
+    def _exports(self, draft: Draft, now: Contents, foreign: dict[str, str | None]) -> dict[str, bytes]:
+        """The draft's files, with the manifest and `result.json`."""
+        written = {name: checksum(content) for name, content in draft.files.items()}
+        record = structs.replace(
+            draft.record, files=written, kept_files=tuple(sorted([*draft.kept, *foreign]))
+        )
+        content = encoded(record, indent=2)
+        kept = {name: now.checksum(name) or "" for name in draft.kept}
+        manifest = Manifest(
+            draft.history.latest,
+            kept | written | {RESULT_NAME: checksum(content)},
+            dict(draft.kept),
+            foreign,
+            draft.context,
+        )
+        return {**draft.files, MANIFEST: encoded(manifest), RESULT_NAME: content}
+
+    def _history_files(self, new: History, old: History) -> tuple[dict[str, bytes], list[str]]:
+        """Those to add, and those to drop. Any are dropped only where a program's work gives way whole."""
+        added = {f"{HISTORY}/{name}": new.file(name) for name in new.file_names if name not in old.written}
+        return added, [f"{HISTORY}/{name}" for name in old.written.difference(new.file_names)]
+
+    def _lay_aside(self, name: str, *, unless: bytes | None = None) -> None:
         if (content := (self.path / name).read_bytes()) not in (b"", unless):
             write_atomically(self.path / EARLIER / f"{checksum(content)[:8]}-{Path(name).name}", content)
 
-    def amend(self, basis: str, **keys: Any) -> None:
-        """Change keys of `result.json` that no other file depends on."""
-        with locked(self.path):
-            if self._look().state != basis:
-                raise ChangedError(f"{self.path}: its result has changed meanwhile")
-            write_atomically(self.path / RESULT_NAME, _encoded(load_result(self.path) | keys))
-
-    def adopt(self, other: Path) -> None:
-        """Move here the folder that holds this scan's result. What was here gets another name."""
+    def set_aside(self) -> None:
+        """Free this name in a batch for another scan. The history is still found by its own scan."""
         with writing(self.path):
-            if other.exists():
-                if self.path.exists():
-                    self.path.rename(self._free_name())
-                other.rename(self.path)
-
-    def exchange(self, other: "ResultFolder") -> None:
-        """Swap two folders of a batch. A kill leaves one under another name, where the next run finds it."""
-        with writing(self.path):
-            spare = self.path.rename(self._free_name())
-            other.path.rename(self.path)
-            spare.rename(other.path)
-
-    def _free_name(self) -> Path:
-        return self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}")
-
-    def remember_scan(self, identity: Mapping[str, Any]) -> None:
-        """For a result of the first release, once its scan has been recognised."""
-        path = self.path / version1.JOB_NAME
-        write_atomically(path, _encoded(read_json(path) | {"identity": identity}))
+            self.path.rename(self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}"))
 
     @property
     def unsaved_path(self) -> Path:
@@ -165,7 +142,7 @@ class ResultFolder:
     def replace_unsaved(self, old: bytes | None, new: bytes | None) -> None:
         """Keep or drop the unsaved edits, unless someone else has changed them.
 
-        While there are any, no other command replaces the result.
+        While there are any, no other command changes the masks.
         """
         with locked(self.path):
             if self.load_unsaved() != old:
@@ -175,6 +152,20 @@ class ResultFolder:
             else:
                 write_atomically(self.unsaved_path, new)
 
+    def take_unsaved(self, other: Path) -> None:
+        """From another folder for the same scan, which this one has succeeded."""
+        if (edits := ResultFolder(other).load_unsaved()) is not None:
+            with suppress(OutputError):  # it has edits of its own, or the other is read-only
+                self.replace_unsaved(None, edits)
+                ResultFolder(other).replace_unsaved(edits, None)
 
-def _encoded(record: Mapping[str, Any]) -> bytes:
-    return json.dumps(record, indent=2).encode() + b"\n"
+
+def copies_among(folders: Iterable[ResultFolder]) -> dict[str, list[Copy]]:
+    """Those in which a person has done something, or may have, by the digest of their scan's voxels."""
+    copies: dict[str, list[Copy]] = {}
+    for contents in map(ResultFolder.look, folders):
+        is_damaged = contents.fault is not None and not contents.is_expendable
+        if contents.scan and (contents.deeds or is_damaged):
+            copy = Copy(contents.path, contents.deeds, is_damaged=is_damaged)
+            copies.setdefault(contents.scan.voxels, []).append(copy)
+    return copies

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from liverflow.results.privacy import WITHHELD
 from liverflow.results.record import RESULT_NAME
-from liverflow.store.contents import THUMBNAIL
 from liverflow.store.followed import MOST_IN_A_GROUP, followed
+from liverflow.store.names import THUMBNAIL
 from liverflow.store.rows import TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.writers.formats import FILE_NAMES
 from liverflow.writers.report.pages import render_page
@@ -38,7 +38,7 @@ def page_name(number: int) -> str:
 
 
 def count_statuses(rows: Sequence[Row]) -> dict[str, int]:
-    counts = Counter(row.status for row in rows)
+    counts = Counter[str](row.status for row in rows)
     return {status: counts[status] for status in REVIEW_ORDER if status in counts}
 
 

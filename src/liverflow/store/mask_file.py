@@ -6,20 +6,17 @@ import gzip
 import re
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from liverflow.errors import InputError, OutputError
 from liverflow.imaging.volume import Array
 from liverflow.readers import is_image_file, read_image
 from liverflow.readers.images.formats import open_image
 from liverflow.readers.images.nifti import parse_header
-from liverflow.store.contents import SLICE_MASKS, VOLUME_MASKS
+from liverflow.results.result import Result
 from liverflow.store.folder import ResultFolder
+from liverflow.store.names import AUTOMATIC_NAMES
 from liverflow.system.files import write_atomically, writing
 from liverflow.writers.nifti import render_nifti
-
-if TYPE_CHECKING:
-    from liverflow.results.result import Result
 
 
 def check_mask_file(path: Path) -> None:
@@ -48,13 +45,15 @@ def _mark(voxels: Array) -> str:
 
 
 def automatic_status(path: Path) -> str | None:
-    """The status of a mask that a model made and nobody has edited, in its result's folder or alone."""
+    """The status of a mask that a model made and nobody has edited, or that a person has rejected."""
     contents = ResultFolder(path.parent).look()
-    if not contents.record or not contents.is_ours(path.name):
+    record = contents.record
+    if record is None or not contents.is_ours(path.name):
         return _marked_status(path) if is_image_file(path) else None
-    if path.name in (VOLUME_MASKS.automatic, SLICE_MASKS.automatic):
-        return str((contents.automatic or {}).get("status"))
-    return None if contents.record["mask_supplied"] else str(contents.record["status"])
+    if path.name in AUTOMATIC_NAMES and record.automatic:
+        return record.automatic.status
+    is_rejected = record.review is not None and record.review.verdict == "rejected"
+    return record.status if is_rejected or not record.mask_supplied else None
 
 
 def _marked_status(path: Path) -> str | None:

@@ -1,37 +1,40 @@
-"""One scan's line in a batch's table."""
+"""One scan's line in a batch's table. It is a function of that scan's folder."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta, structs, to_builtins
+
+from liverflow.anatomy.operations import numerals
 from liverflow.results.privacy import WITHHELD
+from liverflow.results.record import Record, StructureRecord
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
+from liverflow.store.names import HISTORY
+from liverflow.store.rules import is_held, standing_review
+from liverflow.store.terms import terms_of
 from liverflow.system.files import stamp
 
 TABLE_NAME = "results.csv"
 WITHHELD_FOLDER = "study-"  # how a folder's name starts if the scan's own name holds the patient's
-LEFT_OUT = "left_out"  # the status of what is no scan; it has no line in the table
-_UNKNOWN_IMAGE = {
-    "code": "image_not_measured",
-    "message": "An image in its folder was not measured. If it is a correction, name it liver-edited.",
-}
+LEFT_OUT: Literal["left_out"] = "left_out"  # the status of what is no scan; it has no line in the table
+RowStatus = Literal["ok", "partial", "doubtful", "no_liver", "not_found", "failed", "pending", "left_out"]
 Measures = dict[str, dict[str, float | None]]  # by structure and measure
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     input: str  # relative to ROOT
-    status: str  # a result's, or `failed`, or `pending` until a run gets to it
+    status: RowStatus  # a result's, or `failed`, or `pending` while its folder is not up to date
     volume_ml: float | None = None
     imaged_volume_ml: float | None = None
     signal_fat_fraction_percent: float | None = None
-    cause: str | None = None  # of a failure
+    cause: str | None = None  # of a failure, or of a wait that a run alone will not end
     findings: str | None = None
     mask: str | None = None  # `automatic`, `supplied` by the user, or `edited` and not yet measured
-    folder: str | None = None
+    folder: Annotated[str, Meta(pattern=r"\A(?!.*\.\./)[^\0/][^\0]{0,254}\Z")] | None = None
     series_number: int | None = None
     series_uid: str | None = None
     series_description: str | None = None
@@ -40,21 +43,28 @@ class Row:
     program_version: str | None = None
     patient_id: str | None = None
     study_date: str | None = None
-    volume_interval_ml: list[float] | None = None
+    volume_interval_ml: Annotated[list[float], Meta(min_length=2, max_length=2)] | None = None
     subject: str | None = None
     visit: str | None = None
     verdict: str | None = None
     reviewer: str | None = None
     review_time: str | None = None
-    review_note: str | None = None
+    review_note: str | None = None  # all its notes
+    modality: str | None = None
     # Not columns of their own.
     codes: list[str] = field(default_factory=list)  # of the findings
     measures: Measures = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)  # by structure
+    operation: str | None = None  # that its remnant is of
     listed: dict[str, str] = field(default_factory=dict)  # the other cells of its row in the user's list
     sequence: dict[str, Any] = field(default_factory=dict)  # what is known of it
-    trails: list[str] = field(default_factory=list)  # to a scan that is not below ROOT
     scan: str | None = None  # the digest of the voxels
+    # For rule 6: the options that the batch asks of it, and those that it was made with.
+    asked: list[str] = field(default_factory=list, compare=False)
+    made_with: list[str] = field(default_factory=list, compare=False)
+    is_default_model: bool = field(default=False, compare=False)
+    is_held: bool = field(default=False, compare=False)  # by a person's work, whichever model the batch has
+    deeds: list[str] = field(default_factory=list, compare=False)  # for rule 5
     job: str = field(default="", compare=False)  # a digest of the files and recipe that it is up to date with
     stamp: str = field(default="", compare=False)  # of the folder when it was read
 
@@ -86,9 +96,21 @@ class Row:
             cause = cause and cause.replace(f"{Path(parent)}{os.sep}", "")
         return replace(self, input=path.name or self.input, cause=cause)
 
-    def without_result(self, status: str = "pending", cause: str | None = None) -> "Row":
-        given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "trails")}
+    def without_result(self, status: RowStatus = "pending", cause: str | None = None) -> "Row":
+        given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "asked")}
         return Row(self.input, status, cause=cause, **given)
+
+    def waiting(self, cause: str | None) -> "Row":
+        """`pending`, with all that is known of it but its figures."""
+        figures = (
+            "volume_ml",
+            "volume_interval_ml",
+            "imaged_volume_ml",
+            "signal_fat_fraction_percent",
+            "operation",
+        )
+        blank: dict[str, Any] = dict.fromkeys((*figures, "findings"))
+        return replace(self, status="pending", cause=cause, codes=[], measures={}, statuses={}, **blank)
 
     def refreshed(self, directory: Path) -> "Row":
         """As its folder in `directory` is now. An unchanged folder is not read."""
@@ -96,11 +118,13 @@ class Row:
             return self
         path = directory / self.folder
         try:
-            with os.scandir(path) as entries:
-                if (now := stamp(entry for entry in entries if not entry.name.startswith("."))) == self.stamp:
-                    return self
+            if (now := _stamp_of(path)) == self.stamp:
+                return self
             contents = ResultFolder(path).look()
-            row = _with_result(self, contents) if contents.record else self.without_result()
+            if contents.fault and not contents.is_expendable:
+                cause = contents.fault.replace(f"{directory}{os.sep}", "")
+                return replace(self.without_result("failed", cause), folder=self.folder, stamp=now)
+            row = _with_result(self, contents) if contents.has_result else self.without_result()
             if self.scan not in (None, row.scan):  # another scan's result was copied over it
                 return self.without_result()
             return replace(row, stamp=now, job=self.job if contents.is_whole and not contents.edited else "")
@@ -108,64 +132,112 @@ class Row:
             return self.without_result()
 
 
+def _stamp_of(folder: Path) -> str:
+    with os.scandir(folder) as found:
+        entries = [entry for entry in found if not entry.name.startswith(".")]
+    if any(entry.name == HISTORY for entry in entries):
+        with os.scandir(folder / HISTORY) as found:
+            entries += found
+    return stamp(entries)
+
+
 def _with_result(row: Row, contents: Contents) -> Row:
-    record = contents.record
-    stack, review = record["stack"], record.get("review") or {}
-    model = record["model"] or record.get("automatic", {}).get("model") or {}
-    row = replace(
-        row.without_result(),
-        input=WITHHELD if row.subject and record["input"] == WITHHELD else row.input,
-        mask="edited",
-        folder=row.folder,
-        series_number=stack["series_number"],
-        series_uid=stack["series_uid"],
-        series_description=stack["description"],
-        method=model.get("method"),
-        model_version=model.get("version"),
-        program_version=record["program"]["version"],
-        patient_id=record.get("patient_id"),
-        study_date=record.get("study_date"),
-        sequence=record.get("sequence") or ({"name": stack["description"]} if stack["description"] else {}),
-        scan=(record["scan"] or {}).get("voxels"),
-    )
-    if contents.edited:
+    row = _with_persons_work(replace(row.without_result(), folder=row.folder), contents)
+    if (record := contents.record) is None or not contents.is_exported:
         return row
-    regions = {"liver": record, **record.get("structures", {})}
-    measures = {name: _measures(name, region, record) for name, region in regions.items()}
-    interval = record.get("volume_interval_ml")
-    findings = record["findings"] + [_UNKNOWN_IMAGE] * (contents.is_listed and contents.has_unknown_images)
+    row = _with_provenance(row, record)
+    if contents.edited:
+        return replace(row, mask="edited")
+    if contents.is_listed and contents.strays:
+        command = f"liverflow history {row.folder}"
+        return row.waiting(
+            "Another image lies in its folder. If that is a correction, "
+            f"run `{command} --take FILE --as STRUCTURE`; if it is not, run `{command} --ignore FILE`."
+        )
+    return _with_figures(row, record)
+
+
+def _with_persons_work(row: Row, contents: Contents) -> Row:
+    history, record = contents.history, contents.record
+    if contents.earlier and record:
+        review, held = record.review, record.is_corrected or bool(contents.deeds)
+        notes = [review.note] if review and review.note else []
+    else:
+        review, held = standing_review(history), is_held(history)
+        notes = [revision.note for revision in history.revisions if revision.note]
+    if contents.edited and review and review.verdict == "accepted":
+        review = None  # it is of other voxels
     return replace(
         row,
-        status=record["status"],
-        volume_ml=measures["liver"]["volume_ml"],
-        volume_interval_ml=interval and [round(float(end), 3) for end in interval],
-        imaged_volume_ml=measures["liver"]["imaged_volume_ml"],
-        signal_fat_fraction_percent=measures["liver"].get("signal_fat_fraction_percent"),
-        findings=" ".join(finding["message"] for finding in findings),
-        codes=[finding["code"] for finding in findings],
-        mask="supplied" if record["mask_supplied"] else "automatic",
-        verdict=review.get("verdict"),
-        reviewer=review.get("reviewer"),
-        review_time=review.get("time"),
-        review_note=review.get("note"),
-        measures=measures,
-        statuses={name: region["status"] for name, region in regions.items()},
+        verdict=review.verdict if review else None,
+        reviewer=review.reviewer if review else None,
+        review_time=review.time if review else None,
+        review_note=" | ".join(notes) or None,
+        scan=contents.scan.voxels if contents.scan else None,
+        is_held=held,
+        deeds=sorted(contents.deeds),
     )
 
 
-def _measures(name: str, region: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, float | None]:
-    figures = region.get("measurements") or {}
-    values = {
-        **{key: value for key, value in region.items() if isinstance(value, float)},
-        **{key: value for key, value in figures.items() if isinstance(value, float)},
-    }
-    for key, ends in region.items():
-        if "_interval_" in key and isinstance(ends, list) and list(map(type, ends)) == [float, float]:
+def _with_provenance(row: Row, record: Record) -> Row:
+    model = record.model or (record.automatic.model if record.automatic else None)
+    return replace(
+        row,
+        input=WITHHELD if row.subject and record.input == WITHHELD else row.input,
+        mask="supplied" if record.mask_supplied else "automatic",
+        modality=record.modality,
+        series_number=record.stack.series_number,
+        series_uid=record.stack.series_uid,
+        series_description=record.stack.description,
+        method=model.method if model else None,
+        model_version=model.version if model else None,
+        program_version=record.program.version,
+        patient_id=record.patient_id or None,
+        study_date=record.study_date or None,
+        sequence=to_builtins(record.sequence),
+        made_with=terms_of(record.options) if record.options else [],
+        is_default_model=bool(record.shipped_model),
+    )
+
+
+def _with_figures(row: Row, record: Record) -> Row:
+    regions: dict[str, Record | StructureRecord] = {"liver": record, **record.structures}
+    measures = {name: _measures(name, region, record) for name, region in regions.items()}
+    return replace(
+        row,
+        status=record.status,
+        volume_ml=measures["liver"]["volume_ml"],
+        volume_interval_ml=[round(end, 3) for end in record.volume_interval_ml or ()] or None,
+        imaged_volume_ml=measures["liver"]["imaged_volume_ml"],
+        signal_fat_fraction_percent=measures["liver"].get("signal_fat_fraction_percent"),
+        findings=" ".join(finding.sentences for finding in record.findings),
+        codes=[finding.code for finding in record.findings],
+        measures=measures,
+        statuses={name: region.status for name, region in regions.items()},
+        operation=_operation(record.structures.get("remnant")),
+    )
+
+
+def _operation(remnant: StructureRecord | None) -> str | None:
+    if remnant is None:
+        return None
+    if not remnant.resected_segments:
+        return "drawn"
+    return remnant.operation or f"segments {numerals(remnant.resected_segments)}"
+
+
+def _measures(name: str, region: Record | StructureRecord, record: Record) -> dict[str, float | None]:
+    """Every number of the region, under its field's name."""
+    own = structs.asdict(region)
+    figures = vars(region.measurements) if region.measurements else {}
+    values = {key: value for key, value in (own | figures).items() if isinstance(value, float)}
+    for key, ends in own.items():
+        if "_interval_" in key and ends:
             values |= {key.replace("interval", "low"): ends[0], key.replace("interval", "high"): ends[1]}
-    if fat := figures.get("fat_fraction"):
-        values["signal_fat_fraction_percent"] = fat["median_percent"]
-    for map_name, by_structure in record.get("maps", {}).items():
-        found = (by_structure.get(name) or {}).items()
+    if region.measurements and (fat := region.measurements.fat_fraction):
+        values["signal_fat_fraction_percent"] = fat.median_percent
+    for map_name, by_structure in record.maps.items():
+        found = vars(by_structure[name]).items() if name in by_structure else ()
         values |= {f"{map_name}_{key}": value for key, value in found if isinstance(value, float | int)}
     # A map's units may make every value small, as for a diffusion coefficient.
     rounded = {

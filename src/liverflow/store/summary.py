@@ -81,8 +81,10 @@ def _table(rows: Sequence[Row], marker: Mapping[str, Any]) -> bytes:
     )
 
 
-def _wide_cells(row: Row) -> Iterator[tuple[str, float | None]]:
+def _wide_cells(row: Row) -> Iterator[tuple[str, float | str | None]]:
     """Each further region's volume and share, and each map's median and coverage."""
+    if row.operation:
+        yield "operation", row.operation
     for structure, measures in row.measures.items():
         for measure, value in measures.items():
             of_a_part = structure != "liver" and measure in ("volume_ml", "share_percent")

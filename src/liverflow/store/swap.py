@@ -80,6 +80,6 @@ def _record_last(names: Iterable[str]) -> list[str]:
 def _move(source: Path, name: str, target: Path) -> None:
     (target / name).parent.mkdir(parents=True, exist_ok=True)
     (source / name).rename(target / name)
-    if "/" in name:
-        with suppress(OSError):  # not yet empty
-            (source / name).parent.rmdir()
+    with suppress(OSError):  # not yet empty
+        for folder in Path(name).parents[:-1]:
+            (source / folder).rmdir()

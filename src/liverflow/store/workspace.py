@@ -5,17 +5,30 @@ run, as on a cluster, cannot damage a result.
 """
 
 import json
+import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypedDict
+
+from msgspec import Meta
 
 from liverflow.errors import OutputError
+from liverflow.results.record import FileName, converted
 from liverflow.system.files import read_json, write_atomically, writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class Marker(TypedDict, total=False):
+    """A batch's or node's own file. Besides these it has the settings of the batch's tables."""
+
+    format_version: int
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")]  # under which the user's state folder has its places
+    raw_link: str | None
+    summaries: dict[FileName, list[str]]
 
 
 @dataclass(frozen=True)
@@ -40,10 +53,8 @@ def marker_name(command: str) -> str:
 
 def read_marker(directory: Path, command: str) -> dict[str, Any]:
     """Empty unless `command` has written to this folder."""
-    from liverflow.store.layouts import Marker, fits
-
     stored = read_json(directory / marker_name(command))
-    marker = {key: value for key, value in stored.items() if fits({key: value}, Marker)}
+    marker = {key: value for key, value in stored.items() if converted({key: value}, Marker) is not None}
     if marker.get("format_version", 0) > FORMAT_VERSION:
         raise OutputError(f"{directory}: this folder was written by a newer release of liverflow")
     return marker
@@ -62,12 +73,11 @@ def claim(directory: Path, command: str) -> Iterator[Workspace]:
                 stack.enter_context(FileLock(directory / ".liverflow-lock", blocking=False))
             except Timeout as error:
                 raise OutputError(f"{directory}: another liverflow run is using this folder") from error
-            is_new = not read_marker(directory, command)
+            marker = read_marker(directory, command)
             shutil.rmtree(workspace.scratch, ignore_errors=True)
             workspace.scratch.mkdir(exist_ok=True)
         stack.callback(shutil.rmtree, workspace.scratch, ignore_errors=True)
-        if is_new:
-            workspace.write_json(
-                workspace.directory / marker_name(command), {"format_version": FORMAT_VERSION}
-            )
+        if marker.get("format_version") != FORMAT_VERSION or "id" not in marker:
+            marker |= {"format_version": FORMAT_VERSION, "id": secrets.token_hex(16)}
+            workspace.write_json(workspace.directory / marker_name(command), marker)
         yield workspace

@@ -10,11 +10,12 @@ from typing import Any, get_args
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from liverflow.errors import InputError
+from liverflow.errors import DamagedError, InputError
 from liverflow.imaging.slice_names import slice_name_at
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.results.privacy import Gate, shown_scan
 from liverflow.results.record import (
+    FORMAT_VERSION,
     RESULT_NAME,
     LesionRecord,
     MapDetails,
@@ -30,8 +31,8 @@ from liverflow.results.result import Result, SliceResult
 from liverflow.segmentation.findings import Status
 from liverflow.segmentation.regions import Origin, Region
 from liverflow.version import __version__
+from liverflow.writers.sequence import sequence_of
 
-FORMAT_VERSION = 1
 NOTICE = "Research software, not a medical device."
 
 
@@ -61,7 +62,6 @@ def describe(result: Result, *, identify: bool) -> Record:
         **_split(liver, result),
         input=shown_scan(source, identify),
         stack=stack,
-        modality=scan.modality,
         synthetic=source.synthetic,
         mask_supplied=result.supplied,
         supplied_mask=gate.path(liver.origin.path),
@@ -76,6 +76,8 @@ def describe(result: Result, *, identify: bool) -> Record:
         program=Program("liverflow", __version__),
         model=result.model,
         notice=NOTICE,
+        modality=scan.modality,
+        sequence=sequence_of(scan, gate),
         patient_id=source.patient.patient_id if identify else UNSET,
         study_date=source.patient.study_date if identify else UNSET,
     )
@@ -150,14 +152,14 @@ def _map_details(measured: MeasuredMap, gate: Gate) -> MapDetails:
     )
 
 
-def load_result(directory: str | PathLike[str]) -> dict[str, Any]:
-    """Read the `result.json` of a result folder, written by this release or an earlier one."""
+def read_result(directory: str | PathLike[str]) -> dict[str, Any]:
+    """The JSON values of a folder's `result.json`, if it is a result of this release or an earlier one."""
     path = Path(directory, RESULT_NAME)
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         ours = record["program"]["name"] == "liverflow"
         if ours and record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path}: written by a newer release of liverflow")
+            raise DamagedError(f"{path}: written by a newer release of liverflow")
         if ours and record["status"] in get_args(Status) and isinstance(record["files"], dict):
             return record
     except OSError as error:

@@ -2,9 +2,10 @@
 
 const TOKEN = new URLSearchParams(location.search).get("token");
 const [CHANGED, SCAN_MOVED] = [409, 410];
+const LEAST_LOOK_MS = 300; // a verdict sooner than this after the last is a slip of the finger
 
-async function ask(path, sent) {
-  const options = { headers: { Authorization: `Bearer ${TOKEN}` }, ...(sent && { method: "POST", body: JSON.stringify(sent) }) };
+async function ask(path, sent, more = {}) {
+  const options = { ...more, headers: { Authorization: `Bearer ${TOKEN}` }, ...(sent && { method: "POST", body: JSON.stringify(sent) }) };
   const response = await fetch(path, options).catch(() => {
     throw new Error("The server does not answer. Earlier edits are kept: start liverflow review again, and open its new address.");
   });
@@ -23,9 +24,11 @@ class Page {
     this.waiting = 0;
     for (const step of ["undo", "redo", "discard", "restore", "estimate"]) byId(step).onclick = () => this.change("step", { step });
     const verdicts = { accept: "accepted", reject: "rejected", skip: "skipped", withdraw: null };
-    for (const [id, verdict] of Object.entries(verdicts)) byId(id).onclick = () => this.judge(verdict);
+    for (const [id, verdict] of Object.entries(verdicts)) byId(id).onclick = (click) => click.detail < 2 && this.judge(verdict);
+    byId("take-back").onclick = () => this.takeBack();
     byId("save").onclick = () => this.save();
     byId("operation").oninput = () => this.showState({ surface: true });
+    addEventListener("pagehide", () => this.keepNote({ keepalive: true }));
     byId("note").addEventListener("keydown", ({ key }) => key === "Enter" && this.viewer.main?.canvas.focus());
     for (const button of document.querySelectorAll("[data-tool]")) button.onclick = () => this.chooseTool(button.dataset.tool);
     addEventListener("keydown", (event) => this.key(event));
@@ -108,11 +111,12 @@ class Page {
 
   open(entry, { again = false } = {}) {
     if (this.viewer.tool?.busy) this.viewer.tool.cancel();
+    if (!again) this.keepNote();
     const opened = (this.opened = { entry, state: null, previewBack: [] });
     delete document.body.dataset.ready;
     this.queue.select(entry);
     history.replaceState(null, "", `#${encodeURIComponent(entry.id?.toWellFormed() ?? "")}`);
-    if (!again) byId("note").value = entry.note ?? "";
+    if (!again) [byId("note").value, entry.unsentNote] = [entry.unsentNote ?? "", null];
     byId("message").textContent = "";
     this.showTrouble(entry.id ? "" : `This scan has no result. ${entry.cause ?? "Run the batch to make one."}`);
     this.showState();
@@ -127,7 +131,7 @@ class Page {
       this.take(opened, state);
       if (state.rebased) this.say("The saved mask has changed since these edits began. They now lie on top of it: check them before you save.");
       else if (state.canUndo && !again) this.say("The unsaved edits are back.");
-      if (!document.activeElement.matches("nav button, #note")) this.viewer.main.canvas.focus({ preventScroll: true });
+      if (!document.activeElement.matches("nav button, #note, #search, #filter")) this.viewer.main.canvas.focus({ preventScroll: true });
       document.body.dataset.ready = "true";
       ask("prepare", { id: entry.id, next: this.queue.nextToJudge()?.id }).catch(() => {}); // a fault shows when it is opened
     });
@@ -202,32 +206,88 @@ class Page {
   }
 
   save() {
-    const { opened } = this;
+    const { opened, newOperation: resect } = this;
     this.say("Saving…");
     this.inTurn(opened, async () => {
-      await this.store(opened, "save", {});
-      if (opened === this.opened) this.say("Saved. Every output is made anew, and the automatic mask is kept.");
+      await this.store(opened, "save", { resect });
+      if (opened === this.opened) this.say(opened.entry.cause ? `Saved. ${opened.entry.cause}` : "Saved. Every output is made anew, and the earlier masks are kept.");
+    });
+  }
+
+  // The segments that the operation removes, if the reviewer has chosen another than the saved one.
+  get newOperation() {
+    const { value } = byId("operation");
+    const { state } = this.opened;
+    if (!state?.operations.length || this.planned !== this.opened.entry || value === String(state.resect)) return undefined;
+    return value ? value.split(",").map(Number) : [];
+  }
+
+  // A note that was typed is stored when its scan is left, with or without a verdict.
+  keepNote({ keepalive = false } = {}) {
+    const { opened } = this;
+    const note = byId("note").value.trim();
+    byId("note").value = "";
+    if (!note || !opened?.entry.id) return;
+    const send = async () => {
+      const sent = { id: opened.entry.id, note };
+      const answer = await ask("note", sent, { keepalive }).catch((error) => {
+        opened.entry.unsentNote = note;
+        throw Object.assign(error, { message: `The note is not stored. ${error.message}` });
+      });
+      this.queue.update(opened.entry, answer.entry);
+    };
+    if (keepalive) send();
+    else this.inTurn(opened, send);
+  }
+
+  bringBack(number) {
+    const { opened } = this;
+    this.inTurn(opened, async () => {
+      await this.store(opened, "restore", { number });
+      if (opened === this.opened) this.say(`The masks of revision ${number} are back.`);
     });
   }
 
   // The next scan comes at once, while this one is stored.
   judge(verdict) {
-    const { opened } = this;
+    if (verdict && performance.now() - this.judgedAt < LEAST_LOOK_MS) return;
+    const { opened, newOperation: resect } = this;
     const { entry } = opened;
     const next = verdict && this.queue.nextToJudge();
     if (this.isReady) {
       const [note, before] = [byId("note").value, entry.verdict];
+      byId("note").value = "";
+      if (next) this.judgedAt = performance.now();
       this.say("");
-      this.queue.update(entry, { verdict, unsaved: entry.unsaved && verdict !== "accepted" });
+      this.showLast(isJudged({ verdict }) && { opened, verdict, before });
+      const stands = verdict === "skipped" && isJudged(entry) ? before : verdict;
+      this.queue.update(entry, { verdict: stands, unsaved: entry.unsaved && verdict !== "accepted" });
       this.inTurn(opened, async () => {
-        await this.store(opened, "verdict", { verdict, note }).catch((error) => {
+        await this.store(opened, "verdict", { verdict, note, resect }).catch((error) => {
           this.queue.update(entry, { verdict: before, unsaved: opened.state.canUndo });
+          if (this.last?.opened === opened) this.showLast(null);
+          if (entry === this.opened.entry) byId("note").value ||= note;
+          else entry.unsentNote = note;
           throw Object.assign(error, { message: `Not ${verdict ?? "withdrawn"}. ${error.message}` });
         });
         if (verdict && !next && opened === this.opened) this.say("That was the last one to review.");
       });
     }
     if (next) this.open(next);
+  }
+
+  showLast(last) {
+    this.last = last;
+    byId("last").hidden = !last;
+    if (last) byId("last").firstChild.replaceChildren(`You ${last.verdict} `, element("bdi", {}, last.opened.entry.name), ".");
+  }
+
+  // Returns to the scan that was just judged. A rejection that an acceptance had ended stands again.
+  takeBack() {
+    const { opened, before } = this.last;
+    this.showLast(null);
+    this.inTurn(opened, () => this.store(opened, "verdict", { verdict: before === "rejected" ? before : null }));
+    this.open(opened.entry);
   }
 
   showVolume(ml, words) {
@@ -242,15 +302,17 @@ class Page {
     byId("name").textContent = entry.name;
     byId("details").textContent = entry.details;
     Object.assign(byId("status"), { className: entry.status, textContent: statusWords(entry) });
-    const enabled = { accept: state, reject: state, save: state?.canUndo, discard: state?.canUndo, restore: state?.canRestore };
+    const hasChanges = state?.canUndo || Boolean(this.newOperation);
+    const enabled = { accept: state, reject: state, save: hasChanges, discard: state?.canUndo, restore: state?.canRestore };
     for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
-    byId("given").hidden = !state?.review;
+    byId("given").hidden = !state?.review || state.review.verdict === "skipped";
+    this.showHistory(state?.revisions ?? []);
     if (this.findings !== state?.findings) byId("findings").innerHTML = (this.findings = state?.findings) ?? ""; // escaped by the server
     if (!state) return;
     byId("undo").disabled = !state.canUndo;
     byId("redo").disabled = !state.canRedo;
     byId("estimate").hidden = state.operations.length > 0;
-    byId("accept").firstChild.textContent = state.canUndo ? "Save, accept " : "Accept ";
+    byId("accept").firstChild.textContent = hasChanges ? "Save, accept " : "Accept ";
     if (state.review) {
       const { verdict, reviewer, time } = state.review;
       Object.assign(byId("given").firstChild, { className: verdict, textContent: `${verdict} by ${reviewer}, ${new Date(time).toLocaleString()}` });
@@ -262,6 +324,20 @@ class Page {
     byId("volumes").replaceChildren(...others.map((volume) => volumeRow(volume, liver)));
     fillSelect(byId("target"), Object.entries(state.targets));
     this.showRegions(state, surface);
+  }
+
+  showHistory(revisions) {
+    const listed = JSON.stringify(revisions);
+    if (listed === this.listed) return;
+    this.listed = listed;
+    const noted = revisions.filter(({ note }) => note);
+    byId("notes").replaceChildren(...noted.map(({ author, note }) => element("li", {}, element("b", {}, element("bdi", {}, author), ": "), element("bdi", {}, note))));
+    const item = ({ number, author, time, summary, canBringBack }) => {
+      const button = canBringBack ? [" ", element("button", { onclick: () => this.bringBack(number) }, "Bring back")] : [];
+      const who = element("small", { className: "muted" }, element("bdi", {}, author), `, ${new Date(time).toLocaleString()}`);
+      return element("li", { value: number }, summary, ...button, element("br", {}), who);
+    };
+    byId("revisions").replaceChildren(...revisions.toReversed().map(item));
   }
 
   showRegions(state, surface) {

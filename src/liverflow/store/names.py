@@ -1,0 +1,37 @@
+"""What the files in a result's folder are called."""
+
+from functools import cache
+
+from liverflow.anatomy.structures import STRUCTURES
+from liverflow.imaging.volume import Volume
+from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
+
+HISTORY = "history"  # a folder
+MANIFEST = f"{HISTORY}/manifest.json"
+EARLIER = "earlier"  # a folder for files of the user's that were in an output's way
+UNSAVED = ".liverflow-unsaved"
+THUMBNAIL = "thumbnail.jpg"
+MASK_NAME = FILE_NAMES["nifti"]
+_AUTOMATIC, _AUTOMATIC_SLICE = "automatic.nii.gz", "automatic.png"
+AUTOMATIC_NAMES = (_AUTOMATIC, _AUTOMATIC_SLICE)
+_LIVER_MASKS = (MASK_NAME, SLICE_MASK.file, FILE_NAMES["segnrrd"], FILE_NAMES["seg"])
+
+
+def mask_name(scan: Volume) -> str:
+    return SLICE_MASK.file if scan.is_slice else MASK_NAME
+
+
+def automatic_name(scan: Volume) -> str:
+    """Of the model's mask, where it lies beside a correction."""
+    return _AUTOMATIC_SLICE if scan.is_slice else _AUTOMATIC
+
+
+@cache
+def is_result_file(name: str) -> bool:
+    return name in (THUMBNAIL, *AUTOMATIC_NAMES) or is_output(name)
+
+
+def mask_files() -> dict[str, str]:
+    """The outputs that can be edited in place and read back, each with its group of structures."""
+    groups = {row.group for row in STRUCTURES.values() if row.group}
+    return dict.fromkeys(_LIVER_MASKS, "liver") | {f"{group}.nii.gz": group for group in sorted(groups)}
