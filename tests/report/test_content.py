@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import jinja2
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
 
 import liverflow
+from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.imaging.volume import DicomFrame, Source, Volume
 from liverflow.results.result import Review
 from liverflow.segmentation.findings import Finding
@@ -206,6 +208,20 @@ def test_parts_that_leave_some_liver_over_say_so(segmented):
     (division,) = divisions(result)
     assert [part.title for part in division.parts] == ["Segment II", "Segment III", "The rest of the liver"]
     assert division.total_percent == pytest.approx(100)
+
+
+def test_it_says_who_did_what_and_a_rejection_leaves_no_figure(tmp_path):
+    scan, _ = synthetic_abdomen(spacing_mm=(3, 3, 6))
+    nibabel.save(nibabel.Nifti1Image(scan.array, scan.affine), tmp_path / "scan.nii")
+    liverflow.segment(tmp_path / "scan.nii", resect="left-lateral").save(tmp_path / "out")
+    liverflow.accept(tmp_path / "out", by="Dr A", note="Fine.")
+    liverflow.reject(tmp_path / "out", by="Dr B", note="The dome is <missing>.")
+    text = words((tmp_path / "out/report.html").read_bytes())
+    assert re.search(
+        r"Who did what .* Segmented the scan\..* Dr A Accepted\. Fine\. .* Dr B Rejected\.", text
+    )
+    assert "Note by Dr B : The dome is &lt;missing&gt;." in text and "Accepted by" not in text
+    assert "Left lateral sectionectomy: no remnant is given" in text and not re.search(r"\d mL|\.\d %", text)
 
 
 def test_the_interval_the_verdict_and_the_way_back_are_shown(segmented):

@@ -85,6 +85,17 @@ def test_the_search_the_filter_and_the_place_survive_a_visit(
         )
 
 
+def test_a_report_in_a_batch_names_its_subject_and_visit(open_index, segmented, tmp_path):
+    folder = tmp_path / "P10-month-3-0123456789ab"
+    folder.mkdir()
+    (folder / "report.html").write_bytes(render_report(segmented(), index_href="../index.html"))
+    page = open_index([Row("one", "ok", 1500.0, folder=folder.name)])
+    page.click("article a")
+    page.wait_for_selector("body[data-ready]")
+    page.emulate_media(media="print")
+    assert "P10-month-3 · one" in page.inner_text(".banner")
+
+
 def test_those_who_changed_come_first_and_nobody_is_left_out_unsaid(open_index):
     volumes_ml = {f"S{n}": (1500.0, 1500.0 + 9 * n) for n in range(15)} | {
         "S10": (1500.0, 2400.0),

@@ -161,7 +161,7 @@ def test_the_overlay_is_one_series_of_a_summary_and_every_slice(result, folder):
     assert {(image.SeriesInstanceUID, image.StudyInstanceUID) for image in images} == {
         (page.SeriesInstanceUID, frames[0].header.StudyInstanceUID)
     }
-    assert [image.InstanceNumber for image in images] == list(range(1, 11))
+    assert [image.InstanceNumber for image in images] == list(range(10))
     assert page.pixel_array.any()
     for k, (image, frame) in enumerate(zip(slices, frames, strict=True)):
         assert image.SourceImageSequence[0].ReferencedSOPInstanceUID == frame.header.SOPInstanceUID

@@ -1,4 +1,4 @@
-// The name on the printed sheets, and the way back to the index.
+// The names on the printed sheets, and the way back to the index.
 
 const printing = document.getElementById("printing");
 document.querySelector("[popovertarget=printing]").hidden = false;
@@ -13,3 +13,9 @@ printing.onsubmit = (event) => {
 const allScans = document.getElementById("all-scans");
 const indexState = /^#from=(index(?:-\d+)?\.html\?.*)$/.exec(location.hash);
 if (allScans && indexState) allScans.href = new URL(indexState[1], allScans.href);
+
+// In a batch, only the folder's name holds the subject and the visit. It is read here so that the file need not store it.
+const batchName = /\/([^/]+)-[0-9a-f]{12}\/[^/]*$/.exec(decodeURI(location.pathname))?.[1];
+if (allScans && batchName && !document.querySelector(".input-name")?.textContent.startsWith(batchName)) {
+  for (const name of document.querySelectorAll(".batch-name")) name.textContent = `${batchName} ·`;
+}
