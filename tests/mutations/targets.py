@@ -17,6 +17,7 @@ import liverflow
 from liverflow import readers
 from liverflow.cohort.batch import run_batch
 from liverflow.evaluation.folders import compare_folders
+from liverflow.imaging.volume import Volume
 from liverflow.jobs.recipe import Recipe
 from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
@@ -210,7 +211,7 @@ def folders(place):
     yield "result", Target("out/result.json", uses)
 
     shutil.copytree(folder, folder := place("unsaved"), dirs_exist_ok=True)
-    history, box = History({"liver": LIVER}), (slice(0, 2),) * 3
+    history, box = History({"liver": LIVER}, Volume(LIVER, np.eye(4))), (slice(0, 2),) * 3
     history.add(Edit(difference("liver", box, LIVER[box].astype("u1"), np.ones((2, 2, 2), "u1"))))
     result = ResultFolder(folder / "out")
     (folder / "unsaved.json").write_bytes(history.draft(result.look().masks_state))

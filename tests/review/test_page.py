@@ -56,6 +56,22 @@ def record(folder):
     return json.loads((folder / "result.json").read_text())
 
 
+def test_a_lesion_is_marked_dismissed_and_confirmed_by_keys(browser, cohort):
+    browser.press("m", "Enter")
+    browser.wait(f"{IDLE} && page.opened.previewBack.length")
+    assert "lesion 1" in browser.text("#volume")
+    browser.press("Enter")
+    browser.wait(f"{IDLE} && page.lesions.selected")
+    browser.press("x")
+    browser.wait(IDLE)
+    assert "dismissed" in browser.text("#lesion-list")
+    assert not browser.value("page.viewer.layers.lesion.includes(1)")
+    browser.press("c", "i", "a")
+    browser.wait(IDLE)
+    burden = record(cohort[0])["lesion_burden"]
+    assert (burden["count"], burden["checked"]) == (1, True)
+
+
 def test_by_mouse(browser, cohort):
     first = shown_ml(browser)
     browser.click("[data-tool=lasso]")
@@ -117,14 +133,14 @@ def test_by_keyboard_alone(browser, cohort):
 
     browser.press("l", "e", "t", "Enter", *["ArrowLeft"] * 3, *["ArrowUp"] * 3, *["ArrowRight"] * 3, "Enter")
     browser.wait(IDLE)
-    assert "Lesion" in browser.text("#volumes")
+    assert "1 confirmed" in browser.text("#lesion-count")
     browser.press("n", *"a scar", "Enter", "a")
     browser.wait(IDLE)
     assert (record(cohort[0])["review"]["verdict"], record(cohort[0])["review"]["note"]) == (
         "accepted",
         "a scar",
     )
-    assert np.any(nibabel.load(cohort[0] / "lesion.nii.gz").dataobj)
+    assert np.any(nibabel.load(cohort[0] / "lesions.nii.gz").dataobj)
 
     browser.wait("performance.now() - page.judgedAt > 300")
     browser.press("r")

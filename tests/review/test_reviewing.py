@@ -147,7 +147,7 @@ def test_an_edit_lands_on_the_same_place_whatever_the_order_of_the_axes(phantoms
     client.post("edit", tool="brush", target="lesion", adds=True, axis=2, radiusMm=9, points=[client.focus])
     client.post("save")
     assert "several_labels" not in [finding["code"] for finding in record(tmp_path / "one")["findings"]]
-    lesion = nibabel.load(tmp_path / "one/lesion.nii.gz")
+    lesion = nibabel.load(tmp_path / "one/lesions.nii.gz")
     centre = lesion.affine @ [*np.argwhere(lesion.dataobj).mean(axis=0), 1]
     assert centre == pytest.approx(to_patient @ [*client.focus, 1], abs=0.5)
     assert record(tmp_path / "one")["structures"]["lesion"]["volume_ml"] == pytest.approx(

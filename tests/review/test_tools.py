@@ -7,7 +7,9 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.review.editor import Editor
 from liverflow.review.history import History
+from liverflow.review.lesion_editor import LesionEditor
 from liverflow.review.strokes import Stroke
+from tests.lesions.made import lesion
 
 SPACING_MM = np.array([2, 2, 4])
 X, Y, Z = np.ogrid[:240:2, :160:2, :160:4]
@@ -23,8 +25,13 @@ LIVER, MASS = ball(80, 60), ball(160, 32) & ~ball(80, 60)
 class Session:
     def __init__(self, signal, probability=None, **layers):
         noisy = signal + np.random.default_rng(0).normal(0, 8, LIVER.shape)
-        self.editor = Editor(Volume(noisy, np.diag([*SPACING_MM, 1])), lambda: probability)
-        self.history, self.revision = History(layers), 0
+        self.scan = Volume(noisy, np.diag([*SPACING_MM, 1]))
+        self.editor = Editor(self.scan, lambda: probability, LesionEditor(self.scan, lambda: False))
+        self.history, self.revision = self.history_of(layers), 0
+
+    def history_of(self, layers):
+        lesions = [lesion(1, layers["lesion"], scan=self.scan)] if "lesion" in layers else []
+        return History({name: each for name, each in layers.items() if name != "lesion"}, self.scan, lesions)
 
     def __getitem__(self, layer):
         return self.history.layers[layer]
@@ -87,10 +94,10 @@ def test_a_liver_can_be_poured_into_an_empty_mask():
 
 @pytest.mark.parametrize("radius_mm", [7, 25])
 def test_a_lesion_in_the_liver_is_marked_by_one_click_and_leaves_the_liver_as_it_is(radius_mm):
-    lesion = ball(140 - radius_mm, radius_mm)
-    session = Session(120 * LIVER + 100 * (lesion | MASS), liver=LIVER)
+    bright = ball(140 - radius_mm, radius_mm)
+    session = Session(120 * LIVER + 100 * (bright | MASS), liver=LIVER)
     session.use("water", (140 - radius_mm, 80, 80), target="lesion")
-    assert dice(session["lesion"], lesion) > 0.7 and np.array_equal(session["liver"], LIVER)
+    assert dice(session["lesion"], bright) > 0.7 and np.array_equal(session["liver"], LIVER)
 
 
 def test_a_click_that_can_do_nothing_says_so():
@@ -164,7 +171,7 @@ def test_any_strokes_keep_the_masks_in_agreement_and_undo_exactly():
         assert np.array_equal(session["segments"] > 0, liver)
         assert not (session["lesion"] & ~liver).any() and not (session["spleen"] & liver).any()
         states.append({name: session[name].copy() for name in layers})
-    replayed = History(layers)
+    replayed = session.history_of(layers)
     replayed.replay(session.history.draft("basis"))
     for state in reversed(states):
         assert all(np.array_equal(replayed.layers[name], state[name]) for name in layers)

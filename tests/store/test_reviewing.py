@@ -73,7 +73,7 @@ def test_a_correction_reaches_the_table_and_a_second_tab_cannot_overwrite_it(out
     result = correct(folder, {"liver": grown(liver), "lesion": lesion})
     (row,) = read_rows(out)
     assert float(row["volume_ml"]) == volume_of(folder.path / "liver.nii.gz") == result.volume_ml
-    assert float(row["lesion_volume_ml"]) == volume_of(folder.path / "lesion.nii.gz")
+    assert float(row["lesion_volume_ml"]) == volume_of(folder.path / "lesions.nii.gz")
     assert (folder.path / "automatic.nii.gz").read_bytes() == automatic
     with pytest.raises(ChangedError):
         commit(began.with_edits(began.corrector.drawn({"liver": liver * (1 - lesion)}), by="Bo"))
@@ -90,7 +90,7 @@ def test_a_lesion_marked_or_edited_alone_leaves_the_liver_automatic(folder, batc
     lesion = liver & (np.indices(liver.shape)[2] == liver.sum(axis=(0, 1)).argmax())
     correct(folder, {"liver": liver, "lesion": lesion})
     lesion[: len(lesion) // 3] = 0
-    nibabel.Nifti1Image(lesion, scan.affine).to_filename(path := folder.path / "lesion.nii.gz")
+    nibabel.Nifti1Image(lesion, scan.affine).to_filename(path := folder.path / "lesions.nii.gz")
     edited = path.read_bytes()
     (row,) = batch().values()
     assert (row.mask, row.measures["lesion"]["volume_ml"]) == ("automatic", volume_of(path))
@@ -155,7 +155,7 @@ def test_a_lesion_changed_in_the_segmentation_file_counts(folder, batch):
     edited = liverflow.measure(scan, {"liver": liver, "lesion": liver & (slices == 1)})
     shutil.copy(edited.save(folder.path.parent / ".elsewhere", formats="segnrrd")[-2], folder.path)
     (row,) = batch(formats=("nifti", "segnrrd")).values()
-    assert row.measures["lesion"]["volume_ml"] == volume_of(folder.path / "lesion.nii.gz")
+    assert row.measures["lesion"]["volume_ml"] == volume_of(folder.path / "lesions.nii.gz")
     assert row.measures["lesion"]["volume_ml"] == pytest.approx(edited.regions["lesion"].volume_ml)
 
 

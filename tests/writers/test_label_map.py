@@ -12,6 +12,7 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
 from liverflow.segmentation.regions import LabelMap, regions_of
+from liverflow.writers.formats import render_files
 from tests.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
@@ -40,7 +41,9 @@ def test_each_label_is_named_with_what_it_is_part_of(tmp_path):
         for name, spot in zip(("spleen", "lesion"), spots, strict=True)
     )
     segments = regions_of("segments", LabelMap(numbers, OBLIQUE), "ok", result.liver.origin)
-    result.with_regions(replace(lesion, number=300), spleen, *segments).save(tmp_path, formats="labels")
+    result = result.with_regions(replace(lesion, number=300), spleen, *segments)
+    for name, content in render_files(result, "labels").items():
+        (tmp_path / name).write_bytes(content)
     expected = np.select([*spots, numbers > 0], [2, 1300, numbers.astype(int) + 10])
     assert np.array_equal(read_image(tmp_path / "labels.nii.gz").array, expected)
     rows = {row["name"]: row for row in csv.DictReader((tmp_path / "labels.csv").read_text().splitlines())}

@@ -114,7 +114,7 @@ def test_every_region_has_a_closed_coloured_surface(result, folder):
 
 def test_nifti_has_a_file_for_each_group(result, folder):
     assert {path.name for path in folder.glob("*.nii.gz")} == {
-        f"{group}.nii.gz" for group in ("liver", "spleen", "segments", "lesion")
+        f"{group}.nii.gz" for group in ("liver", "spleen", "segments", "lesions")
     }
     segments = np.asarray(nibabel.load(folder / "segments.nii.gz").dataobj)
     assert np.array_equal(segments > 0, result.mask)

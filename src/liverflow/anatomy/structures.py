@@ -20,7 +20,7 @@ class Structure:
     role: Role
     colour: str  # "#rrggbb"
     code: Code
-    group: str | None = None  # what `--structures` calls it, and the stem of its NIfTI file
+    group: str | None = None  # the regions of a group come and go together, and share a NIfTI file
     labels: tuple[int, ...] = (1,)  # its values in that file
     # "module:function", from the scan and the liver's region to the group's regions. Without one, an organ
     # comes from the model that finds the liver.
@@ -68,7 +68,15 @@ def _organ(name: str, colour: str, snomed: str) -> Structure:
 
 LIVER = _organ("liver", "#ffc933", "10200004")
 # Each lesion is a numbered region. The one without a number is the union of those that are confirmed.
-LESION = Structure("lesion", "Lesion", "lesion", "#ff4545", ("52988006", "SCT", "Lesion"), "lesion")
+LESION = Structure(
+    "lesion",
+    "Lesion",
+    "lesion",
+    "#ff4545",
+    ("52988006", "SCT", "Lesion"),
+    "lesion",
+    finder="liverflow.pipeline.candidates:propose",
+)
 STRUCTURES = {
     structure.name: structure
     for structure in (
@@ -113,6 +121,15 @@ def label_structure(label: int, name: str | None, place: int) -> Structure:
     return Structure(f"label_{label}", name or f"Label {label}", "part", f"#{colour.hex()}", code)
 
 
+def group_word(group: str) -> str:
+    """What `--structures` calls a group, and the stem of its NIfTI file."""
+    return "lesions" if group == LESION.group else group
+
+
+def group_called(word: str) -> str:
+    return LESION.name if word == group_word(LESION.name) else word
+
+
 def members(group: str) -> list[Structure]:
     return [structure for structure in STRUCTURES.values() if structure.group == group]
 
@@ -126,8 +143,11 @@ def check_groups(groups: str | Iterable[str]) -> tuple[str, ...]:
     known = dict.fromkeys(
         s.group for s in STRUCTURES.values() if s.group and (s.finder or s.role in _FOUND_ROLES)
     )
-    wanted = chosen_words(groups, known, "structure")
-    return tuple(group for group in known if group in wanted and group != "liver")
+    words = groups.split(",") if isinstance(groups, str) else groups
+    wanted = chosen_words(
+        [group_word(w.strip().lower()) for w in words], list(map(group_word, known)), "structure"
+    )
+    return tuple(group for group in known if group_word(group) in wanted and group != "liver")
 
 
 def chosen_words(words: str | Iterable[str], known: Iterable[str], what: str) -> set[str]:

@@ -69,7 +69,10 @@ def add_output_arguments(parser: ArgumentParser, output: str = "the result folde
         help=f"any of {','.join(FORMATS)} (default: %(default)s)",
     )
     parser.add_argument(
-        "--structures", default="", metavar="LIST", help="what to find besides the liver: spleen,segments"
+        "--structures",
+        default="",
+        metavar="LIST",
+        help="what to find besides the liver: spleen,segments,lesions",
     )
     parser.add_argument(
         "--identify", action="store_true", help="add the patient ID, the study date and the scan's folders"

@@ -31,7 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LABEL=ROLE",
-        help="what a label is: liver, lesion, remnant, graft, segment_N, spleen or ignore; may be repeated",
+        help="what a label is: liver, lesion, territory, remnant, graft, segment_N, spleen or ignore; "
+        "may be repeated",
     )
     parser.add_argument("--reviewed-by", metavar="NAME", help="accept the outline on this person's word")
 

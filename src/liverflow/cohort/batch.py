@@ -19,6 +19,7 @@ from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
 from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline.locating import stack_of
+from liverflow.pipeline.stored import follow_lesions
 from liverflow.readers import list_stacks
 from liverflow.results.privacy import WITHHELD
 from liverflow.store.agreement import disagreement
@@ -73,6 +74,8 @@ def run_batch(
             with progress("Segmenting") as advance:
                 run.finish(advance)
         finally:
+            run.publish()
+        if follow_lesions(collection, run.rows):
             run.publish()
         reused = sum(row.folder is not None for row in run.rows) - len(run.made)
         run.check_for_scans(root)

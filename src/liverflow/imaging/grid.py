@@ -130,6 +130,16 @@ def inside(outer: Box, box: Box) -> Box:
     return tuple(slice(b.start - a.start, b.stop - a.start) for a, b in zip(outer, box, strict=True))
 
 
+def boxes_meet(first: Box, second: Box) -> bool:
+    return all(a.start < b.stop and b.start < a.stop for a, b in zip(first, second, strict=True))
+
+
+def widened(box: Box, voxels: int | Array, shape: tuple[int, ...]) -> Box:
+    """The box with a margin, which may differ between the axes, as far as the grid goes."""
+    ends = np.array([(side.start, side.stop) for side in box]).T + np.outer([-1, 1], np.ceil(voxels))
+    return tuple(map(slice, *np.clip(ends, 0, shape).astype(int).tolist()))
+
+
 def enclosing(boxes: Iterable[Box]) -> Box:
     """The smallest box around those that are not empty; empty if all are."""
     ends = np.array([[(side.start, side.stop) for side in box] for box in boxes]).reshape(-1, 3, 2)

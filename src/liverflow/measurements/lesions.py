@@ -30,7 +30,7 @@ class Burden:
     volume_ml: float | None
     percent: float | None  # of the liver
     sum_of_diameters_mm: float | None
-    checked: bool  # whether a person has settled which lesions this scan shows
+    checked: bool  # whether a person has said that every lesion of this scan is marked
 
 
 def lesion_figures(lesion: Region, scan: Volume, segments: LabelMap | None) -> LesionFigures:

@@ -46,7 +46,7 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
     )
     new = [region for region in derived.regions if region.name not in result.regions]
     result = replace(result.with_regions(*new), outlines=derived)
-    has_lesions = any(region.structure.role == "lesion" for region in result.regions.values())
+    has_lesions = "lesion" in (*derived.groups, *options.structures) or derived.lesions_checked
     if has_lesions:
         from liverflow.pipeline import lesions
 

@@ -132,29 +132,29 @@ class Corrector:
         if "lesion" in layers:
             layers = {
                 **layers,
-                "lesion": _with_numbers(layers["lesion"], layer_of(self._now("lesion"), self.scan)),
+                "lesion": _with_numbers(layers["lesion"], layer_of(self.now("lesion"), self.scan)),
             }
         changed = {
             group: labels
             for group, labels in layers.items()
-            if not np.array_equal(labels, layer_of(self._now(group), self.scan))
+            if not np.array_equal(labels, layer_of(self.now(group), self.scan))
         }
         if not changed:
             return {}
-        liver = changed.get("liver", layer_of(self._now("liver"), self.scan)) != 0
+        liver = changed.get("liver", layer_of(self.now("liver"), self.scan)) != 0
         groups = Groups()
         if (lesions := changed.pop("lesion", None)) is not None:
-            before = self._now("lesion")
+            before = self.now("lesion")
             groups["lesion"] = redrawn(before, LabelMap(lesions, self.scan.affine), Origin("edited"))
             liver |= (lesions != 0) & (layer_of(before, self.scan) == 0)  # a lesion is liver
         if not liver.any():
             return {"liver": []}
         found = self._regions_in({**changed, "liver": liver})
         groups |= {group: found.get(group, []) for group in changed}
-        if _voxels(found["liver"]) != _voxels(self._now("liver")):  # a new lesion may have added to it
+        if _voxels(found["liver"]) != _voxels(self.now("liver")):  # a new lesion may have added to it
             groups["liver"] = found["liver"]
         # Moving one boundary tells nothing of the others, nor even of the rest of that one.
-        before = self._now("segments")
+        before = self.now("segments")
         if "segments" in groups and (before[0].origin.is_estimate if before else from_estimate):
             origin = Origin("edited", note=_ADJUSTED, is_estimate=True)
             groups["segments"] = [replace(region, origin=origin) for region in groups["segments"]]
@@ -178,11 +178,11 @@ class Corrector:
                 for region in regions
             ]
             for name, regions in found.items()
-            if not self._is_untouched(regions, self._now(name), liver)
+            if not self._is_untouched(regions, self.now(name), liver)
         }
         if "lesion" in changed:  # they keep their numbers, and those that were dismissed stay so
             labels = LabelMap(layer_of(changed["lesion"], self.scan), self.scan.affine)
-            changed["lesion"] = redrawn(self._now("lesion"), labels, Origin("edited"))
+            changed["lesion"] = redrawn(self.now("lesion"), labels, Origin("edited"))
         return changed
 
     def _is_untouched(self, new: Sequence[Region], old: Sequence[Region], liver: Region) -> bool:
@@ -198,7 +198,7 @@ class Corrector:
         has_grown = new[0].structure.role == "lesion" and bool(((new_labels > 0) & (old_labels == 0)).any())
         return not has_grown and np.array_equal(new_labels[both], old_labels[both])
 
-    def _now(self, group: str) -> list[Region]:
+    def now(self, group: str) -> list[Region]:
         """As the exports show it: with a remnant and a graft, if an operation gives them."""
         groups = self.current.groups if self.current else {}
         if (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from liverflow.anatomy.structures import STRUCTURES
+from liverflow.anatomy.structures import STRUCTURES, group_called
 from liverflow.errors import InputError
 from liverflow.pipeline.corrections import labels_in, layer_of
 from liverflow.pipeline.stored import Stored
@@ -32,7 +32,7 @@ def restored(stored: Stored, number: int, groups: Sequence[str] = (), *, by: str
     digest = (changes[-1].brought if is_its_own else changes[-1].current) if changes else None
     if not (outlines := stored.outlines_at(digest)):
         raise InputError(f"{stored.folder.path}: revision {number} has no masks")
-    if groups:
+    if groups := list(map(group_called, groups)):
         now = stored.require_outlines()
         if unknown := set(groups).difference(outlines.groups, now.groups):
             raise InputError(f"{stored.folder.path}: has no {min(unknown)}, now or in revision {number}")
@@ -43,6 +43,7 @@ def restored(stored: Stored, number: int, groups: Sequence[str] = (), *, by: str
 
 def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> Stored:
     """With the user's files as that group's mask. Lesions are added to those that the result has."""
+    group = group_called(group)
     known = [name for name in dict.fromkeys(row.group for row in STRUCTURES.values()) if name]
     if group not in known:
         raise InputError(f"unknown structure {group!r}: choose from {','.join(known)}")

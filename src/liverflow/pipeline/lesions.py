@@ -43,7 +43,12 @@ def measured(result: Result) -> Result:
         total = _with_status_of(total, [each for each in lesions if each.standing == "confirmed"], result)
         parts = [region for region in result.found if region.holds_liver_tissue]
         result = result.with_regions(total, *(_less(total, part) for part in parts))
-    return replace(result, burden=burden_of(lesions, total, checked=_is_checked(result)))
+    return replace(
+        result,
+        burden=burden_of(
+            lesions, total, checked=bool(result.outlines and result.outlines.are_lesions_checked)
+        ),
+    )
 
 
 def _less(total: Region, region: Region) -> Region:
@@ -80,9 +85,3 @@ def _with_share(region: Region, result: Result) -> Region:
     if region.status == result.status == "ok" and region.standing == "confirmed":
         return replace(region, share_percent=100 * region.voxel_count / result.liver.voxel_count)
     return region
-
-
-def _is_checked(result: Result) -> bool:
-    """A person has drawn or decided on lesions here, and has left no candidate open."""
-    lesions = [region for region in result.regions.values() if region.structure == LESION and region.number]
-    return bool(lesions) and all(lesion.standing != "candidate" for lesion in lesions)

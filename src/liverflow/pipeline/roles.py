@@ -71,7 +71,8 @@ def _given(drawn: Sequence[Drawn], options: Options, name: str) -> dict[int, str
     given = {int(label): str(role).strip().lower() for label, role in (options.roles or {}).items()}
     if unknown := set(given.values()) - {*STRUCTURES, "ignore"}:
         raise InputError(
-            f"unknown role {min(unknown)!r}: choose liver, lesion, remnant, spleen, ignore or segment_N"
+            f"unknown role {min(unknown)!r}: choose liver, lesion, territory, remnant, "
+            "spleen, ignore or segment_N"
         )
     if not drawn:
         raise InputError(f"{name}: the mask is empty")

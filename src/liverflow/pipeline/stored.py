@@ -28,6 +28,7 @@ from liverflow.results.revisions import UNKNOWN_PERSON, IgnoredFilesChange, Opti
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
 from liverflow.store import rules
+from liverflow.store.collection import Collection
 from liverflow.store.contents import Contents
 from liverflow.store.exports import draft_of
 from liverflow.store.folder import Draft, ResultFolder
@@ -36,6 +37,7 @@ from liverflow.store.identity import identity_of
 from liverflow.store.manifest import Reading
 from liverflow.store.names import mask_files
 from liverflow.store.objects import packed, unpacked
+from liverflow.store.rows import Row
 from liverflow.store.rules import NewMasks, Proposal, Verdict
 
 Network = Callable[[], Segmenter]  # loaded when it is first needed
@@ -76,16 +78,19 @@ class Stored:
         by: str,
         files: tuple[str, ...] = (),
         estimated: Sequence[str] = (),
+        lesions_checked: bool | None = None,
     ) -> Stored:
         """`groups` take the place of the result's own; `corrector` makes them from arrays and files.
 
         The groups in `estimated` are made anew from the liver, whatever they were.
         """
-        if not groups and not estimated:
+        if not groups and not estimated and lesions_checked is None:
             return self
         outlines = self.corrector.edited(groups)
         if estimated:
             outlines = self.corrector.estimated(outlines, estimated)
+        if lesions_checked is not None:
+            outlines = replace(outlines, lesions_checked=lesions_checked)
         return self.apply(NewMasks(outlines, "edited", files), by=by)
 
     def with_result(
@@ -236,10 +241,23 @@ def commit(stored: Stored, *, despite_unsaved: bool = False) -> tuple[Result, li
     stored = _with_structures(stored)
     written = stored.folder.commit(drafted(stored), despite_unsaved=despite_unsaved)
     if stored.folder.home:
-        from liverflow.store.collection import Collection
-
-        Collection(stored.folder.home).publish()
+        collection = Collection(stored.folder.home)
+        if follow_lesions(collection, collection.publish()[0], only=stored.folder.path.name):
+            collection.publish()
     return stored.result, written
+
+
+def follow_lesions(collection: Collection, rows: Sequence[Row], only: str | None = None) -> bool:
+    """Compare the lesions of changed visits, or `only` one folder's. Says if the tables are then behind."""
+    if not any(row.lesions for row in rows):
+        return False
+    from liverflow.pipeline.following import Visited, compare
+
+    def read(name: str) -> Visited:
+        stored = load(ResultFolder(collection.directory / name))
+        return Visited(stored.scan, stored.require_outlines().regions)
+
+    return compare(collection.directory, collection.as_tabled(rows), read, only)
 
 
 def drafted(stored: Stored) -> Draft:

@@ -28,6 +28,7 @@ class Outlines:
     regions: tuple[Region, ...]  # the liver first
     erased: frozenset[str] = frozenset()  # groups that a person has emptied, and no program may bring back
     unsure_mm2: Array | None = field(default=None, repr=False)  # as in `Prediction`
+    lesions_checked: bool | None = None  # whether every lesion is marked, if a person has said
 
     @property
     def liver(self) -> Region:
@@ -36,6 +37,16 @@ class Outlines:
     @property
     def groups(self) -> dict[str, list[Region]]:
         return grouped(self.regions)
+
+    @property
+    def are_lesions_checked(self) -> bool:
+        """By a person's word, or as they supplied them. Never while a candidate is open."""
+        lesions = self.groups.get("lesion", [])
+        if any(lesion.standing == "candidate" for lesion in lesions):
+            return False
+        if self.lesions_checked is not None:
+            return self.lesions_checked
+        return any(lesion.origin.kind == "supplied" for lesion in lesions)
 
     def lacks(self, group: str) -> bool:
         """Whether a program may add this group."""

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from liverflow.errors import ChangedError, InputError, LiverflowError, ScanMovedError
-from liverflow.review import display
+from liverflow.review import display, lesion_display
 from liverflow.review.case import Case
 from liverflow.review.desk import Desk, UnknownCaseError
 from liverflow.review.history import Patch
@@ -62,7 +62,21 @@ def application(desk: Desk) -> Starlette:
 
         return Route(f"/{answer.__name__.lstrip('_')}", endpoint, methods=["POST"])
 
-    answers = (_open, _greys, _surfaces, _prepare, _preview, _edit, _step, _save, _verdict, _note, _restore)
+    answers = (
+        _open,
+        _greys,
+        _surfaces,
+        _prepare,
+        _preview,
+        _edit,
+        _step,
+        _lesion,
+        _earlier,
+        _save,
+        _verdict,
+        _note,
+        _restore,
+    )
     routes = [Route("/", page), Route("/queue", queue), *map(posted, answers)]
     return Starlette(routes=routes, exception_handlers={LiverflowError: _refusal})
 
@@ -119,8 +133,10 @@ def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
     with case.current(_text(sent, "revision")):
         proposal = case.propose(Stroke.of(sent, case.view.image.shape))
+        lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
         return {
-            "patches": proposal.edit.patches,
+            "patches": case.history.patches_of(proposal.edit),
+            "lesion": lesion and lesion_display.listed(case, lesion),
             "moreRange": proposal.more_range,
             "isTide": proposal.is_tide,
             "boundary": proposal.edit.pin and proposal.edit.pin.boundary,
@@ -131,8 +147,23 @@ def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
 def _edit(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
     with case.current(_text(sent, "revision")):
-        patches = case.add(case.propose(Stroke.of(sent, case.view.image.shape)).edit)
-        return {"patches": patches, "state": _state(desk, sent, case)}
+        proposal = case.propose(Stroke.of(sent, case.view.image.shape))
+        lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
+        patches = case.add(proposal.edit)
+        return {"patches": patches, "state": _state(desk, sent, case), "selected": lesion and lesion.number}
+
+
+def _lesion(desk: Desk, sent: Sent) -> dict[str, Any]:
+    case = _case(desk, sent)
+    with case.current(_text(sent, "revision")):
+        return {"patches": case.decide(sent), "state": _state(desk, sent, case)}
+
+
+def _earlier(desk: Desk, sent: Sent) -> dict[str, Any] | None:
+    collection = desk.collection
+    return lesion_display.visit_before(
+        collection.directory, collection.as_tabled(collection.all_rows()), _text(sent, "id")
+    )
 
 
 def _step(desk: Desk, sent: Sent) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import RLock
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -17,6 +18,7 @@ from liverflow.anatomy.structures import LIVER, finder_of
 from liverflow.errors import ChangedError, InputError
 from liverflow.imaging.grid import Orientation, bounding_box, to_ras
 from liverflow.imaging.volume import Array, Volume
+from liverflow.methods.lesions.finder import shipped_finder
 from liverflow.pipeline.corrections import layer_of
 from liverflow.pipeline.decisions import restored
 from liverflow.pipeline.locating import find_scan
@@ -26,7 +28,9 @@ from liverflow.results.record import StoredOptions
 from liverflow.results.revisions import NoteChange, OptionsChange
 from liverflow.review.editor import Editor, Proposal
 from liverflow.review.history import Edit, History, Patch, difference
-from liverflow.review.strokes import Stroke
+from liverflow.review.lesion_editor import LesionEditor
+from liverflow.review.lesion_history import on_grid_of
+from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.segmentation.regions import LabelMap, Origin, Region, paint
 from liverflow.store.folder import ResultFolder
 from liverflow.store.rules import Verdict
@@ -47,13 +51,24 @@ class Case:
         self.folder, self._network = folder, cache(lambda: network().remembering())
         self.scan = find_scan(folder, scans)
         self._orientation = Orientation.of(self.scan.affine)
-        self._lock = RLock()
+        self._grid, self._lock = to_ras(self.scan), RLock()
         self._draft: bytes | None = None
         self.revision = self._state = self._basis = ""
         with self.current():
             self.view = View.whole(self.scan, self.history.cropped, ())
         self.greys = greys(self.view, slice(None)).tobytes()
-        self._editor = Editor(to_ras(self.scan), partial(_probability, self.scan, self._network))
+        self._editor = Editor(
+            self._grid,
+            partial(_probability, self.scan, self._network),
+            LesionEditor(self._grid, self._may_use_lesion_model),
+        )
+
+    def _may_use_lesion_model(self) -> bool:
+        """Not unasked where it would put its terms on a result whose own model has others."""
+        automatic = self.stored.automatic
+        model = automatic.liver.origin.model if automatic else None
+        has_used_it = any(lesion.origin.model for lesion in self.history.lesions.values())
+        return has_used_it or not model or model.licence == shipped_finder().model.licence
 
     def prepare(self) -> None:
         """The slow part of the first pour."""
@@ -83,7 +98,11 @@ class Case:
             load(self.folder, self.scan, contents=contents, network=self._network),
         )
         if (contents.masks_state, draft) != (self._basis, self._draft) or not self._state:
-            history = History(self._layers_of(self.stored.require_outlines()))
+            outlines = self.stored.require_outlines()
+            lesions = [on_grid_of(self._grid, lesion) for lesion in self.stored.corrector.now("lesion")]
+            history = History(
+                self._layers_of(outlines), self._grid, lesions, is_checked=outlines.are_lesions_checked
+            )
             try:
                 self.rebased = draft is not None and history.replay(draft) != contents.masks_state
             except InputError as error:
@@ -95,12 +114,12 @@ class Case:
         self._remember(draft)
 
     def _layers_of(self, outlines: Outlines) -> dict[str, Array]:
-        """A user's own labels have no layer: they follow the liver."""
+        """Lesions have no layer. Nor do a user's own labels and territories, which follow the liver."""
         groups = {group: regions for group, regions in outlines.groups.items() if regions[0].structure.group}
-        layers = {
+        groups = {group: regions for group, regions in groups.items() if not _are_one_by_one(regions)}
+        return {
             group: self._orientation.apply(layer_of(regions, self.scan)) for group, regions in groups.items()
         }
-        return {group: labels != 0 if group == "lesion" else labels for group, labels in layers.items()}
 
     def _remember(self, draft: bytes | None) -> None:
         self._draft, self.revision = draft, digest([self._state, draft and checksum(draft)])
@@ -116,11 +135,26 @@ class Case:
         self._remember(draft)
         return patches
 
+    @property
+    def targets(self) -> list[str]:
+        """What may be drawn. One colour cannot tell several territories apart."""
+        if self.scan.is_slice:
+            return ["liver"]
+        territories = self.stored.require_outlines().groups.get("territory", [])
+        return [name for name in TARGETS if name != "territory" or len(territories) < 2]
+
     def propose(self, stroke: Stroke) -> Proposal:
+        if stroke.target not in self.targets:
+            raise InputError(f"The {stroke.target} cannot be drawn on this result.")
         return self._editor.propose(self.history, self.revision, stroke)
 
     def add(self, edit: Edit) -> Sequence[Patch]:
-        return self._kept(self.history.add(edit)) if edit.patches else []
+        return [] if edit.is_empty else self._kept(self.history.add(edit))
+
+    def decide(self, sent: Mapping[str, Any]) -> Sequence[Patch]:
+        if self.scan.is_slice:
+            raise InputError("A single slice has no lesions.")
+        return self.add(self._editor.lesions.decision(self.history, sent))
 
     def undo(self) -> Sequence[Patch]:
         return self._kept(self.history.undo())
@@ -143,7 +177,6 @@ class Case:
         if not (automatic := self.stored.automatic):
             raise InputError("This folder keeps no automatic mask.")
         layers = self._layers_of(automatic)
-        layers.pop("lesion", None)  # a person's decisions on them are no outlines
         if "segments" in self.history.layers and "segments" not in layers:
             layers["segments"] = self._estimate(layers["liver"] != 0)
         whole = tuple(slice(0, size) for size in self.view.image.shape)
@@ -223,7 +256,17 @@ class Case:
         if is_estimated:
             del drawn["segments"]
         groups = stored.corrector.drawn(drawn, from_estimate=True)
-        stored = stored.with_edits(groups, by=reviewer, estimated=["segments"] if is_estimated else [])
+        history, checked = self.history, None
+        if history.lesions is not history.saved_lesions:
+            groups["lesion"] = [
+                on_grid_of(self.scan, lesion) for _, lesion in sorted(history.lesions.items())
+            ]
+        if "lesion" in groups or any(edit.checked is not None for edit in history.done):
+            checked = history.is_checked and all(
+                each.standing != "candidate" for each in history.lesions.values()
+            )
+        estimated = ["segments"] if is_estimated else []
+        stored = stored.with_edits(groups, by=reviewer, estimated=estimated, lesions_checked=checked)
         if resect is not None and (chosen := check_resection(resect or None)) != options.resect:
             stored = stored.apply(OptionsChange(structs.replace(options, resect=chosen)), by=reviewer)
         return stored
@@ -234,6 +277,10 @@ class Case:
         if saves_edits and self._draft is not None:
             self.folder.replace_unsaved(self._draft, None)
         self._look()
+
+
+def _are_one_by_one(regions: Sequence[Region]) -> bool:
+    return regions[0].structure.role == "lesion" or regions[0].number is not None
 
 
 def _probability(scan: Volume, network: Network) -> Array | None:

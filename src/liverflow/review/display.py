@@ -15,6 +15,7 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Array
 from liverflow.measurements.resection import Context, Piece
 from liverflow.results.revisions import MasksChange, Revision
+from liverflow.review import lesion_display
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
@@ -62,12 +63,14 @@ def state(case: Case) -> dict[str, Any]:
     """All that an edit, a save or a verdict may change, but the labels themselves."""
     history, view = case.history, _view(case)
     layers = {name: layer for name, layer in view.layers.items() if name == "liver" or layer.labels.size}
-    targets = {n: row.title for n, row in TARGETS.items() if n in layers or row.role == "lesion"}
+    targets = {name: TARGETS[name].title for name in case.targets if name in (*layers, "lesion", "territory")}
     volumes = _volumes(layers, case.scan.voxel_ml, case.options.resect)
     if case.scan.is_slice:  # it has only a liver, and that has no volume
-        targets, volumes["volumes"][0]["ml"] = {"liver": targets["liver"]}, None
+        volumes["volumes"][0]["ml"] = None
     listed = notices(_findings(case), case.scan, in_review=True)
     return {
+        "lesions": lesion_display.state(case),
+        "marks": viewer.lesion_scenes(view),
         "revision": case.revision,
         "regions": [asdict(outline) for outline in view.outlines],
         "targets": targets,
@@ -111,7 +114,9 @@ def liver_ml_after(case: Case, patches: Sequence[Patch]) -> float | None:
 def _view(case: Case) -> View:
     layers = case.history.cropped
     drawn = (row for row in STRUCTURES.values() if row.group in layers and not row.is_union)
-    return replace(case.view, layers=layers, outlines=in_drawing_order(map(Outline.of, drawn)))
+    marks = lesion_display.marks(case)
+    outlines = [*map(Outline.of, drawn), *(mark.outline for mark in marks)]
+    return replace(case.view, layers=layers, outlines=in_drawing_order(outlines), lesions=marks)
 
 
 def _findings(case: Case) -> list[tuple[str | None, Finding]]:

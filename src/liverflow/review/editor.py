@@ -11,13 +11,18 @@ import numpy as np
 from liverflow.errors import InputError
 from liverflow.imaging.grid import Box
 from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.methods.lesions.click import MOST_STEPS
 from liverflow.review.history import Edit, History, Patch, difference
+from liverflow.review.lesion_editor import LesionEditor, Marking
+from liverflow.review.lesion_history import LAYERS
+from liverflow.review.lesions import added, erased, lesion_at
 from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.review.tools.boundaries import Boundary, Pin, nearest_labels
 from liverflow.review.tools.coarse import between, corner
 from liverflow.review.tools.drawing import brush, lasso
 from liverflow.review.tools.tide import Tide
 from liverflow.review.tools.water import LESION, ORGAN, Flood, Landscape
+from liverflow.segmentation.regions import LabelMap, Region
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,20 @@ class Proposal:
     edit: Edit
     more_range: tuple[int, int] = (0, 0)  # how much less or more water makes a difference
     is_tide: bool = False
+    marks: Region | None = None  # the lesion that was pressed on
 
 
 class Editor:
     """`scan` has the axes of the layers. `probability` gives the network's for the liver, on that grid."""
 
-    def __init__(self, scan: Volume, probability: Callable[[], Array | None]) -> None:
+    def __init__(self, scan: Volume, probability: Callable[[], Array | None], lesions: LesionEditor) -> None:
+        self.lesions = lesions
         self._scan, self._probability = scan, probability
         self._landscapes: dict[str, Landscape] = {}
         self._building = Lock()
-        self._held: tuple[object, Flood | Tide | Boundary] | None = None  # what a drag goes on using
+        self._held: tuple[object, Flood | Tide | Boundary | Marking] | None = (
+            None  # what a drag goes on using
+        )
 
     def landscape(self, target: str, mask: Mask) -> Landscape:
         """Made once, from the mask as it is then."""
@@ -48,6 +57,8 @@ class Editor:
             return self._landscapes[target]
 
     def propose(self, history: History, revision: str, stroke: Stroke) -> Proposal:
+        if stroke.tool in ("split", "join"):
+            return Proposal(Edit([], lesions=self.lesions.regrouped(history, stroke)))
         if stroke.tool == "brush":
             box, voxels = brush(self._scan, stroke.axis, stroke.points, stroke.radius_mm, stroke.slices)
         elif stroke.tool == "lasso":
@@ -58,16 +69,22 @@ class Editor:
                 self._held = key, self._begin(history, stroke)
             if isinstance(held := self._held[1], Boundary):
                 return Proposal(_moved(history, held, stroke.points[-1]))
+            if isinstance(held, Marking):
+                return Proposal(
+                    Edit([], lesions=held.after(history, stroke.more)),
+                    (-MOST_STEPS, MOST_STEPS),
+                    marks=held.lesion,
+                )
             box, voxels = held.wet(held.natural_amount + stroke.more)
             more_range = -held.natural_amount, held.most_amount - held.natural_amount
             return Proposal(
-                self.painted(history, stroke.target, box, voxels, stroke.adds),
+                self.painted(history, stroke, box, voxels),
                 more_range,
                 isinstance(held, Tide),
             )
-        return Proposal(self.painted(history, stroke.target, box, voxels, stroke.adds))
+        return Proposal(self.painted(history, stroke, box, voxels))
 
-    def _begin(self, history: History, stroke: Stroke) -> Flood | Tide | Boundary:
+    def _begin(self, history: History, stroke: Stroke) -> Flood | Tide | Boundary | Marking:
         voxel = np.rint(stroke.points[0]).astype(int)
         if (voxel < 0).any() or (voxel >= self._scan.shape).any():
             raise InputError("That point lies outside the scan.")
@@ -75,7 +92,13 @@ class Editor:
             if "segments" not in history.layers or not history.layers["segments"].any():
                 raise InputError("Estimate the segments first.")
             return Boundary(history.layers["segments"], self._scan.spacing_mm, stroke.points[0])
+        if stroke.tool == "mark" or (stroke.target == "lesion" and stroke.adds):
+            return self.lesions.marking(history, voxel)
         mask, liver = history.layer(stroke.target).view(bool), history.layers["liver"].view(bool)
+        if stroke.target == "lesion":
+            if not (lesion := lesion_at(history.lesions, voxel)):
+                raise InputError("There is no lesion to drain at that point.")
+            mask = lesion.mask
         landscape = self.landscape(stroke.target, mask)
         if mask[tuple(voxel)] == stroke.adds:
             if not mask.any():
@@ -84,25 +107,33 @@ class Editor:
         in_liver = TARGETS[stroke.target].role != "organ" and liver[tuple(voxel)]
         return Flood(landscape, mask, voxel, adds=stroke.adds, bounds=liver if in_liver else None)
 
-    def painted(self, history: History, target: str, box: Box, voxels: Array, adds: Array | bool) -> Edit:
-        """`adds` says what these voxels of the target become.
+    def painted(self, history: History, stroke: Stroke, box: Box, voxels: Array) -> Edit:
+        """A lesion is liver; organs do not overlap; all else lies in the liver, and segments fill it."""
+        target, adds = stroke.target, stroke.adds
+        drawn = LabelMap.of_box(np.asarray(voxels, bool), box, self._scan.shape, self._scan.affine)
+        if target == "lesion" and not adds:
+            return Edit([], lesions=erased(history.lesions, drawn))
+        if target == "lesion":
+            patches = self._in_layers(history, "liver", box, voxels, adds)
+            return Edit(patches, lesions=added(history.lesions, drawn, stroke.lesion))
+        takes_liver = TARGETS[target].role == "organ" and adds != (target == "liver")
+        patches = self._in_layers(history, target, box, voxels, adds)
+        return Edit(patches, lesions=erased(history.lesions, drawn) if takes_liver else [])
 
-        A lesion is liver; organs do not overlap; all else lies in the liver, and segments fill it.
-        """
+    def _in_layers(self, history: History, target: str, box: Box, voxels: Array, adds: bool) -> list[Patch]:
         history.layer(target)
-        old = {name: labels[box] for name, labels in history.layers.items()}
+        old = {name: labels[box] for name, labels in history.layers.items() if name not in LAYERS}
         new = {name: labels.copy(order="K") for name, labels in old.items()}
         np.copyto(new[target], adds, where=voxels)
-        added = new[target] > old[target]
+        gained = new[target] > old[target]
         organs = {name for name in new if name in TARGETS and TARGETS[name].role == "organ"}
-        if claims := {"organ": target, "lesion": "liver"}.get(TARGETS[target].role):
-            for organ in organs:
-                np.copyto(new[organ], organ == claims, where=added)
+        for organ in organs if target in organs else ():
+            np.copyto(new[organ], organ == target, where=gained)
         for name in new.keys() - organs:
             np.copyto(new[name], new[name] * new["liver"], where=voxels)
         if "segments" in new and (bare := (new["liver"] > 0) & (new["segments"] == 0)).any():
             np.copyto(new["segments"], self._nearest_segments(history.layers["segments"], box), where=bare)
-        return Edit([each for name in new for each in difference(name, box, old[name], new[name])])
+        return [each for name in new for each in difference(name, box, old[name], new[name])]
 
     def _nearest_segments(self, segments: Array, box: Box) -> Array:
         reach = 20 / self._scan.spacing_mm

@@ -7,6 +7,7 @@ import zlib
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ import numpy as np
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import InputError
 from liverflow.imaging.grid import Box, bounding_box
-from liverflow.imaging.volume import Array
+from liverflow.imaging.volume import Array, Volume
+from liverflow.review.lesion_history import drafted, drawn_layers, from_draft
+from liverflow.review.lesions import Lesions, painted_in_one_colour, renumbered, with_changes
 from liverflow.review.tools.boundaries import Pin
 from liverflow.review.tools.coarse import within
+from liverflow.segmentation.regions import LabelMap, Region
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.outlines import patch
 
-DRAFT_VERSION = 1
+DRAFT_VERSION = 2
 Patch = Mapping[str, Any]  # as `outlines.patch` makes it: packed, so that a long history stays small
 
 
@@ -29,6 +33,24 @@ class Edit:
     patches: Sequence[Patch]
     pin: Pin | None = None  # if it moves a boundary
     restores: bool = False  # whether it brings back the estimated segments
+    lesions: Sequence[Region] = ()  # those that it changes or adds, whole
+    checked: bool | None = None  # if it says whether every lesion is marked
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.patches and not self.lesions and self.checked is None
+
+    @cached_property
+    def drafted(self) -> dict[str, Any]:
+        pin = self.pin and asdict(self.pin)
+        lesions = list(map(drafted, self.lesions))
+        return {
+            "patches": self.patches,
+            "pin": pin,
+            "restores": self.restores,
+            "lesions": lesions,
+            "checked": self.checked,
+        }
 
 
 def difference(layer: str, box: Box, old: Array, new: Array) -> list[Patch]:
@@ -45,15 +67,47 @@ def unpacked(packed: Patch) -> tuple[Box, Array]:
     return box, values.reshape(packed["shape"], order="F")
 
 
-class History:
-    """`layers` are label arrays by group of structures, as the edits that are done leave them."""
+@dataclass(frozen=True)
+class _WayBack:
+    patches: list[Patch]
+    lesions: Lesions
+    is_checked: bool
 
-    def __init__(self, layers: Mapping[str, Array]) -> None:
+
+class History:
+    """`layers` are label arrays by group of structures, as the edits that are done leave them.
+
+    Lesions are more than a layer can tell apart, so they are kept one by one, and two layers only show them.
+    """
+
+    def __init__(
+        self,
+        layers: Mapping[str, Array],
+        grid: Volume,
+        lesions: Sequence[Region] = (),
+        *,
+        is_checked: bool = False,
+    ) -> None:
         self.layers = {name: np.array(labels, np.uint8, order="F") for name, labels in layers.items()}
+        self.lesions: Lesions = {}
+        self.is_checked, self._grid = is_checked, grid
         self._cropped: dict[str, Layer] = {}
         self.done: list[Edit] = []
         self.undone: list[Edit] = []
-        self._ways_back: list[list[Patch]] = []
+        self._ways_back: list[_WayBack] = []
+        self._apply(self.patches_of(Edit([], lesions=lesions)))
+        self.lesions = self.saved_lesions = with_changes({}, lesions)
+
+    def patches_of(self, edit: Edit) -> list[Patch]:
+        """All that the edit would change in the layers."""
+        patches = list(edit.patches)
+        former = [old for each in edit.lesions if (old := self.lesions.get(each.number or 0))]
+        if edit.lesions:
+            for name, box, labels in drawn_layers(
+                with_changes(self.lesions, edit.lesions), [*former, *edit.lesions]
+            ):
+                patches += difference(name, box, self.layer(name)[box], labels)
+        return patches
 
     def layer(self, name: str) -> Array:
         if name not in self.layers:
@@ -76,15 +130,21 @@ class History:
         if not self.done:
             return []
         self.undone.append(self.done.pop())
-        self._apply(way_back := self._ways_back.pop())
-        return way_back
+        way_back = self._ways_back.pop()
+        self._apply(way_back.patches)
+        self.lesions, self.is_checked = way_back.lesions, way_back.is_checked
+        return way_back.patches
 
     def redo(self) -> Sequence[Patch]:
         if not self.undone:
             return []
-        self._ways_back.append(self._apply(self.undone[-1].patches))
+        edit = self.undone[-1]
+        patches = self.patches_of(edit)
+        self._ways_back.append(_WayBack(self._apply(patches), self.lesions, self.is_checked))
+        self.lesions = with_changes(self.lesions, edit.lesions) if edit.lesions else self.lesions
+        self.is_checked = self.is_checked if edit.checked is None else edit.checked
         self.done.append(self.undone.pop())
-        return self.done[-1].patches
+        return patches
 
     def _apply(self, patches: Sequence[Patch]) -> list[Patch]:
         way_back: list[Patch] = []
@@ -100,7 +160,10 @@ class History:
 
     def draft(self, basis: str) -> bytes | None:
         """The unsaved edits, if any. `basis` stands for the saved masks that they began from."""
-        edits = {"done": list(map(asdict, self.done)), "undone": list(map(asdict, self.undone))}
+        edits = {
+            "done": [edit.drafted for edit in self.done],
+            "undone": [edit.drafted for edit in self.undone],
+        }
         return json.dumps({"version": DRAFT_VERSION, "basis": basis, **edits}).encode() if self.done else None
 
     def replay(self, draft: bytes) -> str:
@@ -109,16 +172,26 @@ class History:
             stored = json.loads(draft)
             if stored["version"] > DRAFT_VERSION:
                 raise InputError("its unsaved edits are from a later release of liverflow")
-            for edit in stored["done"]:
-                self.add(_edit(edit))
-            self.undone = list(map(_edit, stored["undone"]))
+            for edit in (*stored["done"], *reversed(stored["undone"])):
+                self.add(self._edit(edit))
+            for _ in stored["undone"]:
+                self.undo()
             return str(stored["basis"])
         except (ValueError, KeyError, TypeError, zlib.error) as error:
             raise InputError("its unsaved edits are damaged") from error
 
-
-def _edit(stored: Mapping[str, Any]) -> Edit:
-    groups = {structure.group for structure in STRUCTURES.values()}
-    if not all(each["layer"] in groups for each in stored["patches"]):
-        raise ValueError("an unknown layer")
-    return Edit(stored["patches"], stored["pin"] and Pin(**stored["pin"]), bool(stored.get("restores")))
+    def _edit(self, stored: Mapping[str, Any]) -> Edit:
+        groups = {structure.group for structure in STRUCTURES.values()}
+        if not all(each["layer"] in groups for each in stored["patches"]):
+            raise ValueError("an unknown layer")
+        lesions = [from_draft(each, self._grid) for each in stored.get("lesions", ())]
+        lesions = renumbered(self.lesions, lesions)
+        for each in stored["patches"]:
+            if each["layer"] == "lesion":  # version 1 had all lesions in one layer
+                box, values = unpacked(each)
+                lesions += painted_in_one_colour(
+                    self.lesions, LabelMap.of_box(values, box, self._grid.shape, self._grid.affine)
+                )
+        patches = [each for each in stored["patches"] if each["layer"] != "lesion"]
+        pin = stored["pin"] and Pin(**stored["pin"])
+        return Edit(patches, pin, bool(stored.get("restores")), lesions, stored.get("checked"))

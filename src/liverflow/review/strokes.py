@@ -12,7 +12,7 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array
 
-TOOLS = ("water", "brush", "lasso", "boundary")
+TOOLS = ("water", "brush", "lasso", "boundary", "mark", "split", "join")
 # What can be drawn: whatever has a mask file to itself.
 TARGETS = {name: row for name, row in STRUCTURES.items() if row.group == name}
 MOST_POINTS = 4000
@@ -30,6 +30,7 @@ class Stroke:
     radius_mm: float  # of the brush
     slices: int  # how far brush and lasso reach to either side
     more: int  # showers of water, beyond those that fill the basin
+    lesion: int | None = None  # the number of the selected one
 
     @classmethod
     def of(cls, sent: Mapping[str, Any], shape: tuple[int, ...]) -> Stroke:
@@ -46,6 +47,7 @@ class Stroke:
                 sent["tool"] in TOOLS
                 and sent["target"] in TARGETS
                 and isinstance(sent["adds"], bool)
+                and isinstance(sent.get("lesion"), int | None)
                 and all(
                     low <= value <= high for value, (low, high) in zip(values, numbers.values(), strict=True)
                 )
@@ -58,5 +60,13 @@ class Stroke:
         if not valid:
             raise InputError("That is not a stroke of a known tool on this scan.")
         return cls(
-            sent["tool"], sent["target"], sent["adds"], points, int(axis), radius_mm, int(slices), int(more)
+            sent["tool"],
+            sent["target"],
+            sent["adds"],
+            points,
+            int(axis),
+            radius_mm,
+            int(slices),
+            int(more),
+            sent.get("lesion"),
         )

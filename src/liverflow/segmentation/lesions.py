@@ -12,8 +12,7 @@ import numpy as np
 
 from liverflow.anatomy.structures import LESION
 from liverflow.errors import InputError
-from liverflow.imaging.grid import Box
-from liverflow.imaging.volume import Mask
+from liverflow.imaging.grid import boxes_meet
 from liverflow.segmentation.regions import LabelMap, Origin, Region, Standing, paint_box
 
 LARGEST_NUMBER = 65535  # that a file of 16 bits holds
@@ -45,7 +44,7 @@ def by_value(labels: LabelMap) -> Iterator[tuple[int, LabelMap]]:
 
     for value, box in enumerate(ndimage.find_objects(labels.cropped) if labels.cropped.size else (), start=1):
         if box:
-            yield value, _part_of(labels, box, labels.cropped[box] == value)
+            yield value, labels.part(box, labels.cropped[box] == value)
 
 
 def pieces_of(voxels: LabelMap) -> list[LabelMap]:
@@ -128,17 +127,5 @@ def united(parts: Sequence[LabelMap]) -> LabelMap:
 
 
 def _overlaps_any(voxels: LabelMap, lesions: Iterable[Region]) -> bool:
-    near = (lesion for lesion in lesions if all(map(_spans_meet, lesion.box, voxels.box)))
+    near = (lesion for lesion in lesions if boxes_meet(lesion.box, voxels.box))
     return any((lesion.within(voxels.box) & voxels.cropped).any() for lesion in near)
-
-
-def _spans_meet(first: slice, second: slice) -> bool:
-    return bool(first.start < second.stop and second.start < first.stop)
-
-
-def _part_of(labels: LabelMap, box: Box, mask: Mask) -> LabelMap:
-    on_grid = tuple(
-        slice(outer.start + side.start, outer.start + side.stop)
-        for outer, side in zip(labels.box, box, strict=True)
-    )
-    return LabelMap.of_box(mask, on_grid, labels.shape, labels.affine)

@@ -59,6 +59,19 @@ class LabelMap:
         other.cropped, other._counts = _read_only(cropped), {}
         return other
 
+    def part(self, box: Box, cropped: Array) -> LabelMap:
+        """Other labels, in a box that counts from the corner of this one's."""
+        on_grid = tuple(
+            slice(outer.start + side.start, outer.start + side.stop)
+            for outer, side in zip(self.box, box, strict=True)
+        )
+        return LabelMap.of_box(cropped, on_grid, self.shape, self.affine)
+
+    def trimmed(self) -> LabelMap:
+        """In the smallest box."""
+        box = bounding_box(self.cropped.astype(bool, copy=False))
+        return self.part(box, self.cropped[box])
+
     def within(self, box: Box) -> Array:
         """The labels in any box of the scan's grid."""
         if box == self.box:

@@ -64,6 +64,11 @@ class Collection:
     def shown(self, rows: Sequence[Row]) -> list[Row]:
         return in_agreement(rows, converted(read_marker(self.directory, "batch").get("model"), TableModel))
 
+    def as_tabled(self, rows: Sequence[Row]) -> list[Row]:
+        from liverflow.store.summary import tabled
+
+        return tabled(self.shown(rows), read_marker(self.directory, "batch"))
+
     def all_rows(self) -> list[Row]:
         """As the folders are now. Of a node's study, the latest run that is not a repeat."""
         if contents := self.check():

@@ -4,10 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from liverflow.anatomy.structures import STRUCTURES, members
+from liverflow.anatomy.structures import LESION, STRUCTURES, group_word, members
 from liverflow.readers.bids_names import entities_of
 from liverflow.store.folder import ResultFolder
+from liverflow.store.lesion_pairs import lesions_of
+from liverflow.store.names import mask_files
 from liverflow.store.rows import Row
 from liverflow.store.workspace import read_marker
 from liverflow.system.files import file_checksum
@@ -48,11 +51,11 @@ def take_edited_copies(directory: Path, rows: Sequence[Row]) -> list[Path]:
     marker, moved = read_marker(directory, "batch"), []
     written = marker.get("summaries", {})
     for row in rows if marker.get("bids") else ():
-        for group in sorted({each.group for each in STRUCTURES.values() if each.group}):
-            name = f"{_copy_name(row, group)}.nii.gz"
+        for stem in (name.removesuffix(".nii.gz") for name in mask_files() if name.endswith(".nii.gz")):
+            name = f"{_copy_name(row, stem)}.nii.gz"
             is_edited = name in written and file_checksum(directory / name) not in (None, *written[name])
             if is_edited and row.folder and (folder := directory / row.folder).is_dir():
-                moved.append((directory / name).replace(_place_for(folder, group)))
+                moved.append((directory / name).replace(_place_for(folder, stem)))
     return moved
 
 
@@ -75,14 +78,12 @@ def _copy_name(row: Row, group: str) -> str:
 def _masks(folder: Path, row: Row, is_linked: bool) -> Iterator[tuple[str, bytes]]:
     for path in sorted(folder.glob("*.nii.gz")):
         group = path.name.removesuffix(".nii.gz")
-        if not (
-            parts := [part for part in members(group) if part.role != "part" and part.name in row.statuses]
-        ):
+        if not (parts := _parts(row, group)):
             continue
         is_mask, name = group in STRUCTURES, _copy_name(row, group)
         sidecar = {
             "Description": f"{group.capitalize()}, by liverflow",
-            "Status": row.statuses[parts[0].name],
+            "Status": parts[0].status,
             **({"Manual": row.mask != "automatic"} if group == "liver" else {}),
             **({"Type": "ROI"} if is_mask else {}),
             **({"Sources": [f"bids:raw:{row.input}"]} if is_linked else {}),
@@ -90,8 +91,26 @@ def _masks(folder: Path, row: Row, is_linked: bool) -> Iterator[tuple[str, bytes
         yield f"{name}.nii.gz", path.read_bytes()
         yield f"{name}.json", _json(sidecar)
         if not is_mask:
-            lines = (f"{part.labels[0]}\t{part.title}\t{part.colour}\n" for part in parts)
+            lines = (f"{part.label}\t{part.title}\t{part.colour}\n" for part in parts)
             yield f"{name}.tsv", "".join(["index\tname\tcolor\n", *lines]).encode()
+
+
+class _Part(NamedTuple):
+    label: int
+    title: str
+    colour: str
+    status: str
+
+
+def _parts(row: Row, stem: str) -> list[_Part]:
+    """What the labels of one of a result's files stand for."""
+    if stem == group_word(LESION.name):
+        return [
+            _Part(each.number, f"Lesion {each.number} ({each.status})", LESION.colour, row.status)
+            for each in lesions_of(row)
+        ]
+    parts = (part for part in members(stem) if part.role != "part" and part.name in row.statuses)
+    return [_Part(part.labels[0], part.title, part.colour, row.statuses[part.name]) for part in parts]
 
 
 def _json(value: object) -> bytes:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from liverflow.results.privacy import WITHHELD
 from liverflow.results.record import RESULT_NAME
 from liverflow.store.followed import MOST_IN_A_GROUP, followed
+from liverflow.store.lesion_tables import LESION_CHANGES_NAME, FollowedPair
 from liverflow.store.names import THUMBNAIL
 from liverflow.store.rows import TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.writers.formats import FILE_NAMES
@@ -42,7 +43,9 @@ def count_statuses(rows: Sequence[Row]) -> dict[str, int]:
     return {status: counts[status] for status in REVIEW_ORDER if status in counts}
 
 
-def index_pages(rows: Sequence[Row], marker: Mapping[str, Any]) -> dict[str, bytes]:
+def index_pages(
+    rows: Sequence[Row], marker: Mapping[str, Any], pairs: Sequence[FollowedPair] = ()
+) -> dict[str, bytes]:
     """By their file names. `rows` are in the order of the table."""
     shows_parents = marker.get("identify") or marker.get("bids")
     cards = [
@@ -64,6 +67,7 @@ def index_pages(rows: Sequence[Row], marker: Mapping[str, Any]) -> dict[str, byt
         "first_pages": {card.row.status: name for name, page in reversed(pages.items()) for card in page},
         "table": TABLE_NAME,
         "changes_table": CHANGES_NAME,
+        "lesion_changes_table": LESION_CHANGES_NAME,
         "most_in_a_group": MOST_IN_A_GROUP,
         "thumbnail": THUMBNAIL,
         "details": details,
@@ -74,6 +78,7 @@ def index_pages(rows: Sequence[Row], marker: Mapping[str, Any]) -> dict[str, byt
             cards=page,
             page=name,
             followed=followed(rows) if name == first else None,
+            lesion_pairs=pairs if name == first else [],
             other_rows=other_rows if name == first else [],
             **common,
         )

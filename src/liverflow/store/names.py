@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from liverflow.anatomy.structures import STRUCTURES
+from liverflow.anatomy.structures import STRUCTURES, group_word
 from liverflow.imaging.volume import Volume
 from liverflow.writers.formats import FILE_NAMES, SLICE_MASK, is_output
 
@@ -28,10 +28,14 @@ def automatic_name(scan: Volume) -> str:
 
 @cache
 def is_result_file(name: str) -> bool:
-    return name in (THUMBNAIL, *AUTOMATIC_NAMES) or is_output(name)
+    return name in (THUMBNAIL, *AUTOMATIC_NAMES, *mask_files()) or is_output(name)
 
 
 def mask_files() -> dict[str, str]:
-    """The outputs that can be edited in place and read back, each with its group of structures."""
+    """The outputs that can be edited in place and read back, each with its group of structures.
+
+    Release 0.2.0 named the lesions' file in the singular.
+    """
     groups = {row.group for row in STRUCTURES.values() if row.group}
-    return dict.fromkeys(_LIVER_MASKS, "liver") | {f"{group}.nii.gz": group for group in sorted(groups)}
+    files = {f"{stem}.nii.gz": group for group in sorted(groups) for stem in (group, group_word(group))}
+    return dict.fromkeys(_LIVER_MASKS, "liver") | files

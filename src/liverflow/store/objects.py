@@ -50,6 +50,7 @@ class StoredOutlines(Struct, frozen=True, omit_defaults=True):
     regions: tuple[StoredRegion, ...] = ()
     erased: tuple[str, ...] = ()
     unsure_mm2: tuple[float, ...] | None = None
+    lesions_checked: bool | None = None
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -69,9 +70,10 @@ def packed(outlines: Outlines, scan: Volume) -> Packed:
         gate.region(region) for region in outlines.regions if not _follows_from_others(region, outlines)
     ]
     stored = StoredOutlines(
-        tuple(map(_stored, regions)),
+        tuple(map(stored_region, regions)),
         tuple(sorted(outlines.erased)),
         None if outlines.unsure_mm2 is None else tuple(outlines.unsure_mm2.tolist()),
+        outlines.lesions_checked,
     )
     content = encoded(stored)
     return Packed(checksum(content), [*(region.packed for region in regions), content])
@@ -85,7 +87,7 @@ def _are_all_segments(regions: tuple[Region, ...]) -> bool:
     return sum(region.structure.role == "segment" for region in regions) == _SEGMENT_COUNT
 
 
-def _stored(region: Region) -> StoredRegion:
+def stored_region(region: Region) -> StoredRegion:
     structure = region.structure.name if region.structure.name in STRUCTURES else region.structure
     kept = {name: getattr(region, name) for name in _KEPT_FIELDS}
     return StoredRegion(region.name, structure, region.checksum, region.is_persons, **kept)
@@ -105,9 +107,9 @@ def stored_outlines(history: History, digest: str | None) -> StoredOutlines:
 
 def unpacked(history: History, digest: str, scan: Volume) -> Outlines:
     stored = stored_outlines(history, digest)
-    regions = tuple(_region(each, history.object(each.mask), scan) for each in stored.regions)
+    regions = tuple(region_of(each, history.object(each.mask), scan) for each in stored.regions)
     unsure_mm2 = None if stored.unsure_mm2 is None else np.array(stored.unsure_mm2)
-    outlines = Outlines(regions, frozenset(stored.erased), unsure_mm2)
+    outlines = Outlines(regions, frozenset(stored.erased), unsure_mm2, stored.lesions_checked)
     if not _are_all_segments(regions):
         return outlines
     # The segments share one array of labels, of which the lobes and sections are unions.
@@ -119,7 +121,7 @@ def unpacked(history: History, digest: str, scan: Volume) -> Outlines:
     )
 
 
-def _region(stored: StoredRegion, mask: bytes, scan: Volume) -> Region:
+def region_of(stored: StoredRegion, mask: bytes, scan: Volume) -> Region:
     structure = STRUCTURES[stored.structure] if isinstance(stored.structure, str) else stored.structure
     return Region(structure, _labels(mask, scan), **{name: getattr(stored, name) for name in _KEPT_FIELDS})
 

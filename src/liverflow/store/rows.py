@@ -1,5 +1,6 @@
 """One scan's line in a batch's table. It is a function of that scan's folder."""
 
+import json
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -9,7 +10,7 @@ from msgspec import Meta, structs, to_builtins
 
 from liverflow.anatomy.operations import numerals
 from liverflow.results.privacy import WITHHELD
-from liverflow.results.record import Record, StructureRecord
+from liverflow.results.record import Record, StructureRecord, encoded
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
 from liverflow.store.names import HISTORY
@@ -56,6 +57,8 @@ class Row:
     measures: Measures = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)  # by structure
     operation: str | None = None  # that its remnant is of
+    lesions: list[dict[str, Any]] = field(default_factory=list)  # as in its record
+    lesions_checked: bool = False
     listed: dict[str, str] = field(default_factory=dict)  # the other cells of its row in the user's list
     sequence: dict[str, Any] = field(default_factory=dict)  # what is known of it
     scan: str | None = None  # the digest of the voxels
@@ -110,7 +113,17 @@ class Row:
             "operation",
         )
         blank: dict[str, Any] = dict.fromkeys((*figures, "findings"))
-        return replace(self, status="pending", cause=cause, codes=[], measures={}, statuses={}, **blank)
+        return replace(
+            self,
+            status="pending",
+            cause=cause,
+            codes=[],
+            measures={},
+            statuses={},
+            lesions=[],
+            lesions_checked=False,
+            **blank,
+        )
 
     def refreshed(self, directory: Path) -> "Row":
         """As its folder in `directory` is now. An unchanged folder is not read."""
@@ -214,6 +227,8 @@ def _with_figures(row: Row, record: Record) -> Row:
         codes=[finding.code for finding in record.findings],
         measures=measures,
         statuses={name: region.status for name, region in regions.items()},
+        lesions=json.loads(encoded(record.lesions)),
+        lesions_checked=bool(record.lesion_burden and record.lesion_burden.checked),
         operation=_operation(record.structures.get("remnant")),
     )
 

@@ -100,13 +100,20 @@ def _repeats(change: MasksChange, history: History) -> bool:
 
 def _changed_groups(history: History, outlines: Outlines) -> tuple[str, ...]:
     before = {
-        each.name: (each.mask, each.standing) for each in stored_outlines(history, history.current).regions
+        each.name: (each.mask, each.standing, each.follows)
+        for each in stored_outlines(history, history.current).regions
     }
     changed = [
         group
         for group, regions in outlines.groups.items()
-        if any(before.get(r.name) != (r.checksum, r.standing) for r in regions if not r.structure.is_union)
+        if any(
+            before.get(r.name) != (r.checksum, r.standing, r.follows)
+            for r in regions
+            if not r.structure.is_union
+        )
     ]
+    if outlines.lesions_checked != stored_outlines(history, history.current).lesions_checked:
+        changed += [] if "lesion" in changed else ["lesion"]
     newly_erased = outlines.erased.difference(stored_outlines(history, history.current).erased)
     return (*changed, *sorted(newly_erased))
 
@@ -115,7 +122,9 @@ def is_held(history: History) -> bool:
     """Whether a person has corrected or judged the result."""
     current, review = stored_outlines(history, history.current), standing_review(history)
     is_judged = review is not None and review.verdict != "skipped"
-    is_corrected = bool(current.erased) or any(region.is_persons for region in current.regions)
+    is_corrected = bool(current.erased or current.lesions_checked) or any(
+        r.is_persons for r in current.regions
+    )
     return is_judged or is_corrected or _is_persons_choice(history)
 
 

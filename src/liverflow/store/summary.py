@@ -9,6 +9,8 @@ from typing import Any
 from liverflow.store.changes import CHANGE_COLUMNS, change_table
 from liverflow.store.derivative import derivative_files
 from liverflow.store.index import CHANGES_NAME, index_pages
+from liverflow.store.lesion_pairs import lesions_of, remove_outdated
+from liverflow.store.lesion_tables import followed_pairs, lesion_tables
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.system.files import checksum, file_checksum
@@ -20,20 +22,30 @@ COLUMNS = tuple(takewhile(lambda name: name != "codes", (field.name for field in
 _IDENTIFIERS = ("patient_id", "study_date")
 
 
+def tabled(rows: Sequence[Row], marker: Mapping[str, Any]) -> list[Row]:
+    """Those that have a line, each with its subject and visit."""
+    rows = [row for row in rows if row.status != LEFT_OUT]
+    if not marker.get("identify"):
+        return rows
+    # DICOM studies then tell whose they are, and of when.
+    return [
+        row if row.subject else replace(row, subject=row.patient_id, visit=row.study_date) for row in rows
+    ]
+
+
 def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[str, Any]) -> list[Path]:
     """Replace the tables and the pages. Any that is not as we wrote it is renamed; return those new paths."""
     directory = workspace.directory
     marker = {**read_marker(directory, "batch"), **settings}
     left_out = [(row.input, row.cause) for row in rows if row.status == LEFT_OUT]
-    rows = [row for row in rows if row.status != LEFT_OUT]
-    if marker.get("identify"):  # DICOM studies then tell whose they are, and of when
-        rows = [
-            row if row.subject else replace(row, subject=row.patient_id, visit=row.study_date) for row in rows
-        ]
+    rows = tabled(rows, marker)
+    pairs = followed_pairs(directory, rows)
+    remove_outdated(directory, (each.pair for each in pairs))
     contents = {
         TABLE_NAME: _table(rows, marker),
         LONG_TABLE_NAME: csv_bytes(_LONG_COLUMNS, _long_rows(rows)),
-        **index_pages(rows, marker),
+        **index_pages(rows, marker, pairs),
+        **lesion_tables(rows, pairs),
         **dict(derivative_files(directory, rows, marker.get("raw_link")) if marker.get("bids") else ()),
     }
     if left_out:
@@ -85,6 +97,9 @@ def _wide_cells(row: Row) -> Iterator[tuple[str, float | str | None]]:
     """Each further region's volume and share, and each map's median and coverage."""
     if row.operation:
         yield "operation", row.operation
+    if standings := [lesion.status for lesion in lesions_of(row)]:
+        yield "lesion_count", standings.count("confirmed") or None
+        yield "lesion_candidates", standings.count("candidate")
     for structure, measures in row.measures.items():
         for measure, value in measures.items():
             of_a_part = structure != "liver" and measure in ("volume_ml", "share_percent")

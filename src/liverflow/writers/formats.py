@@ -10,7 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from liverflow.anatomy.structures import LIVER, STRUCTURES, Structure, chosen_words, members
+from liverflow.anatomy.structures import LIVER, STRUCTURES, Structure, chosen_words, group_word, members
 from liverflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ FAT_MAP = Format("fat_fraction.nii.gz", "nifti:write_fat_map")  # written whenev
 
 def file_name(output: Format, structure: Structure = LIVER, number: int | None = None) -> str:
     name = f"{structure.name}_{number}" if number else structure.name
-    return output.file.format(name=name, group=structure.group or "liver")
+    return output.file.format(name=name, group=group_word(structure.group or "liver"))
 
 
 # Each format's file for the liver.
@@ -94,6 +94,7 @@ def check_scan(scan: Volume, formats: str | Iterable[str]) -> None:
 def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) -> list[str]:
     """The names that a run is known to write before it has a result; `structures` as `Options` has them."""
     asked = [structure for group in ("liver", *structures) for structure in members(group)]
+    asked = [structure for structure in asked if structure.role != "lesion"]  # there may be none
     names = (file_name(FORMATS[name], structure) for name in check_formats(formats) for structure in asked)
     beside = [file for name in check_formats(formats) for file in FORMATS[name].beside]
     return [name for name in dict.fromkeys(names) if "[" not in name] + beside

@@ -106,6 +106,8 @@ def _lesion_lines(result: Result) -> Iterator[tuple[str, Region | None]]:
         yield f"  {region_line(lesion, result)}", None
     if smaller := largest[_LISTED_LESIONS:]:
         yield f"  and {len(smaller)} smaller, which result.json lists", None
+    for licence in dict.fromkeys(lesion.origin.model.licence for lesion in largest if lesion.origin.model):
+        yield f"  The lesion model's licence is {licence}.", None
 
 
 def remarks(region: Region, scan: Volume) -> list[str]:

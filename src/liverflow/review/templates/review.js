@@ -19,6 +19,7 @@ class Page {
   constructor(entries) {
     this.viewer = new Viewer();
     this.queue = new Queue(entries, (entry) => this.open(entry));
+    this.lesions = new LesionList(this);
     this.opened = null; // { entry, state, previewBack }
     this.work = new Map(); // for each entry, its last request: those on one result go one at a time
     this.waiting = 0;
@@ -78,6 +79,7 @@ class Page {
     if (this.viewer.tool?.busy || (event.repeat && !command)) return; // a held key gives one verdict
     if (pane) pane.canvas.focus();
     else if (step) this.open(this.queue.neighbour(step) ?? this.queue.current);
+    else if (shortcut === "W") this.lesions.step(event.shiftKey ? -1 : 1);
     else if (!control) this.visitNextFinding();
     else if (control.matches("select")) control.selectedIndex = (control.selectedIndex + 1) % control.length;
     else if (control.matches("button, [type=checkbox]")) control.click();
@@ -112,6 +114,7 @@ class Page {
   open(entry, { again = false } = {}) {
     if (this.viewer.tool?.busy) this.viewer.tool.cancel();
     if (!again) this.keepNote();
+    if (!again) this.lesions.forget();
     const opened = (this.opened = { entry, state: null, previewBack: [] });
     delete document.body.dataset.ready;
     this.queue.select(entry);
@@ -133,8 +136,14 @@ class Page {
       else if (state.canUndo && !again) this.say("The unsaved edits are back.");
       if (!document.activeElement.matches("nav button, #note, #search, #filter")) this.viewer.main.canvas.focus({ preventScroll: true });
       document.body.dataset.ready = "true";
+      this.askForEarlierVisit(opened);
       ask("prepare", { id: entry.id, next: this.queue.nextToJudge()?.id }).catch(() => {}); // a fault shows when it is opened
     });
+  }
+
+  async askForEarlierVisit(opened) {
+    opened.earlier = await ask("earlier", { id: opened.entry.id }).catch(() => null);
+    if (opened === this.opened) this.lesions.show();
   }
 
   take(opened, state, { surface = true } = {}) {
@@ -165,7 +174,8 @@ class Page {
       this.dropPreview();
       opened.previewBack = this.viewer.apply(patches);
       tool.moreRange = answer.moreRange;
-      this.showVolume(answer.liverMl, "if you let go");
+      if (answer.lesion) this.showVolume(answer.lesion.ml, `lesion ${answer.lesion.number}, ${Math.round(answer.lesion.diameterMm)}\u00a0mm, if you let go`, lesionVolume);
+      else this.showVolume(answer.liverMl, "if you let go");
       this.say(previewWords(answer, stroke));
     });
   }
@@ -191,9 +201,10 @@ class Page {
       const patches = await unpackPatches(answer.patches);
       if (opened === this.opened) {
         this.viewer.apply([...opened.previewBack.splice(0), ...patches]);
-        this.say(patches.length ? "" : sent.tool === "water" ? "That changed nothing. Click in the part that is wrong, or drag." : "That changed nothing.");
+        this.say(patches.length || path === "lesion" || answer.selected ? "" : sent.tool === "water" ? "That changed nothing. Click in the part that is wrong, or drag." : "That changed nothing.");
       }
       this.take(opened, answer.state);
+      if (answer.selected && opened === this.opened) this.lesions.select(answer.selected, { visit: false });
     });
   }
 
@@ -203,6 +214,7 @@ class Page {
     const patches = await unpackPatches(scene.patches);
     if (opened === this.opened) this.viewer.show(scene, this.viewer.greys, patches, { keepView: true });
     this.take(opened, state);
+    if (opened === this.opened) this.askForEarlierVisit(opened);
   }
 
   save() {
@@ -290,9 +302,9 @@ class Page {
     this.open(opened.entry);
   }
 
-  showVolume(ml, words) {
+  showVolume(ml, words, format = millilitres) {
     const [number, rest] = byId("volume").children;
-    number.textContent = ml === null ? "No volume" : millilitres(ml);
+    number.textContent = ml === null ? "No volume" : format(ml);
     rest.textContent = words;
   }
 
@@ -308,7 +320,9 @@ class Page {
     byId("given").hidden = !state?.review || state.review.verdict === "skipped";
     this.showHistory(state?.revisions ?? []);
     if (this.findings !== state?.findings) byId("findings").innerHTML = (this.findings = state?.findings) ?? ""; // escaped by the server
+    this.lesions.show();
     if (!state) return;
+    this.viewer.scene.lesions = state.marks;
     byId("undo").disabled = !state.canUndo;
     byId("redo").disabled = !state.canRedo;
     byId("estimate").hidden = state.operations.length > 0;
@@ -321,7 +335,7 @@ class Page {
     if (state.canUndo) this.showVolume(liver.ml, "in the mask, unsaved");
     else if (entry.volumeMl === null) this.showVolume(null, liver.ml ? `the mask holds ${millilitres(liver.ml)}` : "");
     else this.showVolume(entry.volumeMl, entry.intervalMl ? `90 % interval ${entry.intervalMl.map(Math.round).join(" to ")}` : "");
-    byId("volumes").replaceChildren(...others.map((volume) => volumeRow(volume, liver)));
+    byId("volumes").replaceChildren(...others.filter(({ layer }) => layer !== "lesion").map((volume) => volumeRow(volume, liver)));
     fillSelect(byId("target"), Object.entries(state.targets));
     this.showRegions(state, surface);
   }
@@ -370,9 +384,10 @@ class Page {
   }
 }
 
-function previewWords({ boundary, isTide }, { more }) {
+function previewWords({ boundary, isTide, lesion }, { more }) {
   if (boundary) return `The boundary at the ${boundary}`;
   const amount = more > 0 ? `+${more}` : String(more);
+  if (lesion) return `The lesion's edge: ${more ? amount : "drag right to widen it, left to narrow it"}`;
   if (isTide) return `The whole outline: ${more ? amount : "drag right to move it"}`;
   return `Water: ${more ? amount : "fills the basin"}`;
 }

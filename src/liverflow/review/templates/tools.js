@@ -8,6 +8,9 @@ const TOOLS = {
   brush: { kind: "brush", hint: "Drag to paint." },
   lasso: { kind: "lasso", hint: "Drag around an area." },
   boundary: { kind: "boundary", hint: "Drag a boundary between segments onto its vein, or click the vein beside it." },
+  mark: { kind: "mark", adds: true, target: "lesion", hint: "Click in the middle of a lesion to outline it. Drag right to widen it, left to narrow it; that works on a marked one too." },
+  split: { kind: "split", adds: false, target: "lesion", hint: "Drag a line across a lesion to cut it in two, through all its slices. A click takes its separate pieces apart." },
+  join: { kind: "join", adds: true, target: "lesion", hint: "Drag from one lesion to another, or select one in the list and click the other." },
 };
 
 function numberIn(id) {
@@ -18,7 +21,9 @@ function numberIn(id) {
 class Tool {
   constructor(name, page) {
     Object.assign(this, TOOLS[name], { page, viewer: page.viewer, stroke: null });
-    this.isDrawn = this.kind === "brush" || this.kind === "lasso";
+    this.isLine = this.kind === "split" || this.kind === "join";
+    this.isDrawn = this.kind === "brush" || this.kind === "lasso" || this.isLine;
+    this.isPoured = this.kind === "water" || this.kind === "mark";
   }
 
   get busy() {
@@ -29,7 +34,8 @@ class Tool {
     if (!this.page.isReady || this.busy) return;
     this.stroke = {
       tool: this.kind,
-      target: byId("target").value,
+      target: this.target ?? byId("target").value,
+      lesion: this.page.lesions.selected,
       adds: this.adds ?? !byId("erase").checked,
       points: [this.bounded(voxel)],
       axis: pane.through,
@@ -50,11 +56,11 @@ class Tool {
   move(voxel) {
     if (!this.busy) return;
     const { points } = this.stroke;
-    if (this.kind === "water") {
+    if (this.isPoured) {
       const [from, to] = [points[0], voxel].map((point) => this.pane.onScreen(point));
       return this.pourMore(Math.trunc((to.x - from.x - (to.y - from.y)) / PIXELS_A_SHOWER));
     }
-    if (this.kind === "boundary") points[1] = this.bounded(voxel);
+    if (this.kind === "boundary" || this.isLine) points[1] = this.bounded(voxel);
     else if (points.length < MOST_POINTS) points.push(this.bounded(voxel));
     this.changed();
   }
@@ -100,7 +106,7 @@ class Tool {
       else this.press(pane, [...this.viewer.point]);
     } else if (!this.busy || !arrow || pane !== this.pane) {
       return false;
-    } else if (this.kind === "water") {
+    } else if (this.isPoured) {
       this.pourMore(this.stroke.more + arrow[0] - arrow[1]);
     } else {
       pane.moveCursor(arrow);
@@ -126,7 +132,7 @@ class Tool {
     context.beginPath();
     for (const { x, y } of [stroke.points[0], ...stroke.points].map((point) => pane.onScreen(point))) context.lineTo(x, y);
     if (this.kind === "lasso") context.fill();
-    else Object.assign(context, { strokeStyle: `${colour}70`, lineWidth: 2 * stroke.radiusMm * pane.pixelsPerMm });
+    else if (!this.isLine) Object.assign(context, { strokeStyle: `${colour}70`, lineWidth: 2 * stroke.radiusMm * pane.pixelsPerMm });
     context.stroke();
   }
 }

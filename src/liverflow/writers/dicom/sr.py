@@ -55,12 +55,13 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
         numbers = {region: number for number, region in enumerate(result.found, 1)}
     series_uid = source_header(result).SeriesInstanceUID
     observer = sr.DeviceObserverIdentifyingAttributes(_OBSERVER_UID, "liverflow")
+    groups = [_group(region, result, seg, number, series_uid) for region, number in numbers.items()]
     report = sr.MeasurementReport(
         sr.ObservationContext(
             observer_device_context=sr.ObserverContext(concept(("121007", "DCM", "Device")), observer)
         ),
         concept(_PROCEDURES[result.scan.modality]),
-        [_group(region, result, seg, number, series_uid) for region, number in numbers.items()],
+        groups[:1],
     )
     images = [(i.ReferencedSOPClassUID, i.ReferencedSOPInstanceUID) for i in source_instances(result.scan)]
     evidence = [(*image, series_uid) for image in images]
@@ -74,6 +75,8 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
         **new_series(9003),
         is_complete=True,
     )
+    # highdicom copies and searches its content several times, so the other groups join it only now.
+    document.ContentSequence[-1].ContentSequence.extend([group[0] for group in groups[1:]])
     (study,) = document.CurrentRequestedProcedureEvidenceSequence
     study.update(item(StudyInstanceUID=source_header(result).StudyInstanceUID))
     del study.ReferencedSeriesSequence[0]  # the first stand-in's, which only lends its patient

@@ -47,7 +47,7 @@ def scene(view: View) -> dict[str, Any]:
         "white": (view.white - low) / (high - low),
         "regions": [asdict(outline) for outline in view.outlines],
         "patches": whole_patches(view.layers),
-        "lesions": [_lesion(view, lesion) for lesion in view.lesions],
+        "lesions": lesion_scenes(view),
     }
 
 
@@ -60,6 +60,10 @@ def _slices(view: View, axis: int) -> dict[str, Any]:
         "rising": names[0] <= names[-1],
         "total": len(names) if is_counted else None,
     }
+
+
+def lesion_scenes(view: View) -> list[dict[str, Any]]:
+    return [_lesion(view, lesion) for lesion in view.lesions]
 
 
 def _lesion(view: View, lesion: LesionMark) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Proposing lesions inside a liver, and outlining one from a click."""

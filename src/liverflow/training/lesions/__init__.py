@@ -1,0 +1,1 @@
+"""Training the network that proposes lesions, on painted ones."""
