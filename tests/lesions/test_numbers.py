@@ -1,10 +1,18 @@
 """A lesion keeps its number and its UID, whatever happens to it and to the others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from liverflow.errors import InputError
-from liverflow.segmentation.lesions import SuppliedLesion, proposed_lesions, redrawn, supplied_lesions
+from liverflow.segmentation.lesions import (
+    SuppliedLesion,
+    continued,
+    proposed_lesions,
+    redrawn,
+    supplied_lesions,
+)
 from tests.lesions.made import DRAWN, FOUND, SCAN, ball, lesion, voxels
 
 SMALL, MIDDLE, LARGE, FAR = (
@@ -33,6 +41,22 @@ def test_touching_labels_stay_two_and_a_joined_lesion_stays_one():
     assert len(supplied_lesions(halves)) == 2
     (joined,) = supplied_lesions([SuppliedLesion(voxels(SMALL | FAR), 4, DRAWN, tracking_uid="2.25.1")])
     assert (joined.number, joined.tracking_uid) == (4, "2.25.1")
+
+
+def test_a_mask_that_is_supplied_again_keeps_each_lesions_identity():
+    def supplied(mask):
+        return supplied_lesions([SuppliedLesion(voxels(mask), None, DRAWN)])
+
+    before = supplied(MIDDLE | FAR | SMALL)
+    before[1] = replace(before[1], follows=("2.25.7",))
+    grown = ball((50, 40, 30), 5)
+    after = continued(before, supplied(MIDDLE | grown | LARGE))
+    assert sizes(after) == {1: MIDDLE.sum(), 2: grown.sum(), 4: LARGE.sum()}
+    assert (after[1].tracking_uid, after[1].follows) == (before[1].tracking_uid, ("2.25.7",))
+    again = continued(after, supplied(MIDDLE | grown | LARGE))
+    assert [(r.number, r.standing, r.tracking_uid) for r in again] == [
+        (r.number, r.standing, r.tracking_uid) for r in after
+    ]
 
 
 def test_dust_is_refused():

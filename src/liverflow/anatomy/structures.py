@@ -77,6 +77,7 @@ LESION = Structure(
     "lesion",
     finder="liverflow.pipeline.candidates:propose",
 )
+CANDIDATE_COLOUR = "#ff9d2e"  # of a lesion that nobody has confirmed
 STRUCTURES = {
     structure.name: structure
     for structure in (

@@ -112,6 +112,37 @@ def redrawn(lesions: Sequence[Region], labels: LabelMap, origin: Origin) -> list
     return sorted(after.values(), key=lambda lesion: lesion.number or 0)
 
 
+def continued(earlier: Sequence[Region], supplied: Sequence[Region]) -> list[Region]:
+    """Lesions that a mask supplies anew. Each takes the identity of the earlier one that it overlaps most.
+
+    Its number stays too, unless the mask has several labels for lesions, and so numbers them itself.
+    """
+    overlaps = [
+        (np.count_nonzero(old.within(new.box) & new.cropped), place, old)
+        for place, new in enumerate(supplied)
+        for old in earlier
+        if old.standing != "dismissed" and boxes_meet(old.box, new.box)
+    ]
+    own_uids = {new.tracking_uid for new in supplied}
+    was: dict[int, Region] = {}
+    for shared, place, old in sorted(overlaps, key=lambda each: -each[0]):
+        is_anothers = old.tracking_uid in own_uids and old.tracking_uid != supplied[place].tracking_uid
+        if shared and not is_anothers and place not in was and old not in was.values():
+            was[place] = old
+    is_one_label = len({tuple(part.label for part in new.origin.labels) for new in supplied}) == 1
+    free, lesions = free_numbers(earlier), []
+    for place, new in enumerate(supplied):
+        if old_one := was.get(place):
+            new = replace(new, tracking_uid=old_one.tracking_uid, follows=old_one.follows)
+        if is_one_label and earlier:
+            new = replace(new, number=old_one.number if old_one else next(free))
+        lesions.append(new)
+    taken = {each for lesion in lesions for each in (lesion.number, lesion.tracking_uid)}
+    gone = [old for old in earlier if taken.isdisjoint((old.number, old.tracking_uid))]
+    lesions += [replace(old, standing="dismissed") for old in gone]
+    return sorted(lesions, key=lambda lesion: lesion.number or 0)
+
+
 def free_numbers(lesions: Iterable[Region]) -> Iterator[int]:
     return count(max((lesion.number or 0 for lesion in lesions), default=0) + 1)
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from liverflow.anatomy.structures import Structure, members
+from liverflow.anatomy.structures import CANDIDATE_COLOUR, Structure, members
 from liverflow.imaging.grid import Box, Orientation, bounding_box, enclosing, inside
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.modelfile import Provenance
@@ -160,6 +160,15 @@ class Region:
     @property
     def title(self) -> str:
         return self.structure.title if self.number is None else f"{self.structure.title} {self.number}"
+
+    @property
+    def appearance(self) -> Structure:
+        """Its structure, in the colour that it is drawn in."""
+        return (
+            replace(self.structure, colour=CANDIDATE_COLOUR)
+            if self.standing == "candidate"
+            else self.structure
+        )
 
     @property
     def holds_liver_tissue(self) -> bool:

@@ -35,7 +35,7 @@ def write_label_map(result: Result, request: Request) -> Iterator[tuple[str, byt
             wholly_in.setdefault(label, []).append(region.name)
     rows = [
         (
-            *(label, region.name, region.caption, region.status, region.structure.colour),
+            *(label, region.name, region.caption, region.status, region.appearance.colour),
             " ".join(name for name in wholly_in[label] if name != region.name),
         )
         for label, region in sorted(numbered, key=lambda pair: pair[0])
@@ -51,7 +51,7 @@ def _numbered(regions: list[Region]) -> Iterator[tuple[int, Region]]:
     """A structure has the same label in every scan. Lobes and sections are unions of segments."""
     others = count(_OTHERS_FROM + 1)
     for region in regions:
-        if region.number:
+        if region.number and region.structure.role == "lesion":
             yield _NUMBERED_FROM + region.number, region
         elif region.structure.role == "segment":
             yield _SEGMENTS_FROM + region.structure.labels[0], region

@@ -29,7 +29,7 @@ def write_surfaces(result: Result, request: Request) -> Iterator[tuple[str, byte
         triangles = np.zeros(len(faces), _TRIANGLE)
         triangles["corners"] = corners
         triangles["normal"] = normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
-        triangles["colour"] = sum(part >> 3 << 5 * n for n, part in enumerate(region.structure.rgb))
+        triangles["colour"] = sum(part >> 3 << 5 * n for n, part in enumerate(region.appearance.rgb))
         content = _header(region) + struct.pack("<I", len(faces)) + triangles.tobytes()
         yield file_name(request.output, region.structure, region.number), content
 
@@ -42,4 +42,4 @@ def _header(region: Region) -> bytes:
     said = f"{region.name} status={status} SPACE=LPS {region.origin.short_note or 'mm'}"
     text = said + code if len(said + code) <= _HEADER_CHARACTERS else said  # the name implies the code
     padded = text.encode("ascii", "replace").ljust(_HEADER_CHARACTERS)[:_HEADER_CHARACTERS]
-    return padded + b" COLOR=%s\xff" % bytes(region.structure.rgb)
+    return padded + b" COLOR=%s\xff" % bytes(region.appearance.rgb)

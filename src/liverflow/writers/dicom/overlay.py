@@ -80,12 +80,14 @@ def _slices(
 ) -> Iterator[Image.Image]:
     voxels, view = result.scan.array, View.of(result)
     notes = dict.fromkeys(region.origin.note for region in drawn if region.origin.note)
+    if any(region.standing == "candidate" for region in drawn):
+        notes["orange outlines are candidates that nobody has confirmed"] = None
     for k, name in enumerate(slice_names(result.scan)):
         grey = (255 * scaled(voxels[:, :, k].T, view.signal_range[0], view.white)).astype(np.uint8)
         picture = Image.fromarray(grey).resize(size, Image.Resampling.BILINEAR).convert("RGB")
         for region in drawn:
             if (plane := plane_of(region, k)).any():
-                _outline(picture, plane, region.structure.colour)
+                _outline(picture, plane, region.appearance.colour)
         heading = f"{result.liver.caption}, {name}. Research use. Right edge: {towards[0]}"
         _write(picture, [heading, *(note.capitalize() for note in notes)], margin=6)
         yield picture
@@ -100,7 +102,7 @@ def _outline(picture: Image.Image, plane: Mask, colour: str) -> None:
 
 
 def _summary_page(result: Result, drawn: list[Region]) -> Image.Image:
-    colours: dict[Region | None, str] = {region: region.structure.colour for region in drawn}
+    colours: dict[Region | None, str] = {region: region.appearance.colour for region in drawn}
     lines = [
         (part, None if index else colours.get(region))
         for line, region in [*summary(result), ("", None), (NOTICE, None)]

@@ -82,7 +82,7 @@ def write_rtstruct(result: Result, request: Request) -> Iterator[tuple[str, byte
             ROIContourSequence=[
                 item(
                     ReferencedROINumber=number,
-                    ROIDisplayColor=list(region.structure.rgb),
+                    ROIDisplayColor=list(region.appearance.rgb),
                     ContourSequence=list(_contours(region, result.scan)),
                 )
                 for number, region in numbered

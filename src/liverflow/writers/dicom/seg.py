@@ -103,7 +103,7 @@ def _segment(number: int, region: Region) -> highdicom.seg.SegmentDescription:
         else None,
         tracking_uid=region.tracking_uid,
         tracking_id=long_string(region.title) if region.tracking_uid else None,
-        display_color=highdicom.color.CIELabColor.from_rgb(*structure.rgb),
+        display_color=highdicom.color.CIELabColor.from_rgb(*region.appearance.rgb),
     )
     if region.origin.note:
         segment.SegmentDescription = region.origin.note

@@ -11,7 +11,7 @@ import numpy as np
 from isal import isal_zlib
 
 from liverflow.anatomy.operations import NUMERALS
-from liverflow.anatomy.structures import STRUCTURES, Structure
+from liverflow.anatomy.structures import CANDIDATE_COLOUR, STRUCTURES, Structure
 from liverflow.imaging.grid import Box, Orientation, crop
 from liverflow.imaging.volume import Array, Volume
 from liverflow.segmentation.regions import Region, paint_box
@@ -21,7 +21,6 @@ REMOVED = STRUCTURES["graft"]
 OWN_LABELS = "labels"  # the layer of the parts that only their user has names for
 MOST_LABELS = 254
 CANDIDATES = "candidates"  # the layer of the lesions that nobody has confirmed
-CANDIDATE_COLOUR = "#ff9d2e"
 _LAYER_TITLES = {
     "segments": "Segments",
     "lesion": "Lesions",
