@@ -42,7 +42,7 @@ def main() -> None:
             page.click("#estimate")
             page.select_option("#operation", label="Right hepatectomy")
             page.click("[data-tool=pour]")
-            page.wait_for_function("() => page.viewer.surface.meshes.some((mesh) => mesh.removed)")
+            page.wait_for_function("() => page.viewer.surface.meshes.some((mesh) => mesh.label)")
             page.locator("nav > p").last.evaluate("(line, credit) => (line.textContent = credit)", CREDIT)
             page.screenshot(path=arguments.output / "review.png")
     print(f"{result.status}: saved in {arguments.output}")

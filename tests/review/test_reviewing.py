@@ -284,6 +284,7 @@ def test_the_remnant_follows_a_moved_boundary_into_the_saved_result(add_scan, ba
 
 def test_estimated_segments_are_saved_as_an_estimate(client, folder):
     client.post("step", step="estimate")
+    assert sum(v.get("percent", 0) for v in client.state["volumes"]) == pytest.approx(100)
     assert sum(v["ml"] for v in client.state["volumes"] if v["layer"] == "segments") == pytest.approx(
         client.ml()
     )

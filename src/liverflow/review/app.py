@@ -119,10 +119,7 @@ def _greys(desk: Desk, sent: Sent) -> bytes:
 
 
 def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:
-    removes = sent.get("removes")
-    return display.surfaces(
-        _case(desk, sent), [n for n in range(1, 9) if isinstance(removes, list) and n in removes]
-    )
+    return display.surfaces(_case(desk, sent))
 
 
 def _prepare(desk: Desk, sent: Sent) -> None:

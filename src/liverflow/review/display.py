@@ -22,10 +22,12 @@ from liverflow.review.strokes import TARGETS
 from liverflow.segmentation.findings import Finding
 from liverflow.store.rows import Row
 from liverflow.writers.report import meshes, viewer
+from liverflow.writers.report.cuts import title_of
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.notices import notices
-from liverflow.writers.report.outlines import REMOVED, Outline, in_drawing_order
+from liverflow.writers.report.outlines import Outline, in_drawing_order
 from liverflow.writers.report.pages import render_page
+from liverflow.writers.report.shares import SEGMENT_ORDER, rounded_shares
 from liverflow.writers.report.view import View
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -50,12 +52,9 @@ def scene(case: Case) -> dict[str, Any]:
     return viewer.scene(_view(case)) | {"unscaled": case.scan.source.is_picture}
 
 
-def surfaces(case: Case, removes: Sequence[int]) -> list[dict[str, Any]]:
+def surfaces(case: Case) -> list[dict[str, Any]]:
     with case.current():
         view = _view(case)
-    if removes and (segments := view.layers.get("segments")):
-        removed = Layer.of(np.isin(segments.labels, removes, kind="sort"), segments.start)
-        view = replace(view, layers={**view.layers, REMOVED.name: removed})
     return meshes.surfaces(view)
 
 
@@ -136,35 +135,37 @@ def _volumes(layers: Mapping[str, Layer], voxel_ml: float, resect: Sequence[int]
 
     volumes_ml = {name: by_label(layer.labels) for name, layer in layers.items()}
     rows = (row for row in STRUCTURES.values() if row.group in layers and not row.is_union)
-    volumes = [
-        {
+    volumes = {
+        row.name: {
             "title": row.title,
             "colour": row.colour,
             "layer": row.group,
             "ml": volumes_ml[row.group or ""][row.labels[0]],
         }
         for row in rows
-    ]
+    }
     if "segments" not in layers:
-        return {"volumes": volumes, "operations": []}
+        return {"volumes": list(volumes.values()), "operations": []}
     lesion_ml = np.zeros(256)
     if lesions := layers.get("lesion"):
         lesion_ml = by_label(layers["segments"].within(lesions.box) * lesions.labels)
-    return {"volumes": volumes, "operations": list(_operations(volumes_ml["segments"], lesion_ml, resect))}
+    functional_ml = (volumes_ml["segments"] - lesion_ml)[list(SEGMENT_ORDER)]
+    percents = rounded_shares((100 * functional_ml / (functional_ml.sum() or 1)).tolist())
+    for number, percent in zip(SEGMENT_ORDER, percents, strict=True):
+        volumes[f"segment_{number}"]["percent"] = percent
+    operations = _operations(volumes_ml["segments"], lesion_ml, resect)
+    return {"volumes": list(volumes.values()), "operations": list(operations)}
 
 
 def _operations(
     segment_ml: Array, lesion_ml: Array, resect: Sequence[int] | None
 ) -> Iterator[dict[str, Any]]:
-    titles = {removes: name.replace("-", " ").capitalize() for name, removes in OPERATIONS.items()}
-    if resect:
-        titles.setdefault(tuple(resect), f"Segments {', '.join(map(str, resect))}")
     context = Context(Piece(segment_ml.sum(), lesion_ml.sum()))
-    for removes, title in titles.items():
+    for removes in dict.fromkeys([*OPERATIONS.values(), *([tuple(resect)] if resect else [])]):
         remnant = Piece(np.delete(segment_ml, removes).sum(), np.delete(lesion_ml, removes).sum())
         share = context.resection(None, removes, remnant, None).remnant_percent
         yield {
-            "title": title,
+            "title": title_of(removes),
             "removes": removes,
             "remnantMl": remnant.volume_ml,
             "remnantPercent": share.value,

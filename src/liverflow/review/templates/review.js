@@ -335,7 +335,7 @@ class Page {
     if (state.canUndo) this.showVolume(liver.ml, "in the mask, unsaved");
     else if (entry.volumeMl === null) this.showVolume(null, liver.ml ? `the mask holds ${millilitres(liver.ml)}` : "");
     else this.showVolume(entry.volumeMl, entry.intervalMl ? `90 % interval ${entry.intervalMl.map(Math.round).join(" to ")}` : "");
-    byId("volumes").replaceChildren(...others.filter(({ layer }) => layer !== "lesion").map((volume) => volumeRow(volume, liver)));
+    byId("volumes").replaceChildren(...others.filter(({ layer }) => layer !== "lesion").map(volumeRow));
     fillSelect(byId("target"), Object.entries(state.targets));
     this.showRegions(state, surface);
   }
@@ -370,15 +370,15 @@ class Page {
     const layers = [...new Set(state.volumes.map(({ layer }) => layer))];
     if (String(layers) !== this.layerNames) byId("layers").replaceChildren(...(layers.length > 1 ? layers.map(layerSwitch) : []));
     this.layerNames = String(layers);
-    if (surface) this.refreshSurface(operation?.removes);
+    if (surface) this.refreshSurface();
   }
 
   // Not at once, so that it does not hold up a run of quick edits.
-  refreshSurface(removes) {
+  refreshSurface() {
     const { opened } = this;
     clearTimeout(this.surfaceTimer);
     const timer = (this.surfaceTimer = setTimeout(async () => {
-      const meshes = opened === this.opened && (await ask("surfaces", { id: opened.entry.id, removes }).catch(() => []));
+      const meshes = opened === this.opened && (await ask("surfaces", { id: opened.entry.id }).catch(() => []));
       if (opened === this.opened && timer === this.surfaceTimer) this.viewer.surface.show(meshes);
     }, 150));
   }
@@ -403,10 +403,10 @@ function fillSelect(select, choices, value = select.value) {
   select.value = choices.some(([name]) => name === value) ? value : choices[0][0];
 }
 
-function volumeRow({ title, colour, layer, ml }, liver) {
-  const share = layer === "segments" ? `${((100 * ml) / (liver.ml || 1)).toFixed(1)}\u00a0%` : "";
+function volumeRow({ title, colour, ml, percent }) {
+  const share = percent === undefined ? "" : `${percent.toFixed(1)}\u00a0%`;
   const swatch = element("i", { className: "swatch", style: `background: ${colour}` });
-  return element("tr", {}, element("th", { scope: "row" }, swatch, title), element("td", {}, millilitres(ml)), element("td", { className: "muted" }, share));
+  return element("tr", {}, element("th", { scope: "row" }, swatch, title), element("td", {}, millilitres(ml)), element("td", { className: "muted", title: share && "Of the liver less lesions" }, share));
 }
 
 function layerSwitch(layer) {

@@ -228,7 +228,8 @@ class Pane {
     context.drawImage(this.greyPicture(), e, f, a * this.columns, d * this.rows);
     viewer.map?.draw(this, context, density);
     this.drawRegions(context, density);
-    this.labels = writeLabels(context, [...this.markLesions(context), ...this.segmentLabels()], withinSideLetters(this.canvas));
+    const lesions = this.markLesions(context);
+    this.labels = writeLabels(context, [...lesions, ...this.segmentLabels(lesions)], withinSideLetters(this.canvas));
     this.drawMarks(context);
     viewer.tool?.draw(this, context);
     this.caption();
@@ -243,10 +244,12 @@ class Pane {
       if (style === "removed") hatch(context, this.placed(area), density, "#00000040");
       context.fillStyle = `${region.colour}30`;
       if (style === "filled") context.fill(this.placed(area));
+      const isLesion = ["lesion", "candidate"].includes(region.style);
+      if (isLesion) Object.assign(context, { strokeStyle: "#00000070", lineWidth: 3.5 }).stroke(this.placed(line)); // sets it off from any ground
       // The border comes in pieces of a voxel each, so a dashed one is made by a chequered ink.
       context.strokeStyle = region.style === "candidate" ? chequered(context, region.colour) : region.colour;
       if (viewer.map && region.style === "filled") context.strokeStyle = "#ffffff"; // its own colour would be lost
-      context.lineWidth = ["lesion", "candidate"].includes(region.style) ? 2 : 1.5;
+      context.lineWidth = isLesion ? 2 : 1.5;
       context.stroke(this.placed(line));
     }
   }
@@ -264,17 +267,23 @@ class Pane {
     }
     return here.slice(0, MOST_NAMED_LESIONS).map(({ text, colour, first, last }) => {
       const [topLeft, bottomRight] = [this.onScreen(last), this.onScreen(first)];
-      return { text, colour, places: placesAround(topLeft.x, topLeft.y, bottomRight.x, bottomRight.y) };
+      return { text, colour, topLeft, bottomRight, places: placesAround(topLeft.x, topLeft.y, bottomRight.x, bottomRight.y) };
     });
   }
 
   // Only on the large plane, and not while a tool is in use, where they would hide what it works on.
-  segmentLabels() {
+  segmentLabels(lesions) {
     const { viewer, placement } = this;
     if (viewer.tool || this !== viewer.main) return [];
+    const isClear = (run) => {
+      const { x, y } = placement.transformPoint(run);
+      const [across, down] = [LABEL_HEIGHT, LABEL_HEIGHT / 2];
+      return lesions.every(({ topLeft, bottomRight }) => x < topLeft.x - across || x > bottomRight.x + across || y < topLeft.y - down || y > bottomRight.y + down);
+    };
     return this.tracedRegions().flatMap(({ region, runs }) => {
-      if (!region.label || !viewer.shows(region.layer)) return [];
-      const { count, middle } = extentOf(runs);
+      const clear = region.label && viewer.shows(region.layer) ? runs.filter(isClear) : [];
+      if (!clear.length) return [];
+      const { count, middle } = extentOf(clear);
       const { x, y } = placement.transformPoint(middle);
       return count * placement.a * placement.d < 2 * LEAST_NAMED_AREA ? [] : [{ text: region.label, colour: "#ffffff", places: [[x, y]] }];
     });
