@@ -38,13 +38,13 @@ function trace(plane, columns, rows, inside) {
   return { line, area, runs };
 }
 
-// The area of a traced region, and a point inside it near its centre.
+// The area of a traced region, and the middles of its rows, those near its centre first.
 function extentOf(runs) {
   const total = (of) => runs.reduce((sum, run) => sum + run.length * of(run), 0);
   const count = total(() => 1);
   const [x, y] = [total((run) => run.x) / count, total((run) => run.y) / count];
   const cost = (run) => Math.hypot(run.x - x, run.y - y) - run.length / 8;
-  return { count, middle: runs.reduce((best, run) => (cost(run) < cost(best) ? run : best)) };
+  return { count, middles: runs.toSorted((one, other) => cost(one) - cost(other)) };
 }
 
 function hatch(context, area, density, shade) {

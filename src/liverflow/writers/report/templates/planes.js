@@ -283,9 +283,9 @@ class Pane {
     return this.tracedRegions().flatMap(({ region, runs }) => {
       const clear = region.label && viewer.shows(region.layer) ? runs.filter(isClear) : [];
       if (!clear.length) return [];
-      const { count, middle } = extentOf(clear);
-      const { x, y } = placement.transformPoint(middle);
-      return count * placement.a * placement.d < 2 * LEAST_NAMED_AREA ? [] : [{ text: region.label, colour: "#ffffff", places: [[x, y]] }];
+      const { count, middles } = extentOf(clear);
+      const places = middles.map((middle) => placement.transformPoint(middle)).map(({ x, y }) => [x, y]);
+      return count * placement.a * placement.d < 2 * LEAST_NAMED_AREA ? [] : [{ text: region.label, colour: "#ffffff", places }];
     });
   }
 
