@@ -20,9 +20,8 @@ MOST_STEPS = 100  # along the longest side
 LESION_STEPS = 6  # across a small lesion, which a coarser step would lose
 MOST_VERTICES = 2**16
 LIVER_COLOUR = "#c9765f"
-DIVIDING_SHARE = (
-    0.15  # a layer that fills this much of the liver divides its surface; a smaller one lies inside
-)
+# A layer that fills this much of the liver divides its surface. A smaller one lies inside it.
+DIVIDING_SHARE = 0.15
 LEAST_REST_SHARE = 0.02
 
 
