@@ -17,7 +17,7 @@ _RANKED_QUANTILES = np.linspace(0.01, 0.99, 9)
 
 def smoothed(image: Volume, step_mm: float) -> Volume:
     """On voxels of about `step_mm`, or the image's own where those are larger."""
-    blocks = _block_means(image, step_mm)
+    blocks = block_means(image, step_mm)
     sigmas = np.sqrt(np.maximum((0.5 * step_mm / blocks.spacing_mm) ** 2 - 1 / 12, 0))
     blur = partial(ndimage.gaussian_filter, sigma=sigmas, truncate=2.5)
     return blocks.with_array(_of_known(blur, blocks.array))
@@ -25,7 +25,7 @@ def smoothed(image: Volume, step_mm: float) -> Volume:
 
 def ranked(image: Volume, step_mm: float) -> Volume:
     """Smoothed, with values from 0 to 1 by their rank, so that noise in a map's air drowns nothing."""
-    blocks = _block_means(image, step_mm)
+    blocks = block_means(image, step_mm)
     sample = blocks.array[::2, ::2, :: 1 + blocks.shape[2] // 16]
     if not (sample := sample[np.isfinite(sample)]).size:
         return blocks
@@ -34,7 +34,7 @@ def ranked(image: Volume, step_mm: float) -> Volume:
     return smoothed(blocks.with_array(np.where(np.isnan(blocks.array), np.nan, ranks).astype("f4")), step_mm)
 
 
-def _block_means(image: Volume, step_mm: float) -> Volume:
+def block_means(image: Volume, step_mm: float) -> Volume:
     factors = np.clip(step_mm / image.spacing_mm + 0.2, 1, image.shape).astype(int)
     affine = image.affine * [*factors, 1]
     affine[:3, 3] = image.position_mm((factors - 1) / 2)

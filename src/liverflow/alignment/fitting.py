@@ -50,6 +50,10 @@ class Alignment:
         return self.likeness >= _PLAIN_LIKENESS
 
     @property
+    def moved_mm(self) -> float:
+        return math.hypot(*self.shift_mm)
+
+    @property
     def is_still(self) -> bool:
         return not self.warp.weights_mm.any()
 

@@ -41,7 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_pixel_argument(parser)
     add_json_argument(parser)
     add_resection_arguments(parser)
-    parser.add_argument("--series", metavar="ID", help="the stack to take from every scan")
+    parser.add_argument(
+        "--series", metavar="ID", help="the series to take from every scan; or several, as in 5,7; or all"
+    )
     parser.add_argument(
         "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
     )

@@ -35,6 +35,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TITLE",
         help="a caller's AE title; repeat it for more; required unless the host is loopback",
     )
+    parser.add_argument(
+        "--series", metavar="ID", help="all; or the series to take from every study, as in 5,7"
+    )
     parser.add_argument("--send-to", metavar="TITLE@HOST:PORT", help="where the SEG and the SR go")
     for name, default, metavar, purpose in (
         ("--quiet-seconds", 60, "S", "segment a study this long after its last image (default: 60)"),
@@ -68,6 +71,7 @@ def run(arguments: Namespace) -> int:
         raise InputError("--map must name a stack of each study: one file cannot belong to them all")
     options = Options(
         formats=(*check_formats(arguments.formats), "seg", "sr"),
+        series=arguments.series,
         identify=arguments.identify,
         structures=arguments.structures,
         **resection_choices(arguments),

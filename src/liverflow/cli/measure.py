@@ -7,7 +7,7 @@ from pathlib import Path
 
 from liverflow.cli.common import label_list, positive_integer, progress_bar
 from liverflow.cli.outcome import announce
-from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from, volume_of
+from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from
 from liverflow.errors import InputError
 
 
@@ -57,9 +57,10 @@ def run(arguments: Namespace) -> int:
     options = replace(options_from(arguments), labels=labels, roles=roles, reviewed_by=arguments.reviewed_by)
     if not arguments.reviewed_by:
         import_module("liverflow.methods.network.method")  # now, while the scan is being unpacked
-    if mask_alone(arguments):
-        return announce_mask(run_supplied(volume_of(scan, arguments), arguments.mask, options), arguments)
+    directory = None if mask_alone(arguments) else arguments.output
     with progress_bar("Reading headers") as progress:
-        scan = scan_for(arguments.output, scan, arguments.series, progress)
+        scan = scan_for(scan, arguments.mask, options.series, directory, progress)
+    if directory is None:
+        return announce_mask(run_supplied(scan, arguments.mask, options), arguments)
     result = measure_to_folder(scan, arguments.mask, arguments.output, options)
     return announce(result, arguments)

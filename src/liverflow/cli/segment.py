@@ -21,7 +21,6 @@ from liverflow.errors import InputError
 from liverflow.writers.formats import DEFAULT_FORMATS
 
 if TYPE_CHECKING:
-    from liverflow.imaging.volume import Volume
     from liverflow.pipeline import Options
     from liverflow.results.result import Result
 
@@ -39,12 +38,16 @@ def run(arguments: Namespace) -> int:
 
     scan = read_ahead(arguments.scan)
     from liverflow.pipeline import Segmenter, segment_to_folder
+    from liverflow.pipeline.series import offer_of
 
     options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
-    if mask_alone(arguments):
-        return announce_mask(segmenter.run(volume_of(scan, arguments), options), arguments)
-    result = segment_to_folder(segmenter, volume_of(scan, arguments), arguments.output, options)
+    is_alone = mask_alone(arguments)
+    with progress_bar("Reading headers") as progress:
+        offer = offer_of(scan, options.series, progress)
+    if is_alone:
+        return announce_mask(segmenter.run(offer, options), arguments)
+    result = segment_to_folder(segmenter, offer, arguments.output, options)
     is_held = any(region.is_persons for region in result.regions.values())
     if is_held or (result.review and result.review.verdict != "skipped"):
         return announce(
@@ -81,7 +84,11 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "scan", type=Path, metavar="SCAN", help="an image file or a picture, or a DICOM folder or zip"
     )
-    parser.add_argument("--series", metavar="ID", help="the stack to take; `liverflow inspect` lists them")
+    parser.add_argument(
+        "--series",
+        metavar="ID",
+        help="the series to take, as `liverflow inspect` lists it; for segment also 5,7 or all",
+    )
     add_output_arguments(parser, "the result folder; or a .nii.gz file, for the liver's mask alone")
     add_json_argument(parser)
     add_map_argument(parser)
@@ -97,19 +104,13 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
         fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
 
 
-def volume_of(scan: object, arguments: Namespace) -> Volume:
-    from liverflow.readers import read
-
-    with progress_bar("Reading headers") as progress:
-        return read(scan, series=arguments.series, progress=progress)
-
-
 def options_from(arguments: Namespace) -> Options:
     from liverflow.pipeline import Options
 
     named = {role: image for role in PAIR_IMAGES if (image := getattr(arguments, role))}
     return Options(
         formats=arguments.formats,
+        series=arguments.series,
         identify=arguments.identify,
         structures=arguments.structures,
         **resection_choices(arguments),

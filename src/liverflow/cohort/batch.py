@@ -15,6 +15,7 @@ from liverflow.cohort.inputs import Input, find_inputs, with_maps
 from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
+from liverflow.cohort.visits import with_visits
 from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
 from liverflow.jobs.recipe import Recipe
@@ -66,6 +67,8 @@ def run_batch(
                 recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
             )
         inputs = with_maps(inputs, recipe.options.maps)
+        # With `--identify`, the tables call a subject by the patient's ID, and a visit by its date.
+        inputs = with_visits(inputs, workspace, name_subjects=not recipe.options.identify)
         collection = Collection(workspace.directory)
         run = _Run(collection, root.resolve(), recipe, inputs, runner)
         run.check_for_scans(root)

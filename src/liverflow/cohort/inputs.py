@@ -44,6 +44,7 @@ class Input:
     shows_folders: bool = True  # a list needs none to tell its rows apart
     subject: str | None = None
     visit: str | None = None
+    day: int | None = None  # from the subject's first scan
     mask: Path | None = None
     choices: Mapping[str, Any] = field(default_factory=dict)  # its own `Options`
     listed: dict[str, str] = field(default_factory=dict)  # cells that pass through to the table
@@ -93,7 +94,9 @@ class Input:
     def relabelled(self, row: Row) -> Row:
         path, own = self.root / self.name, self.first_file or self.name
         name = WITHHELD if row.input == WITHHELD else own if self._may_show(path) else path.name
-        return replace(row, input=name, subject=self.subject, visit=self.visit, listed=self.listed)
+        return replace(
+            row, input=name, subject=self.subject, visit=self.visit, day=self.day, listed=self.listed
+        )
 
     def _may_show(self, path: Path) -> bool:
         """Whether the table may name the folders on the way there. They often name the patient."""

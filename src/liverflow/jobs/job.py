@@ -13,12 +13,16 @@ from liverflow.imaging.volume import Source, Volume
 from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline.building import by_product
 from liverflow.pipeline.choices import at_least
-from liverflow.pipeline.locating import choose_for
+from liverflow.pipeline.locating import is_second_choice, stack_of
+from liverflow.pipeline.series import Offer
 from liverflow.pipeline.stored import Network, Stored, drafted, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.readers import Stack, Study, choose, is_image_file, list_stacks
+from liverflow.readers import Stack, Study, is_image_file, list_stacks
+from liverflow.readers.exam import ALL, names_several, series_asked
+from liverflow.readers.masks.locating import scan_for_mask
 from liverflow.readers.sorting import file_role, holds_labels, stacks_role
 from liverflow.results.privacy import WITHHELD, Gate, shown_path
+from liverflow.results.result import Result
 from liverflow.results.revisions import MasksChange
 from liverflow.store.contents import Contents
 from liverflow.store.copies import Copy, counting_for
@@ -119,16 +123,29 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
         return NoScan(role)
     stacks = stacks_of_one_patient(study, None if job.may_be_no_scan else series)
     seen += [stack.source for stack in stacks]
-    if sift and series is None and (role := stacks_role(stacks)) != "scan":
+    if sift and series in (None, ALL) and (role := stacks_role(stacks)) != "scan":
         return NoScan(role)
-    scan = (
-        choose_for(before, stacks, series)
-        if before.is_corrected_or_accepted
-        else choose(stacks, series).load()
-    )
-    if sift and holds_labels(scan.array):
+    is_kept = before.is_corrected_or_accepted or (before.deeds and is_second_choice(before))
+    kept = stack_of(before, stacks) if is_kept and len(stacks) > 1 else None
+    if job.mask and not kept and series in (None, ALL) and len(stacks) > 1:
+        kept = scan_for_mask(job.mask, stacks, None)
+    offer = Offer.of(stacks, series, kept)
+    if sift and holds_labels(offer.scan.array):
         return NoScan("mask")
+    return _update_from(job, own, offer, study, stacks, threads)
 
+
+def _update_from(
+    job: Job,
+    own: Contents,
+    offer: Offer,
+    study: Path | Study,
+    stacks: Sequence[Stack],
+    threads: int,
+    made: Result | None = None,
+) -> Outcome:
+    """`made` is the result of the offer's scan, where that has just taken the place of another series."""
+    scan = offer.scan
     voxels = identity_of(scan).voxels
     if own.has_result and not own.is_of(scan) and (own.deeds or own.has_unsaved):
         return Displaced(voxels)
@@ -138,12 +155,21 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
     stored = replace(_loaded(job, own, named, segmenter), study=study)
     context = _context(scan, stacks)
 
-    options = replace(job.recipe.options, series=None)
+    options = job.recipe.options
     if stored.is_held:
         options = replace(at_least(options, stored.options), identify=options.identify)
     asked = stored.with_options(options)
     has_new_mask = job.mask is not None and content_of(job.mask) != _listed_mask(stored)
-    needs_model = not has_new_mask and _needs_model(stored, asked, job.recipe)
+    is_exam, may_replace = (
+        names_several(options.series),
+        offer.may_replace and not (stored.is_held or job.mask),
+    )
+    may_gain = is_exam or (may_replace and own.record is not None and own.record.status != "ok")
+    needs_model = (
+        (not has_new_mask and _needs_model(stored, asked, job.recipe))
+        or (is_exam and options.series != stored.options.series)
+        or (may_gain and own.manifest.context not in (None, context))  # other series have come or gone
+    )
     is_current = not (has_new_mask or needs_model or asked.is_changed) and _is_exported(stored, own, context)
     if is_current or own.has_unsaved:
         return Unchanged(voxels, is_current)
@@ -151,8 +177,12 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
     if job.mask and has_new_mask:
         result = run_supplied(named, job.mask, options, study=study, segmenter=segmenter(), threads=threads)
         asked = asked.with_result(result, source="listed", files=(content_of(job.mask),))
-    elif needs_model:
-        asked = asked.with_result(segmenter().run(named, options, study=study))
+    if needs_model:
+        if made is None or options != job.recipe.options:
+            made = segmenter().run(Offer(named, offer.stacks, may_replace), options, study=study)
+        if made.scan.source.stack_id != scan.source.stack_id:
+            return _update_from(job, own, Offer(made.scan, offer.stacks), study, stacks, threads, made)
+        asked = asked.with_result(replace(made, scan=named))
     return replace(drafted(asked), context=context)
 
 
@@ -213,8 +243,8 @@ def stacks_of_one_patient(study: Path | Study, series: str | None = None) -> lis
     stacks = list_stacks(study)
     if len({(stack.patient_key, stack.study_uid) for stack in stacks}) > 1:
         with suppress(InputError):
-            if series:
-                return [choose(stacks, series)]
+            if series not in (None, ALL):
+                return series_asked(stacks, series)
         # The readers would list the patients, and a cause is written to files.
         raise InputError("its images are of more than one patient or study")
     return stacks
@@ -226,4 +256,5 @@ def _context(scan: Volume, stacks: Sequence[Stack]) -> str:
     keywords = ("SOPInstanceUID", "PatientSize", "PatientWeight", *FILING_KEYWORDS)  # the UID hides the rest
     tags = [str(frames[0].header.get(keyword)) for keyword in keywords] if frames else []
     others = sorted((stack.source.series_uid or "", sorted(stack.shape)) for stack in stacks)
+    tags += sorted(f"damaged {stack.source.stack_id}" for stack in stacks if stack.fault)
     return digest([[doubt.code for doubt in header_doubts(scan)], tags, others])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from liverflow.segmentation.regions import Region
 
 RIM_MM = 5.0
-_LEAST_VOXELS = 10  # a region with fewer inside the rim is measured whole
+LEAST_VOXELS = 10  # a region with fewer inside the rim is measured whole
 _COVERAGE_POINTS = 8000
 Alignment = Literal["registered", "by_position", "failed"]
 
@@ -69,7 +69,7 @@ class MapMeasurer:
         """Without a warp, the region goes to the map by position."""
         coverage = self._coverage_percent(region, image, warp)
         values, rim_mm = self.values(region, image, warp), RIM_MM
-        if values.size < _LEAST_VOXELS:
+        if values.size < LEAST_VOXELS:
             values, rim_mm = self._inside(self._placed(region, region.cropped), image, warp), 0.0
         if not values.size:
             return MapFigures(coverage_percent=0.0)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from liverflow.pipeline.options import Options
+from liverflow.readers.exam import names_several
 from liverflow.results.record import ImageFile, StoredImage, StoredOptions
 from liverflow.store import places
 from liverflow.store.contents import Contents
@@ -36,6 +37,7 @@ class Choices:
                 values[name] = {key: _stored(image) for key, image in images.items()}
                 files = {key: each for key, each in values[name].items() if isinstance(each, ImageFile)}
                 paths |= {file.digest: Path(images[key]) for key, file in files.items()}
+        values["series"] = options.series if names_several(options.series) else None
         values["roles"] = {int(label): role for label, role in (options.roles or {}).items()} or None
         return cls(options, StoredOptions(**values), paths)
 

@@ -17,6 +17,7 @@ from liverflow.measurements.standard import find_body_size
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.slices import with_area
 from liverflow.readers import Study
+from liverflow.results.exam import OutlinedSeries
 from liverflow.results.outlines import Outlines, grouped
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
@@ -26,22 +27,52 @@ from liverflow.system.threads import both
 _NOT_WHOLE = Finding("liver_not_whole", "Segments cannot be told from the shape of a liver that is cut off.")
 
 
-def complete(result: Result, options: Options, study: Path | Study | None = None, threads: int = 1) -> Result:
-    """`study` is where to look for maps and a fat fraction's images, if not at the scan's own path."""
+def complete(
+    result: Result,
+    options: Options,
+    study: Path | Study | None = None,
+    threads: int = 1,
+    series: tuple[OutlinedSeries, ...] = (),
+) -> Result:
+    """`study` is where to look for other images, if not at the scan's own path.
+
+    `series` are those of the exam, for a result that comes without its outlines.
+    """
     # A result that comes with its outlines has all the structures that it is to have.
     lacking = () if result.outlines else options.structures
-    outlines = result.outlines or Outlines(tuple(result.regions.values()), unsure_mm2=result.unsure_mm2)
+    outlines = result.outlines or Outlines(
+        tuple(result.regions.values()), unsure_mm2=result.unsure_mm2, series=series
+    )
     result = replace(result, outlines=outlines)
+    if not outlines.series:
+        return _completed(with_header_doubts(result, options), options, lacking, study, threads)
+    from liverflow.pipeline import exam
+
+    result, checked = exam.cross_checked(with_header_doubts(result, options), outlines.series)
+    result = _completed(result, options, lacking, study, threads)
+    return exam.with_exam(result, checked, study or result.scan.source.path, threads)
+
+
+def with_header_doubts(result: Result, options: Options) -> Result:
+    """Those that are about every volume of the scan."""
+    if result.status == "no_liver":
+        return result
+    doubts = header_doubts(result.scan) + _scale_doubts(result, options)
+    organs = [region for region in result.found if not region.structure.is_inside_liver]
+    return result.with_regions(*(organ.doubted(*doubts) for organ in organs)) if doubts else result
+
+
+def _completed(
+    result: Result, options: Options, lacking: tuple[str, ...], study: Path | Study | None, threads: int
+) -> Result:
+    assert result.outlines
     if result.status == "no_liver":
         return with_area(result, options) if result.scan.is_slice else result
-    if doubts := header_doubts(result.scan) + _scale_doubts(result, options):  # about every volume
-        organs = [region for region in result.found if not region.structure.is_inside_liver]
-        result = result.with_regions(*(organ.doubted(*doubts) for organ in organs))
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
     result, derived = both(
         partial(_with_liver_figures, result, options, study),
-        partial(with_derived, outlines, result.scan, lacking),
+        partial(with_derived, result.outlines, result.scan, lacking),
         threads if lacking else 1,
     )
     new = [region for region in derived.regions if region.name not in result.regions]
@@ -64,7 +95,7 @@ def complete(result: Result, options: Options, study: Path | Study | None = None
     if options.maps or result.scan.source.study_has_maps:
         from liverflow.pipeline.maps import with_maps
 
-        result = with_maps(result, options.maps, study or result.scan.source.path)
+        result = with_maps(result, options.maps, study or result.scan.source.path, threads)
     return result
 
 

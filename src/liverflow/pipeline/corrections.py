@@ -15,6 +15,7 @@ from liverflow.pipeline.completion import with_derived
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import checked_liver, covered
+from liverflow.readers.exam import names_several
 from liverflow.results.outlines import Outlines, grouped
 from liverflow.segmentation.lesions import SuppliedLesion, redrawn, supplied_lesions
 from liverflow.segmentation.marks import UNCORRECTED
@@ -95,6 +96,8 @@ class Corrector:
             {group: [self._still_doubted(r) for r in new.groups[group]] for group in given}
         )
         outlines = replace(outlines.with_groups(staying | dict.fromkeys(erased, ())), erased=erased)
+        if names_several(self.options.series):
+            outlines = replace(outlines, series=self.current.series)
         if new.liver.checksum == self.current.liver.checksum:
             return outlines
         return self.fitted_to_liver(outlines, list(staying))

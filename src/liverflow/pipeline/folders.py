@@ -10,9 +10,10 @@ from pathlib import Path
 from liverflow.errors import ChangedError, OutputError
 from liverflow.imaging.volume import Volume
 from liverflow.pipeline.choices import Choices, at_least
-from liverflow.pipeline.locating import choose_for
+from liverflow.pipeline.locating import is_second_choice, stack_of
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
+from liverflow.pipeline.series import Offer, offer_of
 from liverflow.pipeline.stored import Network, Stored, commit, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import list_stacks, read
@@ -30,24 +31,45 @@ from liverflow.system.user import login_name
 from liverflow.writers.formats import FILE_NAMES, check_scan, planned_files
 
 
-def scan_for(directory: Path, scan: object, series: str | None, progress: Progress | None = None) -> Volume:
-    """Of a study, the series that the folder's result was made from, unless `series` names one."""
-    return choose_for(ResultFolder(directory).look(), list_stacks(scan, progress=progress), series)
+def scan_for(
+    scan: object,
+    mask: object,
+    series: str | None,
+    directory: Path | None = None,
+    progress: Progress | None = None,
+) -> Volume:
+    """Of a study: the series that is named, or that the folder's result is of, or that the mask lies on."""
+    from liverflow.readers.masks.locating import scan_for_mask
+
+    if isinstance(scan, Volume):
+        return read(scan, series=series)
+    stacks = list_stacks(scan, progress=progress)
+    is_open = directory and series is None and len(stacks) > 1
+    own = stack_of(ResultFolder(directory).look(), stacks) if directory and is_open else None
+    return own or scan_for_mask(mask, stacks, series)
 
 
 def segment_to_folder(segmenter: Segmenter, scan: object, directory: Path, options: Options) -> Result:
     """Returns the result that counts there afterwards: a person's, if they have corrected or judged it."""
-    volume = read(scan, series=options.series)
-    check_writable(volume, directory, options)
-    return save(segmenter.run(volume, options), directory, options, network=lambda: segmenter)[0]
+    offer = scan if isinstance(scan, Offer) else offer_of(scan, options.series)
+    own = None  # the series that the folder's result is of, where another may take its place
+    if offer.may_replace and offer.others:
+        with writing(directory):
+            contents = ResultFolder(directory).look()
+        own = offer.scan if contents.is_of(offer.scan) else None
+        if not own and (contents.deeds or is_second_choice(contents)):
+            own = stack_of(contents, offer.others)
+        if own and contents.deeds:
+            offer = Offer(own, offer.stacks)
+    check_writable(own or offer.scan, directory, options)
+    return save(segmenter.run(offer, options), directory, options, network=lambda: segmenter, replaced=own)[0]
 
 
 def measure_to_folder(
     scan: object, mask: Path, directory: Path, options: Options, *, threads: int | None = None
 ) -> Result:
     """`measure`, from files to files. The mask's own file is never written to."""
-    is_path = isinstance(scan, Path)
-    volume = scan_for(directory, scan, options.series) if is_path else read(scan, series=options.series)
+    volume = scan_for(scan, mask, options.series, directory)
     contents = check_writable(volume, directory, options, mask)
     earlier = contents.history.options or (contents.record and contents.record.options)
     if contents.is_listed and earlier:  # or its row would lose what the others have
@@ -56,9 +78,17 @@ def measure_to_folder(
 
 
 def save(
-    result: Result, directory: Path, options: Options, *, network: Network | None = None
+    result: Result,
+    directory: Path,
+    options: Options,
+    *,
+    network: Network | None = None,
+    replaced: Volume | None = None,
 ) -> tuple[Result, list[Path]]:
-    """Add a result that was just made with `options` to the folder's history."""
+    """Add a result that was just made with `options` to the folder's history.
+
+    `replaced` is another series of its study, whose result may go unless a person has worked on it.
+    """
     mask = result.liver.origin.path
     files = tuple(filter(None, [image_checksum(mask)])) if mask else ()
 
@@ -70,7 +100,9 @@ def save(
             return stored.with_result(result)
         return stored.with_result(result, by=options.reviewed_by or login_name(), files=files)
 
-    return _commit_in_turn(result.scan, directory, options, change, mask=mask, network=network)
+    return _commit_in_turn(
+        result.scan, directory, options, change, mask=mask, network=network, replaced=replaced
+    )
 
 
 def save_copy(scan: Volume, history: History, directory: Path, options: Options) -> list[Path]:
@@ -96,11 +128,12 @@ def _commit_in_turn(
     *,
     mask: Path | None = None,
     network: Network | None = None,
+    replaced: Volume | None = None,
 ) -> tuple[Result, list[Path]]:
     """Load, change and commit; and again if another run has come between. `mask` is the user's own file."""
     folder = ResultFolder(directory)
     while True:
-        contents = check_writable(scan, directory, options, mask)
+        contents = check_writable(scan, directory, options, mask, replaced)
         if contents.has_result and not contents.is_of(scan):
             stored = started_anew(folder, contents, scan, network or Segmenter)
         else:
@@ -114,7 +147,9 @@ def _commit_in_turn(
             continue
 
 
-def check_writable(scan: Volume, directory: Path, options: Options, mask: Path | None = None) -> Contents:
+def check_writable(
+    scan: Volume, directory: Path, options: Options, mask: Path | None = None, replaced: Volume | None = None
+) -> Contents:
     """Refuse a folder that cannot take a result of this scan without loss. Creates nothing."""
     check_scan(scan, options.formats)
     with writing(directory):
@@ -124,7 +159,10 @@ def check_writable(scan: Volume, directory: Path, options: Options, mask: Path |
         if not os.access(there, os.W_OK | os.X_OK):
             raise OutputError(f"{directory}: cannot be written: no permission to write in {there}")
         contents = ResultFolder(directory).look()
-        if contents.has_result and not contents.is_of(scan) and not _is_old_demo(contents, scan):
+        may_go = _is_old_demo(contents, scan) or (
+            replaced and not contents.deeds and contents.is_of(replaced)
+        )
+        if contents.has_result and not contents.is_of(scan) and not may_go:
             series = contents.record and contents.record.stack.id
             raise OutputError(
                 f"{directory}: holds the result of another scan{f' (stack {series})' if series else ''}, "

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from liverflow.errors import InputError, ScanMovedError
 from liverflow.imaging.volume import Volume
-from liverflow.readers import Stack, Study, choose, find_studies, is_image_file, list_stacks
+from liverflow.readers import Stack, Study, find_studies, is_image_file, list_stacks
+from liverflow.results.exam import OTHER_SERIES
 from liverflow.store import places
 from liverflow.store.contents import Contents
 from liverflow.store.folder import ResultFolder
@@ -93,7 +94,6 @@ def stack_of(contents: Contents, stacks: Sequence[Stack]) -> Volume | None:
     return next(filter(contents.is_of, (stack.load() for stack in alike)), None)
 
 
-def choose_for(contents: Contents, stacks: Sequence[Stack], series: str | None) -> Volume:
-    """Of a study, the series that the folder's result was made from, unless `series` names one."""
-    own = stack_of(contents, stacks) if series is None and len(stacks) > 1 else None
-    return own or choose(stacks, series).load()
+def is_second_choice(contents: Contents) -> bool:
+    """Whether the folder's series has taken the place of the study's best."""
+    return bool(contents.record and any(finding.code == OTHER_SERIES for finding in contents.record.findings))

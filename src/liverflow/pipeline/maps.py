@@ -61,7 +61,7 @@ def with_maps(
         except _WithheldError as error:
             code, reason = error.args
             findings.append(Finding(code, f"No figures for the map {name}: {reason}."))
-            blank = {region.name: MapFigures() for region in result.found}
+            blank = {region.name: MapFigures() for region in result.measured}
             maps[name] = MeasuredMap(image, blank, "failed" if code == "map_not_aligned" else None)
     return replace(result.with_findings(*findings), maps=maps)
 
@@ -96,7 +96,7 @@ class _Measuring:
             region.name: self._measurer.figures(region, image, warp)
             if region.status in _TRUSTED
             else MapFigures()
-            for region in self._result.found
+            for region in self._result.measured
         }
         if alignment is None:
             measured = MeasuredMap(image, figures, "by_position")
@@ -147,7 +147,7 @@ class _Measuring:
             )
         else:
             figures = dict(measured.figures)
-            for region in self._result.found:
+            for region in self._result.measured:
                 is_liver = region.name == "liver" or region.structure.role not in ("organ", "lesion")
                 if is_liver and (r2star := figures[region.name].median) is not None:
                     iron = iron_mg_per_g(r2star, calibrated_t)

@@ -8,6 +8,7 @@ from liverflow.anatomy.operations import check_resection
 from liverflow.anatomy.structures import check_groups
 from liverflow.errors import InputError
 from liverflow.measurements.standard import check_body_size
+from liverflow.readers.exam import series_text
 from liverflow.writers.formats import DEFAULT_FORMATS, check_formats
 
 # True to find the image pair in the study; or its two images, each a path, an image or a stack ID,
@@ -18,7 +19,7 @@ FatChoice = bool | Mapping[str, object]
 class Keywords(TypedDict, total=False):
     """The options that `segment` and `measure` both take as keywords."""
 
-    series: str | None
+    series: str | int | Iterable[str | int] | None
     structures: str | Iterable[str]
     resect: str | int | Iterable[str | int] | None
     recipient_weight_kg: float | None
@@ -32,7 +33,7 @@ class Keywords(TypedDict, total=False):
 @dataclass(frozen=True)
 class Options:
     formats: tuple[str, ...] = DEFAULT_FORMATS
-    series: str | None = None
+    series: str | None = None  # one, several with commas between them, or `all`
     identify: bool = False
     structures: tuple[str, ...] = ()  # groups, beyond the liver
     resect: tuple[int, ...] | None = None  # segments
@@ -53,6 +54,7 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "formats", check_formats(self.formats))
+        object.__setattr__(self, "series", series_text(self.series))
         object.__setattr__(self, "resect", check_resection(self.resect))
         groups = check_groups(self.structures)
         object.__setattr__(self, "structures", check_groups([*groups, "segments"]) if self.resect else groups)

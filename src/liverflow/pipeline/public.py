@@ -14,6 +14,7 @@ from liverflow.pipeline import folders, segmenter, stored
 from liverflow.pipeline.decisions import revisions_in
 from liverflow.pipeline.locating import find_scan
 from liverflow.pipeline.options import Keywords, Options
+from liverflow.pipeline.series import offer_of
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import read, read_ahead
 from liverflow.results import result as values
@@ -84,7 +85,7 @@ class Segmenter(segmenter.Segmenter):
         study, or names it: `{"in_phase": ..., "opposed_phase": ...}` or `{"water": ..., "fat": ...}`.
         """
         options = Options.of(choices)
-        return _public(self.run(read(scan, series=options.series), options), options)
+        return _public(self.run(offer_of(scan, options.series), options), options)
 
 
 def segment(
@@ -118,7 +119,8 @@ def measure(
     """
     chosen = None if labels is None else tuple(labels)
     options = Options.of({**choices, "labels": chosen, "roles": roles, "reviewed_by": reviewed_by})
-    return _public(run_supplied(read(scan, series=options.series), mask, options, threads=threads), options)
+    volume = folders.scan_for(scan, mask, options.series)
+    return _public(run_supplied(volume, mask, options, threads=threads), options)
 
 
 def load(folder: Folder, *, scan: object = None) -> Result:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import nullcontext
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -21,8 +23,10 @@ from liverflow.modelfile import METHODS, ModelFile, model_path, shipped_model_pa
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.series import Offer, best_outlined, outlined_exam
 from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.readers import Study
+from liverflow.readers.exam import names_several
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Assessment
 from liverflow.segmentation.prediction import Prediction
@@ -73,13 +77,27 @@ class Segmenter:
         """What a supplied mask is compared with."""
         return self._second_opinion or self
 
-    def run(self, scan: Volume, options: Options, *, study: Path | Study | None = None) -> Result:
-        """The whole result of a scan that `read` has returned."""
-        check_options(scan, options)
+    def run(self, scan: Volume | Offer, options: Options, *, study: Path | Study | None = None) -> Result:
+        """The whole result of a scan that `read` has returned, or of the best series on offer."""
+        offer = scan if isinstance(scan, Offer) else Offer(scan)
+        check_options(offer.scan, options)
         self.check_formats(options.formats)
-        with working_ahead(scan, options) if self.model.method == "network" else nullcontext():
-            outlined = self.outline(scan, options.structures, pixel_mm=options.pixel_mm)
-        return complete(outlined, options, study, self._threads)
+        is_exam = names_several(options.series) and bool(offer.stacks) and not offer.scan.is_slice
+        # Enhancement is measured against the spleen.
+        for_exam = {"spleen"}.intersection(self._method.structures if is_exam else ()).difference(
+            options.structures
+        )
+        structures = (*options.structures, *for_exam)
+        with working_ahead(offer.scan, options) if self.model.method == "network" else nullcontext():
+            first = self.outline(offer.scan, structures, pixel_mm=options.pixel_mm)
+        outline = partial(self._outline, structures=structures, pixel_mm=None)
+        if not is_exam:
+            return complete(best_outlined(first, offer, options, outline), options, study, self._threads)
+        best, series = outlined_exam(first, offer, options, outline)
+        best = replace(
+            best, regions={name: each for name, each in best.regions.items() if name not in for_exam}
+        )
+        return complete(best, options, study, self._threads, series)
 
     def check_formats(self, formats: Collection[str]) -> None:
         if "stages" in formats and self.model.method != "waterflow":

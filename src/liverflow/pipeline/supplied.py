@@ -11,6 +11,7 @@ import numpy as np
 
 from liverflow.anatomy.structures import finder_of
 from liverflow.checks.coverage import judge_coverage
+from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import with_derived
@@ -41,13 +42,11 @@ def run_supplied(
     threads: int | None = None,
 ) -> Result:
     """`measure`, for a scan that `read` has returned. A `segmenter` saves loading the network."""
-    from liverflow.pipeline.labels import supplied_regions
-
     check_options(scan, options)
     # The mask is checked as if nobody had accepted it, since an acceptance may lapse or be withdrawn.
-    regions = supplied_regions(scan, mask, replace(options, reviewed_by=None))
-    outlines = Outlines(tuple(covered(scan, region) for region in regions))
-    organs = [name for name in options.structures if not finder_of(name) and outlines.lacks(name)]
+    drawn_on, regions = _drawn(scan, mask, replace(options, reviewed_by=None), study or scan.source.path)
+    given = {region.name for region in regions} if drawn_on is scan else set()
+    organs = [name for name in options.structures if not finder_of(name) and name not in given]
 
     @cache
     def automatic() -> Result:
@@ -55,6 +54,11 @@ def run_supplied(
         with working_ahead(scan, options):
             return network.outline(scan, organs, pixel_mm=options.pixel_mm)
 
+    if drawn_on is not scan:
+        from liverflow.pipeline.other_masks import carried_regions
+
+        regions = carried_regions(regions, drawn_on, scan, automatic().mask)
+    outlines = Outlines(tuple(covered(scan, region) for region in regions))
     if organs:
         found = automatic().regions
         outlines = outlines.with_groups({name: [found[name]] for name in organs if name in found})
@@ -64,6 +68,29 @@ def run_supplied(
         review = Review("accepted", options.reviewed_by.strip(), now(), outlines.liver.checksum)
         result = replace(result, review=review)
     return judged(replace(result, find_probability=lambda: automatic().probability()), options, study)
+
+
+def _drawn(
+    scan: Volume, mask: object, options: Options, study: Path | Study | None
+) -> tuple[Volume, list[Region]]:
+    """The mask's regions, and the series that they lie on: the scan, or else another of its study."""
+    from liverflow.pipeline.labels import supplied_regions
+    from liverflow.readers.maps import same_study
+    from liverflow.readers.masks.locating import scan_under
+
+    try:
+        return scan, supplied_regions(scan, mask, options)
+    except InputError:
+        in_study = (
+            study and scan.source.dicom_frames and not scan.is_slice and not isinstance(mask, np.ndarray)
+        )
+        stacks = same_study(scan, study) if study and in_study else []
+        others = [
+            each for each in stacks if each.source.stack_id != scan.source.stack_id and each.shape[2] > 1
+        ]
+        if not (other := scan_under(mask, others)):
+            raise
+    return other, supplied_regions(other, mask, options)
 
 
 def checked_liver(scan: Volume, regions: Iterable[Region], automatic: Callable[[], Result]) -> Region:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from liverflow.imaging.volume import Array
+from liverflow.results.exam import OutlinedSeries
 from liverflow.segmentation.regions import Region
 
 
@@ -29,6 +30,7 @@ class Outlines:
     erased: frozenset[str] = frozenset()  # groups that a person has emptied, and no program may bring back
     unsure_mm2: Array | None = field(default=None, repr=False)  # as in `Prediction`
     lesions_checked: bool | None = None  # whether every lesion is marked, if a person has said
+    series: tuple[OutlinedSeries, ...] = field(default=(), repr=False)  # where several were asked for
 
     @property
     def liver(self) -> Region:

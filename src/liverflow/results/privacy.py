@@ -94,7 +94,12 @@ def withheld(result: Result, identify: bool) -> Result:
         maps[name], its_hidden = _withheld_map(measured, gate, name, scan_name)
         hidden += its_hidden
     regions = {name: _without(hidden, gate.region(region)) for name, region in result.regions.items()}
-    return replace(result, regions=regions, maps=maps)
+    exam = result.exam
+    if exam:
+        findings = regions["liver"].findings
+        series = tuple(replace(each, findings=findings) if each.is_main else each for each in exam.series)
+        exam = replace(exam, series=series)
+    return replace(result, regions=regions, maps=maps, exam=exam)
 
 
 def _withheld_map(measured: MeasuredMap, gate: Gate, *harmless: str | None) -> tuple[MeasuredMap, list[str]]:

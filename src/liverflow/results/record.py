@@ -13,6 +13,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from liverflow.anatomy.structures import Role
 from liverflow.measurements.diameter import Point
+from liverflow.measurements.enhancement import Enhancement
 from liverflow.measurements.figures import Measurements
 from liverflow.measurements.lesions import Burden
 from liverflow.measurements.maps import Alignment, MapFigures
@@ -100,7 +101,7 @@ class LesionRecord(Struct, frozen=True, kw_only=True):
 
 
 class StackRecord(Struct, frozen=True):
-    """The series that was segmented."""
+    """A series that was segmented."""
 
     id: str | None
     series_number: int | None
@@ -108,6 +109,20 @@ class StackRecord(Struct, frozen=True):
     description: str | None
     shape: tuple[int, int, int]
     spacing_mm: Annotated[tuple[Size, Size, Size] | None, Meta(description="Null for a picture.")]
+
+
+class SeriesRecord(Struct, frozen=True):
+    """One series of the exam. The status, volumes and findings are its liver's."""
+
+    stack: StackRecord
+    status: Status | Literal["failed"]
+    volume_ml: Size | None
+    imaged_volume_ml: Size | None
+    findings: tuple[Finding, ...]
+    folder: Annotated[str | None, Meta(description="Of its files, from the result's folder.")]
+    offset_mm: Annotated[
+        tuple[float, ...] | None, Meta(description="Of its liver from the result's, in RAS.")
+    ]
 
 
 class SequenceRecord(Struct, frozen=True, omit_defaults=True):
@@ -180,6 +195,7 @@ class StoredOptions(Struct, frozen=True, omit_defaults=True):
     """The options that were set."""
 
     formats: tuple[str, ...]
+    series: str | None = None  # only where it asks for several
     identify: bool = False
     structures: tuple[str, ...] = ()
     resect: tuple[int, ...] | None = None
@@ -216,6 +232,8 @@ class Record(_RegionRecord, frozen=True, kw_only=True):
     operations: Annotated[tuple[Resection, ...], Meta(description="Each named one, and the one chosen.")] = ()
     maps: Annotated[dict[str, dict[str, MapFigures]], Meta(description="By map, then by structure.")] = {}
     map_details: dict[str, MapDetails] = {}
+    series: tuple[SeriesRecord, ...] = ()
+    enhancement: Annotated[tuple[Enhancement, ...], Meta(description="By phase, in order of time.")] = ()
     review: Review | None = None
     notes: tuple[Note, ...] = ()
     program: Program

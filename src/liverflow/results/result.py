@@ -10,11 +10,13 @@ from typing import Any
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
+from liverflow.measurements.enhancement import Enhancement
 from liverflow.measurements.figures import Measurements
 from liverflow.measurements.lesions import Burden
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.measurements.resection import Resection
 from liverflow.modelfile import Provenance
+from liverflow.results.exam import Exam, Series
 from liverflow.results.outlines import Outlines
 from liverflow.results.record import Review
 from liverflow.results.revisions import Revision
@@ -45,6 +47,7 @@ class Result:
     resection: Resection | None = field(default=None, repr=False)  # of the regions `remnant` and `graft`
     recipient_weight_kg: float | None = field(default=None, repr=False)  # of the operations' grafts
     burden: Burden | None = field(default=None, repr=False)  # where lesions were looked for, or marked
+    exam: Exam | None = field(default=None, repr=False)  # where several series were asked for
 
     @classmethod
     def of(cls, scan: Volume, outlines: Outlines) -> Result:
@@ -91,6 +94,16 @@ class Result:
     def lesions(self) -> list[Region]:
         """The confirmed ones and the candidates, by number."""
         return self.numbered("lesion")
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        """With its own among them. Empty unless several were asked for."""
+        return self.exam.series if self.exam else ()
+
+    @property
+    def enhancement(self) -> tuple[Enhancement, ...]:
+        """For each phase, if those series include a dynamic study."""
+        return self.exam.enhancement if self.exam else ()
 
     @cached_property
     def mask(self) -> Mask:

@@ -42,6 +42,10 @@ def draft_of(
         kept={name: folder.path / name for name in kept},
         index_href="../index.html" if folder.is_in_batch else None,
     )
+    if result.exam:
+        from liverflow.writers.exam import exam_files
+
+        files.update(exam_files(result.exam, formats, identify=identify))
     if folder.home:
         from liverflow.writers.report.document import thumbnail
 

@@ -13,9 +13,10 @@ from msgspec import Struct
 from liverflow.anatomy.structures import STRUCTURES, Structure
 from liverflow.imaging.grid import Box, Orientation
 from liverflow.imaging.volume import Volume
+from liverflow.results.exam import OutlinedSeries
 from liverflow.results.outlines import Outlines
 from liverflow.results.privacy import Gate
-from liverflow.results.record import decoded, encoded
+from liverflow.results.record import StackRecord, decoded, encoded
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.regions import LabelMap, Origin, Region, Standing, paint_box, regions_of
 from liverflow.store.history import History, damaged
@@ -46,11 +47,19 @@ class StoredRegion(Struct, frozen=True, omit_defaults=True):
 _KEPT_FIELDS = StoredRegion.__struct_fields__[4:]
 
 
+class StoredSeries(Struct, frozen=True, omit_defaults=True):
+    stack: StackRecord
+    affine: tuple[float, ...] = ()  # by rows
+    regions: tuple[StoredRegion, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
 class StoredOutlines(Struct, frozen=True, omit_defaults=True):
     regions: tuple[StoredRegion, ...] = ()
     erased: tuple[str, ...] = ()
     unsure_mm2: tuple[float, ...] | None = None
     lesions_checked: bool | None = None
+    series: tuple[StoredSeries, ...] = ()
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -74,8 +83,10 @@ def packed(outlines: Outlines, scan: Volume) -> Packed:
         tuple(sorted(outlines.erased)),
         None if outlines.unsure_mm2 is None else tuple(outlines.unsure_mm2.tolist()),
         outlines.lesions_checked,
+        tuple(_stored_series(each, gate) for each in outlines.series),
     )
     content = encoded(stored)
+    regions += [region for each in outlines.series for region in each.regions]
     return Packed(checksum(content), [*(region.packed for region in regions), content])
 
 
@@ -91,6 +102,20 @@ def stored_region(region: Region) -> StoredRegion:
     structure = region.structure.name if region.structure.name in STRUCTURES else region.structure
     kept = {name: getattr(region, name) for name in _KEPT_FIELDS}
     return StoredRegion(region.name, structure, region.checksum, region.is_persons, **kept)
+
+
+def _stored_series(series: OutlinedSeries, gate: Gate) -> StoredSeries:
+    stack = msgspec.structs.replace(series.stack, description=gate.text(series.stack.description))
+    affine = tuple(series.regions[0].labels.affine.ravel().tolist()) if series.regions else ()
+    return StoredSeries(stack, affine, tuple(map(stored_region, series.regions)), series.findings)
+
+
+def _series(history: History, stored: StoredSeries) -> OutlinedSeries:
+    if not stored.regions:
+        return OutlinedSeries(stored.stack, findings=stored.findings)
+    grid = Volume(np.broadcast_to(False, stored.stack.shape), np.reshape(stored.affine, (4, 4)))
+    regions = tuple(region_of(each, history.object(each.mask), grid) for each in stored.regions)
+    return OutlinedSeries(stored.stack, regions)
 
 
 def stored_outlines(history: History, digest: str | None) -> StoredOutlines:
@@ -109,7 +134,8 @@ def unpacked(history: History, digest: str, scan: Volume) -> Outlines:
     stored = stored_outlines(history, digest)
     regions = tuple(region_of(each, history.object(each.mask), scan) for each in stored.regions)
     unsure_mm2 = None if stored.unsure_mm2 is None else np.array(stored.unsure_mm2)
-    outlines = Outlines(regions, frozenset(stored.erased), unsure_mm2, stored.lesions_checked)
+    series = tuple(_series(history, each) for each in stored.series)
+    outlines = Outlines(regions, frozenset(stored.erased), unsure_mm2, stored.lesions_checked, series)
     if not _are_all_segments(regions):
         return outlines
     # The segments share one array of labels, of which the lobes and sections are unions.

@@ -54,6 +54,7 @@ class Row:
     modality: str | None = None
     # Not columns of their own.
     codes: list[str] = field(default_factory=list)  # of the findings
+    day: int | None = None  # from the subject's first scan, by the DICOM headers
     measures: Measures = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)  # by structure
     operation: str | None = None  # that its remnant is of
@@ -100,7 +101,7 @@ class Row:
         return replace(self, input=path.name or self.input, cause=cause)
 
     def without_result(self, status: RowStatus = "pending", cause: str | None = None) -> "Row":
-        given = {name: getattr(self, name) for name in ("subject", "visit", "listed", "asked")}
+        given = {name: getattr(self, name) for name in ("subject", "visit", "day", "listed", "asked")}
         return Row(self.input, status, cause=cause, **given)
 
     def waiting(self, cause: str | None) -> "Row":

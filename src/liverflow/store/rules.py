@@ -7,7 +7,7 @@ rule 6 in `agreement.py`, and rule 7 in `results/privacy.py`.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from liverflow.imaging.volume import Volume
@@ -153,8 +153,8 @@ def _with_model_run(history: History, run: ModelRun, scan: Volume) -> History:
                 for group, regions in run.outlines.groups.items()
                 if held.lacks(group) and not regions[0].structure.is_inside_liver
             }
-            if organs:
-                current = packed(held.with_groups(organs), scan)
+            if organs or held.series or run.outlines.series:
+                current = packed(replace(held.with_groups(organs), series=run.outlines.series), scan)
                 digest = current.digest
     change = MasksChange(
         "model",

@@ -26,11 +26,12 @@ def visits_by_subject(rows: Sequence[Row]) -> dict[str, list[Visit]]:
     rows = [row for row in rows if row.subject and row.visit]
     typed = _days([next(_date_cells(row), "") for row in rows])
     named = _days([row.visit or "" for row in rows])
+    sources = (typed, named, [row.day for row in rows])
     places = defaultdict(list)
     for place, row in enumerate(rows):
         places[row.subject or ""].append(place)
     return {
-        subject: _in_order([[Visit(rows[place], days[place]) for place in own] for days in (typed, named)])
+        subject: _in_order([[Visit(rows[place], days[place]) for place in own] for days in sources])
         for subject, own in places.items()
     }
 

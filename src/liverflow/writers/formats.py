@@ -43,6 +43,8 @@ FORMATS = {
 }
 DEFAULT_FORMATS = ("nifti", "report")
 SLICE_MASK = Format("liver.png", "png:write_mask")  # what the format nifti is for a single slice
+SERIES_FORMATS = ("nifti", "segnrrd", "scan", "labels", "stl")  # written for an exam's other series too
+ENHANCEMENT_TABLE = "enhancement.csv"
 _SLICE_FORMATS = ("nifti", "report", "stages")
 FAT_MAP = Format("fat_fraction.nii.gz", "nifti:write_fat_map")  # written whenever a result has one
 
@@ -102,9 +104,10 @@ def planned_files(formats: str | Iterable[str], structures: Iterable[str] = ()) 
 
 def is_output(name: str) -> bool:
     """Whether any run could write a file of this name, given from the result folder."""
+    name = re.sub(r"^series/[\w.]+/", "", name)
     name = re.sub(r"^(label|lesion|territory)_\d+(?=\.stl$)", "liver", name)
     outputs = (*FORMATS.values(), SLICE_MASK, FAT_MAP)
-    if any(name in output.beside for output in outputs):
+    if name == ENHANCEMENT_TABLE or any(name in output.beside for output in outputs):
         return True
     return any(fnmatchcase(name, file_name(output, row)) for output in outputs for row in STRUCTURES.values())
 

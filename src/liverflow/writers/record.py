@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from msgspec import UNSET
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from liverflow.errors import DamagedError, InputError
 from liverflow.imaging.slice_names import slice_name_at
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.maps import MeasuredMap
+from liverflow.results.exam import Series
 from liverflow.results.privacy import Gate, shown_scan
 from liverflow.results.record import (
     FORMAT_VERSION,
@@ -23,6 +25,7 @@ from liverflow.results.record import (
     OriginRecord,
     Program,
     Record,
+    SeriesRecord,
     SliceRecord,
     StackRecord,
     StructureRecord,
@@ -71,6 +74,8 @@ def describe(result: Result, *, identify: bool) -> Record:
         operations=result.operations,
         maps={name: dict(measured.figures) for name, measured in result.maps.items()},
         map_details={name: _map_details(measured, gate) for name, measured in result.maps.items()},
+        series=tuple(_series(each, scan, gate) for each in result.series),
+        enhancement=result.enhancement,
         review=result.review,
         notes=tuple(Note(each.author, each.time, each.note) for each in result.history if each.note),
         program=Program("liverflow", __version__),
@@ -84,6 +89,19 @@ def describe(result: Result, *, identify: bool) -> Record:
     if isinstance(result, SliceResult):
         return SliceRecord(**asdict(record), area_cm2=result.area_cm2, area_pixels=result.area_pixels)
     return record
+
+
+def _series(series: Series, main: Volume, gate: Gate) -> SeriesRecord:
+    offset_mm = tuple(round(mm, 1) + 0.0 for mm in series.alignment.shift_mm) if series.alignment else None
+    return SeriesRecord(
+        stack=replace(series.stack, description=gate.text(series.stack.description)),
+        status=series.status,
+        volume_ml=series.volume_ml,
+        imaged_volume_ml=series.imaged_volume_ml,
+        findings=tuple(finding.named_on(series.grid or main) for finding in series.findings),
+        folder=series.folder,
+        offset_mm=(0.0, 0.0, 0.0) if series.is_main else offset_mm,
+    )
 
 
 def _split(region: Region, result: Result) -> dict[str, Any]:

@@ -43,7 +43,19 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
         yield region_line(region, result), region
         yield from ((f"  {remark}", None) for remark in last if last[remark] is region)
     yield from _lesion_lines(result)
-    yield from ((line, None) for line in _further_figures(result))
+    yield from ((line, None) for line in (*_further_figures(result), *_series_lines(result)))
+
+
+def _series_lines(result: Result) -> Iterator[str]:
+    phases = {phase.series: phase for phase in result.enhancement}
+    for series in result.series:
+        words = [series.status, f"{series.volume_ml:.0f} mL" if series.volume_ml else None]
+        if phase := phases.get(series.stack.id):
+            percent = phase.relative_enhancement_percent.get("liver")
+            words += [phase.phase or "phase unknown", f"liver {percent:+.0f} %" if percent else None]
+        yield f"series {series.stack.id}: {', '.join(filter(None, words))}"
+        yield from (f"  {finding.message}" for finding in series.findings if not series.is_main)
+        yield from [f"  {phase.note}"] if phase and phase.note else []
 
 
 def region_line(region: Region, result: Result) -> str:

@@ -17,6 +17,9 @@ from pydicom.values import convert_value
 _PRIVATE = {
     "GEImageType": (0x0043102F, "SS"),
     "GEBValue": (0x00431039, "IS"),
+    "GEAnalogGain": (0x0019108A, "SS"),
+    "GEDigitalGain": (0x0019108B, "SS"),
+    "PhilipsScaleSlope": (0x2005100E, "FL"),
     "SiemensBValue": (0x0019100C, "IS"),
     "SiemensImageType": (0x00211175, "CS"),
     "UIHSlicesInImage": (0x00651050, "DS"),

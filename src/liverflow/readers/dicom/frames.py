@@ -188,11 +188,11 @@ def frames_of(file: File, header: Header, top: Attributes, keep_dataset: bool) -
     agent_listed = bool(header.dataset.get("ContrastBolusAgentSequence"))
     return [
         _frame(instance, index, frame, series, patient, agent_listed)
-        for index, frame in enumerate(_described_frames(header.dataset, top, layout.number_of_frames))
+        for index, frame in enumerate(described_frames(header.dataset, top, layout.number_of_frames))
     ]
 
 
-def _described_frames(dataset: Dataset, top: Attributes, count: int) -> Iterator[Attributes]:
+def described_frames(dataset: Dataset, top: Attributes, count: int) -> Iterator[Attributes]:
     own_groups = dataset.get("PerFrameFunctionalGroupsSequence")
     if own_groups is None and count == 1:
         yield top

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from liverflow.anatomy import operations
 from liverflow.writers.formats import Request
@@ -37,7 +37,9 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
     stills = three_stills(view, view.voxel_at(first_mm), STILL_PIXELS)
     stages = shown_stages(result.stages(), result.scan) if result.stages else None
     map_layers = [each.layer and each.layer.as_json() for each in map_views]
+    exam = _exam_parts(result, view)
     other_pictures = (
+        *(sheet for image in exam.get("series_images", ()) for sheet in image["sheets"]),
         *(still.picture for still in (*stills, *(each.still for each in map_views)) if still),
         *(stage.picture for stage in (stages.stages if stages else ()) if stage.picture),
         *(layer["levels"] + layer["zones"] for layer in map_layers if layer),
@@ -66,7 +68,21 @@ def render_report(result: Result, *, identify: bool = False, index_href: str | N
         maps=map_views,
         map_colours=maps.COLOURS,
         stages=stages,
+        **exam,
     )
+
+
+def _exam_parts(result: Result, view: View) -> dict[str, Any]:
+    if not result.exam:
+        return {"switchable": []}
+    from liverflow.writers.report import exam
+
+    return {
+        "switchable": exam.switchable(result),
+        "series_images": exam.report_images(result, view),
+        "phase_titles": exam.titles(result),
+        "curve": exam.plot(result),
+    }
 
 
 def _first_place_mm(result: Result, view: View, shown_cuts: list[cuts.Cut]) -> tuple[float, float, float]:

@@ -70,5 +70,10 @@ let mapLayers = [];
     showCut(firstCut);
     showMap("");
   });
+  const seriesChoice = document.getElementById("series");
+  if (seriesChoice) {
+    const images = JSON.parse(document.getElementById("series-data").textContent);
+    new SeriesSwitch(viewer, seriesChoice, (place) => images[place - 1]).start();
+  }
   document.body.dataset.ready = "true";
 })();

@@ -1,0 +1,80 @@
+"""The other series of a result's study, and how they lie to its scan."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from liverflow.imaging.volume import Mask, Volume
+from liverflow.measurements.enhancement import Enhancement
+from liverflow.readers.stack import Stack
+from liverflow.results.record import StackRecord
+from liverflow.segmentation.findings import Finding, Status
+from liverflow.segmentation.regions import Region
+
+if TYPE_CHECKING:
+    from liverflow.alignment import Alignment
+
+SERIES_FOLDER = "series"
+OTHER_SERIES = "other_series"  # the finding of a result that is not of the first choice
+
+
+@dataclass(frozen=True, eq=False)
+class OutlinedSeries:
+    """What the model found in one series. This is all that a history stores of it."""
+
+    stack: StackRecord
+    regions: tuple[Region, ...] = ()  # the liver and the spleen; none if it could not be read
+    findings: tuple[Finding, ...] = ()  # why not
+    listed: Stack | None = field(default=None, repr=False)  # saves listing the study again
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One series of an exam: its own liver, and the result's other regions, on its own grid."""
+
+    stack: StackRecord
+    regions: Mapping[str, Region] = field(default_factory=dict, repr=False)  # none if it could not be read
+    findings: tuple[Finding, ...] = ()
+    is_main: bool = False  # whether it is the result's own scan
+    alignment: Alignment | None = field(default=None, repr=False)  # from the result's scan, if it fits
+    # Eight series would not fit in memory, so only these are kept of the voxels.
+    grid: Volume | None = field(default=None, repr=False)  # the header alone: its array is all 0
+    preview: Volume | None = field(default=None, repr=False)
+    listed: Stack | None = field(default=None, repr=False)
+
+    @property
+    def status(self) -> Status | Literal["failed"]:
+        return self.regions["liver"].status if self.regions else "failed"
+
+    @property
+    def volume_ml(self) -> float | None:
+        return self.regions["liver"].volume_ml if self.regions else None
+
+    @property
+    def imaged_volume_ml(self) -> float | None:
+        return self.regions["liver"].imaged_volume_ml if self.regions else None
+
+    @property
+    def mask(self) -> Mask | None:
+        return self.regions["liver"].mask if self.regions else None
+
+    @property
+    def folder(self) -> str | None:
+        """Where its files lie, from the result's folder. None if it has none."""
+        if self.is_main:
+            return "."
+        has_files = self.status not in ("failed", "no_liver")
+        return f"{SERIES_FOLDER}/{re.sub(r'[^0-9A-Za-z.]', '_', self.stack.id or '0')}" if has_files else None
+
+    def read(self) -> Volume | None:
+        """Its voxels, from its files. None if it could not be read."""
+        return self.listed.load() if self.listed else None
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    series: tuple[Series, ...]  # in the order of their numbers, with the result's own
+    enhancement: tuple[Enhancement, ...] = ()  # of its dynamic study, in order of time
