@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from liverflow.errors import ChangedError, InputError, LiverflowError, ScanMovedError
-from liverflow.review import display, lesion_display
+from liverflow.review import display, lesion_display, series_display
 from liverflow.review.case import Case
 from liverflow.review.desk import Desk, UnknownCaseError
 from liverflow.review.history import Patch
@@ -65,6 +65,7 @@ def application(desk: Desk) -> Starlette:
     answers = (
         _open,
         _greys,
+        _series,
         _surfaces,
         _prepare,
         _preview,
@@ -116,6 +117,10 @@ def _open(desk: Desk, sent: Sent) -> dict[str, Any]:
 
 def _greys(desk: Desk, sent: Sent) -> bytes:
     return _case(desk, sent).greys
+
+
+def _series(desk: Desk, sent: Sent) -> dict[str, Any]:
+    return series_display.image(_case(desk, sent), _text(sent, "series"))
 
 
 def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:

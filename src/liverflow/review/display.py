@@ -15,7 +15,7 @@ from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Array
 from liverflow.measurements.resection import Context, Piece
 from liverflow.results.revisions import MasksChange, Revision
-from liverflow.review import lesion_display
+from liverflow.review import lesion_display, series_display
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
 from liverflow.review.strokes import TARGETS
@@ -49,7 +49,10 @@ def entry(row: Row, *, unsaved: bool) -> dict[str, Any]:
 
 
 def scene(case: Case) -> dict[str, Any]:
-    return viewer.scene(_view(case)) | {"unscaled": case.scan.source.is_picture}
+    return viewer.scene(_view(case)) | {
+        "unscaled": case.scan.source.is_picture,
+        "series": series_display.choices(case),
+    }
 
 
 def surfaces(case: Case) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ class Page {
     this.viewer = new Viewer();
     this.queue = new Queue(entries, (entry) => this.open(entry));
     this.lesions = new LesionList(this);
+    this.series = new SeriesSwitch(this.viewer, byId("series"), (place) => this.seriesImage(place));
     this.opened = null; // { entry, state, previewBack }
     this.work = new Map(); // for each entry, its last request: those on one result go one at a time
     this.waiting = 0;
@@ -117,6 +118,7 @@ class Page {
     if (!again) this.lesions.forget();
     const opened = (this.opened = { entry, state: null, previewBack: [] });
     delete document.body.dataset.ready;
+    this.showSeries([]);
     this.queue.select(entry);
     history.replaceState(null, "", `#${encodeURIComponent(entry.id?.toWellFormed() ?? "")}`);
     if (!again) [byId("note").value, entry.unsentNote] = [entry.unsentNote ?? "", null];
@@ -131,6 +133,7 @@ class Page {
       if (opened !== this.opened) return;
       this.viewer.show(scene, greys, patches, { keepView: again && String(scene.shape) === String(this.viewer.scene.shape) });
       this.viewer.surface.show([]);
+      this.showSeries(scene.series);
       this.take(opened, state);
       if (state.rebased) this.say("The saved mask has changed since these edits began. They now lie on top of it: check them before you save.");
       else if (state.canUndo && !again) this.say("The unsaved edits are back.");
@@ -139,6 +142,20 @@ class Page {
       this.askForEarlierVisit(opened);
       ask("prepare", { id: entry.id, next: this.queue.nextToJudge()?.id }).catch(() => {}); // a fault shows when it is opened
     });
+  }
+
+  showSeries(series) {
+    byId("series").replaceChildren(...series.map(({ id, title }) => new Option(title, id)));
+    byId("series").parentElement.hidden = !series.length;
+    this.series.start();
+  }
+
+  async seriesImage(place) {
+    const sent = { id: this.opened.entry.id, series: byId("series").options[place].value };
+    this.say("Aligning the series…");
+    const image = await ask("series", sent).catch((error) => this.say("", error.message));
+    if (image) this.say("");
+    return image;
   }
 
   async askForEarlierVisit(opened) {

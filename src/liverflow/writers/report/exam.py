@@ -65,7 +65,9 @@ def report_images(result: Result, view: View) -> list[dict[str, Any]]:
     return images
 
 
-def aligned_image(series: Series, voxels: Volume, view: View, box: Box, most_voxels: int) -> dict[str, Any]:
+def aligned_image(
+    series: Series, voxels: Volume, view: View, box: Box, most_voxels: int, quality: int = _QUALITY
+) -> dict[str, Any]:
     """For `series.js`: the series' `voxels` in a box of the view, so that the liver stays where it is."""
     assert series.alignment
     part = view.sliced(box)
@@ -77,7 +79,7 @@ def aligned_image(series: Series, voxels: Volume, view: View, box: Box, most_vox
         "shape": array.shape,
         "affine": part.image.affine.ravel("F").tolist(),
         "white": (shown.white - low) / (high - low),
-        "sheets": sheets_of(shown, _QUALITY),
+        "sheets": sheets_of(shown, quality),
     }
 
 

@@ -35,10 +35,10 @@ class SeriesSwitch {
   constructor(viewer, choice, imageOf) {
     Object.assign(this, { viewer, choice, imageOf });
     choice.addEventListener("input", () => this.show(choice.selectedIndex));
-    viewer.controls.reset.addEventListener("click", () => this.own && this.show(0));
+    viewer.controls.reset.addEventListener("click", () => this.own && choice.selectedIndex > 0 && this.show(0));
     addEventListener("keydown", (event) => {
       if (event.key.toLowerCase() !== "q" || event.ctrlKey || event.metaKey || event.altKey) return;
-      if (choice.length < 2 || (isTyping(event) && event.target !== choice)) return;
+      if (choice.length < 2 || (isTyping(event) && event.target !== choice) || viewer.tool?.busy) return;
       event.preventDefault();
       this.show((choice.selectedIndex + (event.shiftKey ? choice.length - 1 : 1)) % choice.length);
     });
@@ -46,9 +46,10 @@ class SeriesSwitch {
 
   // Call it when the viewer has been given a scan.
   start() {
-    this.own = { greys: this.viewer.greys, white: this.viewer.scene.white };
+    this.own = { greys: this.viewer.greys, white: this.viewer.scene?.white };
     this.images = new Map();
     this.choice.selectedIndex = 0;
+    delete this.viewer.element.dataset.series;
   }
 
   async show(place) {
