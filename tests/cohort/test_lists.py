@@ -235,3 +235,43 @@ def test_a_list_in_utf16(root, add_scan, encoding):
     add_scan("a.nii")
     (root / "list.csv").write_text("\ufeffsubject\tvisit\tscan\r\nMüller\t1\ta.nii\r\n", encoding)
     assert [(each.subject, each.fault) for each in read_list(root / "list.csv")] == [("Müller", None)]
+
+
+def test_roles_and_labels_apply_to_each_listed_mask(root, out, add_scan, batch, runner):
+    for seed, name in enumerate("ab"):
+        result = liverflow.segment(add_scan(f"{name}.nii.gz", seed))
+        labels = result.mask.astype("u1")
+        labels[:3, :3, :3] = 4
+        if name == "a":
+            i, j, k = np.argwhere(result.mask).mean(axis=0).astype(int)
+            labels[i : i + 4, j : j + 4, k : k + 2] = 2
+        nibabel.Nifti1Image(labels, result.scan.affine).to_filename(root / f"{name}_mask.nii")
+    listed = root / "list.csv"
+    listed.write_text("subject,visit,scan,mask\nA,1,a.nii.gz,a_mask.nii\nB,1,b.nii.gz,b_mask.nii\n")
+
+    def lesion_counts(**options):
+        assert {row.status for row in batch(root=listed, **options).values()} == {"ok"}
+        return [row.get("lesion_count") or "0" for row in read_rows(out)]
+
+    assert {row.status for row in batch(root=listed).values()} == {"failed"}
+    assert lesion_counts(labels=(1, 2)) == ["0", "0"]
+    roles = {2: "lesion", 4: "ignore"}
+    assert lesion_counts(roles=roles) == lesion_counts(roles=roles) == ["1", "0"] and runner.count == 0
+    mask = out / read_rows(out)[0]["folder"] / "liver.nii.gz"
+    edited = edit_mask(mask)
+    assert lesion_counts(labels=(1,)) == ["1", "0"] and mask.read_bytes() == edited
+
+
+def test_roles_without_any_mask_are_refused(root, add_scan, batch):
+    add_scan("a.nii.gz")
+    with pytest.raises(InputError, match="names no mask"):
+        batch(roles={2: "lesion"})
+
+
+def test_a_batch_gives_the_modality_and_on_ct_the_mean_hu(root, out, add_scan, batch, data):
+    add_scan("a.nii.gz")
+    shutil.copy(data / "other/ct-abdomen.nii.gz", root)
+    batch()
+    mri, ct = read_rows(out)
+    assert (mri["modality"], mri["liver_mean_hu"], ct["modality"]) == ("MR", "", "CT")
+    assert 35 < float(ct["liver_mean_hu"]) < 55

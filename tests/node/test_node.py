@@ -21,7 +21,7 @@ from liverflow.node.settings import Destination
 from liverflow.store import archive
 from liverflow.writers import load_result
 from tests.batches import edit_mask
-from tests.dicom_builder import another_instance, classic_series
+from tests.dicom_builder import another_instance, classic_series, ct_series
 
 NEVER_S = 10**6
 
@@ -297,3 +297,12 @@ def test_an_object_over_the_size_limit_is_cut_off(listen, images, monkeypatch):
     with listen(quiet_s=NEVER_S) as port:
         assert list(store(port, [another_instance(images[0], PixelData=bytes(10**6))])) == []
         send(port, images[:3])
+
+
+def test_a_ct_study_is_received_segmented_and_answered(listen, data, tmp_path, pacs):
+    scan = liverflow.read(data / "other/ct-abdomen.nii.gz")
+    images = ct_series(scan.array[:, :, ::3], scan.affine * [1, 1, 3, 1])
+    stock(listen, images)
+    with listen():
+        result = delivered(tmp_path / "node" / images[0].StudyInstanceUID / "run-1")
+    assert (result["modality"], [item.Modality for item in pacs.received]) == ("CT", ["SEG", "SR"])

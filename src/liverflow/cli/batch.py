@@ -21,6 +21,7 @@ from liverflow.cli.common import (
     print_json,
     progress_bar,
 )
+from liverflow.cli.labels import add_label_arguments, label_choices
 from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import require_extra
 
@@ -41,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_pixel_argument(parser)
     add_json_argument(parser)
     add_resection_arguments(parser)
+    add_label_arguments(parser)
     parser.add_argument(
         "--series", metavar="ID", help="the series to take from every scan; or several, as in 5,7; or all"
     )
@@ -81,6 +83,7 @@ def run(arguments: Namespace) -> int:
         identify=arguments.identify,
         structures=arguments.structures,
         **resection_choices(arguments),
+        **label_choices(arguments),
         fat_fraction=arguments.fat_fraction,
         maps=arguments.maps,
         pixel_mm=arguments.pixel_mm,

@@ -15,6 +15,7 @@ from liverflow.cohort.inputs import Input, find_inputs, with_maps
 from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
+from liverflow.cohort.stations import with_liver
 from liverflow.cohort.visits import with_visits
 from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
@@ -66,6 +67,8 @@ def run_batch(
             recipe = replace(
                 recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
             )
+        if (recipe.options.labels or recipe.options.roles) and not any(source.mask for source in inputs):
+            raise InputError(f"{root}: names no mask, and --label and --role are for the masks of a list")
         inputs = with_maps(inputs, recipe.options.maps)
         # With `--identify`, the tables call a subject by the patient's ID, and a visit by its date.
         inputs = with_visits(inputs, workspace, name_subjects=not recipe.options.identify)
@@ -91,7 +94,9 @@ def _inputs(
 ) -> list[Input]:
     if root.is_file():
         return read_list(root)
-    return read_bids(root) if is_bids(root) else find_inputs(root, workspace, runner, advance)
+    if is_bids(root):
+        return read_bids(root, partial(with_liver, workspace=workspace, runner=runner))
+    return find_inputs(root, workspace, runner, advance)
 
 
 def _check_folders(root: Path, directory: Path) -> None:

@@ -69,7 +69,8 @@ class Input:
 
     def recipe(self, common: Recipe) -> Recipe:
         """Its maps already include those of `common`, as `with_maps` has found them."""
-        return replace(common, options=replace(common.options, **{"maps": {}, **self.choices}))
+        unmasked = {} if self.mask else {"labels": None, "roles": None}
+        return replace(common, options=replace(common.options, **{"maps": {}, **unmasked, **self.choices}))
 
     def job_key(self, common: Recipe) -> str:
         """Changes when any of its files or options does."""

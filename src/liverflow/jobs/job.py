@@ -14,6 +14,7 @@ from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline.building import by_product
 from liverflow.pipeline.choices import at_least
 from liverflow.pipeline.locating import is_second_choice, stack_of
+from liverflow.pipeline.options import Options
 from liverflow.pipeline.series import Offer
 from liverflow.pipeline.stored import Network, Stored, drafted, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
@@ -159,7 +160,7 @@ def _update_from(
     if stored.is_held:
         options = replace(at_least(options, stored.options), identify=options.identify)
     asked = stored.with_options(options)
-    has_new_mask = job.mask is not None and content_of(job.mask) != _listed_mask(stored)
+    has_new_mask = job.mask is not None and _is_new(job.mask, options, stored)
     is_exam, may_replace = (
         names_several(options.series),
         offer.may_replace and not (stored.is_held or job.mask),
@@ -175,8 +176,9 @@ def _update_from(
         return Unchanged(voxels, is_current)
 
     if job.mask and has_new_mask:
-        result = run_supplied(named, job.mask, options, study=study, segmenter=segmenter(), threads=threads)
-        asked = asked.with_result(result, source="listed", files=(content_of(job.mask),))
+        lenient = replace(options, labels_may_be_absent=True)
+        result = run_supplied(named, job.mask, lenient, study=study, segmenter=segmenter(), threads=threads)
+        asked = asked.with_result(result, source="listed", files=_digests(job.mask, options))
     if needs_model:
         if made is None or options != job.recipe.options:
             made = segmenter().run(Offer(named, offer.stacks, may_replace), options, study=study)
@@ -201,10 +203,24 @@ def _loaded(job: Job, own: Contents, scan: Volume, network: Network) -> Stored:
     return load(job.folder, scan, contents=looks.get(best, own), network=network)
 
 
-def _listed_mask(stored: Stored) -> str | None:
-    """The digest of the file that the list named when it last gave a mask."""
-    listed = (change.files[0] for change in stored.history.changes(MasksChange) if change.source == "listed")
-    return next(listed, None)
+def _digests(mask: Path, options: Options) -> tuple[str, ...]:
+    """Of a listed mask's file; and of that file as the user's labels and roles read it, if there are any."""
+    content = content_of(mask)
+    if not options.labels and not options.roles:
+        return (content,)
+    return content, digest([content, sorted(options.labels or ()), sorted((options.roles or {}).items())])
+
+
+def _is_new(mask: Path, options: Options, stored: Stored) -> bool:
+    """Whether the list names another file than before; or other labels or roles, until it is corrected."""
+    by_people = [
+        each for each in stored.history.changes(MasksChange) if each.source not in ("model", "derived")
+    ]
+    listed = next((change for change in by_people if change.source == "listed"), None)
+    digests = _digests(mask, options)
+    if listed is None or listed.files[0] != digests[0]:
+        return True
+    return listed is by_people[0] and len(digests) > 1 and listed.files != digests
 
 
 def _needs_model(stored: Stored, asked: Stored, recipe: Recipe) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from liverflow.anatomy.operations import check_resection
-from liverflow.anatomy.structures import check_groups
+from liverflow.anatomy.structures import STRUCTURES, check_groups
 from liverflow.errors import InputError
 from liverflow.measurements.standard import check_body_size
 from liverflow.readers.exam import series_text
@@ -47,6 +47,7 @@ class Options:
     labels: tuple[int, ...] | None = None
     roles: Mapping[int, str] | None = None
     reviewed_by: str | None = None
+    labels_may_be_absent: bool = field(default=False, repr=False)  # in a batch, some patients have no lesion
 
     @classmethod
     def of(cls, choices: Mapping[str, Any]) -> "Options":
@@ -66,6 +67,12 @@ class Options:
             raise InputError("each map needs a name of plain text, as in --map pdff=FILE")
         if self.pixel_mm is not None and not 0.01 <= self.pixel_mm <= 20:
             raise InputError(f"--pixel-mm is {self.pixel_mm:g}, but must be from 0.01 to 20")
+        roles = {str(role).strip().lower() for role in (self.roles or {}).values()}
+        if unknown := roles - {*STRUCTURES, "ignore"}:
+            raise InputError(
+                f"unknown role {min(unknown)!r}: choose liver, lesion, territory, remnant, "
+                "spleen, ignore or segment_N"
+            )
         if self.reviewed_by is not None and not self.reviewed_by.strip():
             raise InputError("--reviewed-by needs the reviewer's name")
         if isinstance(self.fat_fraction, Mapping) and sorted(self.fat_fraction) not in (

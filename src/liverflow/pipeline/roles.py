@@ -69,15 +69,10 @@ def listed(parts: Iterable[Drawn], *, named: bool = False) -> str:
 
 def _given(drawn: Sequence[Drawn], options: Options, name: str) -> dict[int, str]:
     given = {int(label): str(role).strip().lower() for label, role in (options.roles or {}).items()}
-    if unknown := set(given.values()) - {*STRUCTURES, "ignore"}:
-        raise InputError(
-            f"unknown role {min(unknown)!r}: choose liver, lesion, territory, remnant, "
-            "spleen, ignore or segment_N"
-        )
     if not drawn:
         raise InputError(f"{name}: the mask is empty")
     missing = {*given, *(options.labels or ())} - {part.label for part in drawn}
-    if missing:
+    if missing and not options.labels_may_be_absent:
         raise InputError(f"{name}: no voxel has the label {min(missing)}")
     return given
 

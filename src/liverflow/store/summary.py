@@ -103,7 +103,11 @@ def _wide_cells(row: Row) -> Iterator[tuple[str, float | str | None]]:
     for structure, measures in row.measures.items():
         for measure, value in measures.items():
             of_a_part = structure != "liver" and measure in ("volume_ml", "share_percent")
-            if of_a_part or measure.endswith(("_median", "_coverage_percent")) or measure == "area_cm2":
+            if (
+                of_a_part
+                or measure.endswith(("_median", "_coverage_percent"))
+                or measure in ("area_cm2", "mean_hu")
+            ):
                 yield f"{structure}_{measure}", value
 
 
