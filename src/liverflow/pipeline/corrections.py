@@ -17,7 +17,7 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import checked_liver, covered
 from liverflow.readers.exam import names_several
 from liverflow.results.outlines import Outlines, grouped
-from liverflow.segmentation.lesions import SuppliedLesion, redrawn, supplied_lesions
+from liverflow.segmentation.lesions import SuppliedLesion, continued, redrawn, supplied_lesions
 from liverflow.segmentation.marks import UNCORRECTED
 from liverflow.segmentation.regions import LabelMap, Origin, Region, by_group, paint
 from liverflow.store.manifest import Reading
@@ -95,6 +95,10 @@ class Corrector:
         outlines = new.with_groups(
             {group: [self._still_doubted(r) for r in new.groups[group]] for group in given}
         )
+        if "lesion" in given:
+            outlines = outlines.with_groups({"lesion": continued(self.now("lesion"), new.groups["lesion"])})
+        elif "lesion" in staying or "lesion" not in self.current.groups:
+            outlines = replace(outlines, lesions_checked=self.current.lesions_checked)
         outlines = replace(outlines.with_groups(staying | dict.fromkeys(erased, ())), erased=erased)
         if names_several(self.options.series):
             outlines = replace(outlines, series=self.current.series)

@@ -61,7 +61,7 @@ def _judged(lesion: Region, result: Result) -> Region:
     if result.status == "doubtful":
         return replace(lesion, status="doubtful", is_rejected=result.liver.is_rejected)
     if lesion.status == "ok" and _is_cut(lesion):
-        return replace(lesion, status="partial", findings=(_CUT,))
+        return replace(lesion, status="partial", findings=(_CUT, *lesion.findings))
     return _with_share(lesion, result)
 
 

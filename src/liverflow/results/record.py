@@ -97,6 +97,7 @@ class LesionRecord(Struct, frozen=True, kw_only=True):
     maps: Annotated[dict[str, float | None], Meta(description="The median of each map.")] = {}
     tracking_uid: str | None
     follows: tuple[str, ...] | None = None
+    findings: tuple[Finding, ...] = ()
     origin: OriginRecord
 
 

@@ -40,7 +40,7 @@ def derivative_files(
     }
     yield DESCRIPTION_NAME, _json(description | ({"DatasetLinks": {"raw": raw_link}} if raw_link else {}))
     yield "README", _README.encode()
-    yield ".bidsignore", b"/*.csv\n/*.html\n/*-%s\n!/sub-*\n*-edited-*\n" % (b"[0-9a-f]" * 12)
+    yield ".bidsignore", b"/*.csv\n/*.html\n/lesion-pairs\n/*-%s\n!/sub-*\n*-edited-*\n" % (b"[0-9a-f]" * 12)
     for row in rows:
         if row.folder and row.status not in ("pending", "failed") and row.verdict != "rejected":
             yield from _masks(directory / row.folder, row, bool(raw_link))

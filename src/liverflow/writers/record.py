@@ -129,6 +129,7 @@ def _lesion(lesion: Region, result: Result, gate: Gate) -> LesionRecord:
         maps={name: measured.figures[lesion.name].median for name, measured in result.maps.items()},
         tracking_uid=lesion.tracking_uid,
         follows=lesion.follows,
+        findings=lesion.findings,
         origin=_origin(lesion.origin, gate),
     )
 

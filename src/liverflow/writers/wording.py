@@ -71,9 +71,11 @@ def region_line(region: Region, result: Result) -> str:
     functional, lesion = f"{region.functional_volume_ml:.0f} mL", f"{region.lesion_volume_ml:.1f} mL"
     if region.is_of_operation:
         return (
-            f"{title}, less lesions: {functional}{_share(region)}; {_volume(region)} with {lesion} of lesion"
+            f"{title}, less lesions: {functional}{_share(region)}; with {lesion} of lesion, {_volume(region)}"
         )
-    return f"{title}, with lesions: {_volume(region)}{_share(region)}; {functional} less {lesion} of lesion"
+    return (
+        f"{title}, with lesions: {_volume(region)}{_share(region)}; without {lesion} of lesion, {functional}"
+    )
 
 
 def _share(region: Region) -> str:
