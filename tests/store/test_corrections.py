@@ -12,7 +12,7 @@ from PIL import Image
 import liverflow
 from benchmarks.pictures import largest_slice
 from benchmarks.unattended import read_rows
-from liverflow.anatomy.structures import STRUCTURES
+from liverflow.anatomy.structures import STRUCTURES, group_word
 from liverflow.cli import main
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.pipeline import Options
@@ -189,12 +189,13 @@ def test_measuring_a_liver_leaves_the_users_other_structures(out, tmp_path, add_
     liver = layers_of(folder, scan)["liver"]
     lesion = liver & (np.indices(liver.shape)[2] == liver.sum(axis=(0, 1)).argmax())
     drawn = {"spleen": spleen_beside(liver), "lesion": lesion}
+    files = {group: folder.path / f"{group_word(group)}.nii.gz" for group in drawn}
     if by_hand:
         for group, labels in drawn.items():
-            nibabel.Nifti1Image(labels, scan.affine).to_filename(folder.path / f"{group}.nii.gz")
+            nibabel.Nifti1Image(labels, scan.affine).to_filename(files[group])
     else:
         correct(folder, drawn, scan)
-    before = {group: (folder.path / f"{group}.nii.gz").read_bytes() for group in drawn}
+    before = {group: files[group].read_bytes() for group in drawn}
     edit_mask(folder.path / "liver.nii.gz", tmp_path / "corrected.nii.gz")
     measure_to_folder(
         path, tmp_path / "corrected.nii.gz", folder.path, replace(NIFTI, structures=("spleen",))
@@ -202,8 +203,8 @@ def test_measuring_a_liver_leaves_the_users_other_structures(out, tmp_path, add_
     (row,) = batch().values()
     assert row.imaged_volume_ml == volume_of(tmp_path / "corrected.nii.gz")
     for group, content in before.items():
-        assert (folder.path / f"{group}.nii.gz").read_bytes() == content
-        assert row.measures[group]["imaged_volume_ml"] == volume_of(folder.path / f"{group}.nii.gz")
+        assert files[group].read_bytes() == content
+        assert row.measures[group]["imaged_volume_ml"] == volume_of(files[group])
 
 
 def test_a_label_that_is_given_another_role_does_not_stay(out, tmp_path, add_scan):
