@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from scipy import ndimage
@@ -50,14 +50,20 @@ def _of_known(average: Callable[[Array], Array], array: Array) -> Array:
 
 
 def _means(array: Array, factors: Array) -> Array:
-    for axis in np.argsort(np.abs(array.strides))[::-1]:  # whole planes first, as they are quickest to add
-        planes, factor = np.moveaxis(array, axis, 0), factors[axis]
-        end = len(planes) // factor * factor
-        total = planes[:end:factor].astype(np.float32)
-        for start in range(1, factor):
-            total += planes[start:end:factor]
-        array = np.moveaxis(total, 0, axis)
-    return np.asarray(array / np.float32(factors.prod()))
+    """A plane at a time, which stays in the cache, and needs no second copy of a large scan."""
+    order = np.argsort(np.abs(array.strides))[::-1]
+    stored, (deep, down, across) = array.transpose(order), factors[order]
+    means = np.empty(stored.shape // factors[order], np.float32)
+    _, height, width = means.shape * factors[order]
+    for place, plane in enumerate(means):
+        slab = stored[place * deep : (place + 1) * deep, :height, :width].sum(axis=0, dtype=np.float32)
+        rows = reduce(np.add, (slab[start::down] for start in range(down)))
+        np.divide(
+            reduce(np.add, (rows[:, start::across] for start in range(across))),
+            float(factors.prod()),
+            out=plane,
+        )
+    return means.transpose(np.argsort(order))
 
 
 class Field:

@@ -91,13 +91,16 @@ class Aligner:
         self._unfitted = Warp(centre_mm, centre_mm[:, None] + nodes * _BUMPS_APART_MM, weights_mm)
         self._coarse, self._fine = Level.of(coarse, self._unfitted), Level.of(fine, self._unfitted)
 
-    def align(self, image: Volume, liver: Mask | None = None, *, between_visits: bool = False) -> Alignment:
-        """`liver` is the image's own, without which it is aligned less closely. NaN stands for no value.
+    def align(
+        self, image: Volume, liver: Mask | Volume | None = None, *, between_visits: bool = False
+    ) -> Alignment:
+        """`liver` is the image's own, on its grid or any other. Without it, the fit is less close.
 
         Within an exam the liver must lie within reach of breathing. Between visits it may lie anywhere, and
         may have grown or been cut.
         """
-        other = _Liver(image, liver, 2 * _MARGIN_MM) if liver is not None and liver.any() else None
+        liver = image.with_array(liver) if isinstance(liver, np.ndarray) else liver
+        other = _Liver(liver, liver.array, 2 * _MARGIN_MM) if liver and liver.array.any() else None
         if not other:
             return self._fitted(image, None, self._searched(image, np.zeros(3)), between_visits)
         apart_mm = other.centre_mm - self._liver.centre_mm

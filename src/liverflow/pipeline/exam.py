@@ -5,29 +5,28 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from liverflow.alignment import Aligner, Alignment, Warp
-from liverflow.alignment.fields import block_means
+from liverflow.alignment import Aligner, Warp
 from liverflow.checks.agreement import disagreements
 from liverflow.errors import InputError
-from liverflow.imaging.volume import Array, Volume
+from liverflow.imaging.volume import Volume
 from liverflow.measurements.enhancement import Enhancement, enhancement
 from liverflow.measurements.sampling import inner_points_mm, medians_at
 from liverflow.pipeline.carrying import carried_parts, with_corrections
 from liverflow.readers import Stack, Study, list_stacks
 from liverflow.readers.phases import Timed, dynamic_study, phases_of
-from liverflow.readers.timing import Timing, timing_of
-from liverflow.results.exam import Exam, OutlinedSeries, Series
+from liverflow.readers.timing import timing_of
+from liverflow.results.exam import Exam, OutlinedSeries, Reduced, Series
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
+from liverflow.system.threads import in_parallel
 
 _TRUSTED = ("ok", "partial")
-_PREVIEW_MM = 2.0
+_MOST_THREADS = 4
 _SPLEEN_ENHANCES = 1.3  # at least, from before contrast to the next phase; between later ones it fades
 _NOT_ALIGNED = Finding(
     "series_not_aligned", "Its liver could not be matched with the result's, so no region was carried to it."
@@ -37,9 +36,8 @@ _GONE = Finding("series_unreadable", "Its images are no longer with the scan, or
 
 def cross_checked(result: Result, series: Sequence[OutlinedSeries]) -> tuple[Result, list[OutlinedSeries]]:
     """With doubts on every series whose volume is far from another's. A person's liver is not doubted."""
-    livers = {each.stack.id or "": each.regions[0] for each in series if each.regions}
-    own_id = result.scan.source.stack_id or ""
-    livers.pop(own_id, None)
+    own_id = series[0].stack.id or ""
+    livers = {each.stack.id or "": each.regions[0] for each in series[1:] if each.regions}
     if not result.supplied:
         livers[own_id] = result.liver
     doubts = disagreements({name: liver.volume_ml for name, liver in livers.items() if liver.volume_ml})
@@ -59,9 +57,10 @@ def with_exam(
     result: Result, outlined: Sequence[OutlinedSeries], study: Path | Study | None, threads: int
 ) -> Result:
     """For a result that is otherwise complete."""
-    outlined = _listed(outlined, study)
-    examiner = _Examiner(result, outlined)
-    series = [examiner.series(each) for each in outlined]
+    own, *others = _listed(outlined, study)
+    own, others = replace(own, reduced=Reduced.of(result.scan)), list(map(_with_images, others))
+    examiner = _Examiner(result, own, others)
+    series = [examiner.own_series(), *in_parallel(examiner.other_series, others, min(threads, _MOST_THREADS))]
     series.sort(key=lambda each: [int(part) for part in (each.stack.id or "").split(".") if part.isdecimal()])
     return replace(result, exam=Exam(tuple(series), examiner.enhancement()))
 
@@ -78,49 +77,66 @@ def _listed(outlined: Sequence[OutlinedSeries], study: Path | Study | None) -> l
     return [replace(each, listed=by_name.get(name)) for each, name in zip(outlined, names, strict=True)]
 
 
+def _with_images(series: OutlinedSeries) -> OutlinedSeries:
+    """Unless they are gone, or no longer lie where its masks do."""
+    if series.listed and series.regions and not series.reduced:
+        with suppress(InputError):
+            if np.allclose((scan := series.listed.load()).affine, series.regions[0].labels.affine):
+                return replace(series, reduced=Reduced.of(scan))
+    return series
+
+
 class _Examiner:
-    """Reads one series at a time, and keeps what the dynamic study needs of it."""
+    """Keeps what the dynamic study needs of each series that it is given."""
 
-    def __init__(self, result: Result, outlined: Sequence[OutlinedSeries]) -> None:
-        self._result = result
-        self._own = next(each for each in outlined if each.stack.id == result.scan.source.stack_id)
-        stacks = [each.listed for each in outlined if each.listed and each.regions]
-        self._dynamic = {each.stack for each in dynamic_study([Timed(stack, Timing()) for stack in stacks])}
-        self._signals: dict[Timed, Mapping[str, float] | None] = {}
+    def __init__(self, result: Result, own: OutlinedSeries, others: Sequence[OutlinedSeries]) -> None:
+        self._result, self._own = result, own
+        listed = [(each.listed, each.reduced) for each in (own, *others)]
+        timed = [Timed(stack, timing_of(stack, images.grid)) for stack, images in listed if stack and images]
+        self._study = dynamic_study(timed) if result.status in _TRUSTED else []
+        self._signals: dict[Stack | None, Mapping[str, float]] = {}
+        in_liver = [
+            each for each in result.measured if each.name == "liver" or each.structure.is_inside_liver
+        ]
+        trusted = [each for each in in_liver if each.status in _TRUSTED]
+        self._points_mm = inner_points_mm(result.scan, trusted) if self._study else {}
+        # A model errs alike on all series, so its own outline matches theirs better than a person's does.
+        liver = own.regions[0] if own.regions[0].status in _TRUSTED else result.liver
+        self._aligner = Aligner(result.scan, liver.mask) if liver.voxel_count else None
 
-    def series(self, outlined: OutlinedSeries) -> Series:
-        result = self._result
-        if outlined is self._own:
-            self._take_signals(outlined, result.scan, Warp.shift())
-            regions = self._judged(list(result.regions.values()))
-            return Series(outlined.stack, regions, result.findings, is_main=True, listed=outlined.listed)
-        if not outlined.regions:
-            return Series(outlined.stack, findings=outlined.findings)
-        if not (scan := _read(outlined)):
-            return Series(outlined.stack, findings=(_GONE,))
-        liver, *organs = outlined.regions
-        alignment = self._alignment(scan, liver)
-        self._take_signals(outlined, scan, alignment.warp if alignment else None)
-        own = [liver, *(organ for organ in organs if organ.name in result.regions)]
+    def own_series(self) -> Series:
+        result, own = self._result, self._own
+        spleens = [result.regions["spleen"]] if "spleen" in result.regions else own.regions[1:]
+        self._take_signals(own, Warp.shift(), spleens)
+        regions = self._judged(list(result.regions.values()))
+        return Series(own.stack, regions, result.findings, is_main=True, listed=own.listed)
+
+    def other_series(self, outlined: OutlinedSeries) -> Series:
+        if not outlined.reduced:
+            return Series(outlined.stack, findings=outlined.findings or (_GONE,))
+        (liver, *organs), grid = outlined.regions, outlined.reduced.grid
+        found = self._aligner and self._aligner.align(outlined.reduced.image, grid.with_array(liver.mask))
+        alignment = found if found and found.fits else None
+        parts: list[Region] = []
+        if alignment:
+            self._take_signals(outlined, alignment.warp, organs)
         if alignment and liver.voxel_count:
-            own[0] = liver = self._corrected(liver, alignment.warp, scan)
-            parts = [region for region in result.found if region.structure.is_inside_liver]
-            own += carried_parts(parts, liver, alignment.warp, scan)
-        preview = block_means(scan, _PREVIEW_MM)
+            liver = self._corrected(liver, alignment.warp, grid)
+            parts = [region for region in self._result.found if region.structure.is_inside_liver]
+            parts = list(carried_parts(parts, liver, alignment.warp, grid))
         return Series(
             outlined.stack,
-            self._judged(own),
+            self._judged([liver, *(each for each in organs if each.name in self._result.regions), *parts]),
             liver.findings + ((_NOT_ALIGNED,) if liver.voxel_count and not alignment else ()),
             alignment=alignment,
-            grid=scan.with_array(np.broadcast_to(scan.array.dtype.type(0), scan.shape)),
-            preview=replace(scan, array=preview.array.astype(scan.array.dtype), affine=preview.affine),
+            reduced=outlined.reduced,
             listed=outlined.listed,
         )
 
     def enhancement(self) -> tuple[Enhancement, ...]:
-        if not (study := dynamic_study(list(self._signals))):
+        if not (study := self._study):
             return ()
-        signals = [self._signals[each] for each in study]
+        signals = [self._signals.get(each.stack) for each in study]
         first, second, *_ = [*((signal or {}).get("spleen") for signal in signals), None]
         has_risen = bool(first and second and second > _SPLEEN_ENHANCES * first)
         is_alike = len({each.timing.scale for each in study[:2]}) == 1
@@ -133,48 +149,17 @@ class _Examiner:
             regions = [replace(region, status="doubtful", is_rejected=True) for region in regions]
         return {region.name: region for region in regions}
 
-    def _alignment(self, scan: Volume, liver: Region) -> Alignment | None:
-        if not self._result.liver.voxel_count:
-            return None
-        alignment = self._aligner.align(scan, liver.mask)
-        return alignment if alignment.fits else None
-
-    @cached_property
-    def _aligner(self) -> Aligner:
-        """A model errs alike on all series, so its own outline matches theirs better than a person's."""
-        automatic = self._own.regions[0]
-        return Aligner(
-            self._result.scan, automatic.mask if automatic.status in _TRUSTED else self._result.mask
-        )
-
     def _corrected(self, liver: Region, warp: Warp, scan: Volume) -> Region:
         automatic, current = self._own.regions[0], self._result.liver
         if not self._result.supplied or automatic.checksum == current.checksum:
             return liver
         return with_corrections(liver, automatic, current, warp, scan)
 
-    def _take_signals(self, outlined: OutlinedSeries, scan: Volume, warp: Warp | None) -> None:
+    def _take_signals(self, outlined: OutlinedSeries, warp: Warp, spleens: Sequence[Region]) -> None:
         """The liver's regions are the same in every phase. The spleen moves apart, so each has its own."""
-        if outlined.listed not in self._dynamic or self._result.status not in _TRUSTED:
-            return
-        signals = None
-        if warp:
-            spleens = [each for each in outlined.regions[1:] if each.status in _TRUSTED]
-            if outlined is self._own and (spleen := self._result.regions.get("spleen")):
-                spleens = [spleen] if spleen.status in _TRUSTED else []
+        if outlined.reduced and any(each.stack is outlined.listed for each in self._study):
             points_mm = {name: warp.forward(each) for name, each in self._points_mm.items()}
-            signals = medians_at(scan, points_mm | inner_points_mm(scan, spleens))
-        self._signals[Timed(outlined.listed, timing_of(outlined.listed, scan))] = signals
-
-    @cached_property
-    def _points_mm(self) -> dict[str, Array]:
-        regions = [each for each in self._result.measured if each.status in _TRUSTED]
-        in_liver = [each for each in regions if each.name == "liver" or each.structure.is_inside_liver]
-        return inner_points_mm(self._result.scan, in_liver)
-
-
-def _read(outlined: OutlinedSeries) -> Volume | None:
-    with suppress(InputError):
-        scan = outlined.listed.load() if outlined.listed else None
-        return scan if scan and np.allclose(scan.affine, outlined.regions[0].labels.affine) else None
-    return None
+            points_mm |= inner_points_mm(
+                outlined.reduced.grid, [each for each in spleens if each.status in _TRUSTED]
+            )
+            self._signals[outlined.listed] = medians_at(outlined.reduced.image, points_mm)

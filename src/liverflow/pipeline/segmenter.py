@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
@@ -88,12 +89,14 @@ class Segmenter:
             options.structures
         )
         structures = (*options.structures, *for_exam)
+        if is_exam:  # now, as two threads must not import at once
+            import_module("liverflow.pipeline.exam")
         with working_ahead(offer.scan, options) if self.model.method == "network" else nullcontext():
             first = self.outline(offer.scan, structures, pixel_mm=options.pixel_mm)
         outline = partial(self._outline, structures=structures, pixel_mm=None)
         if not is_exam:
             return complete(best_outlined(first, offer, options, outline), options, study, self._threads)
-        best, series = outlined_exam(first, offer, options, outline)
+        best, series = outlined_exam(first, offer, options, outline, self._threads)
         best = replace(
             best, regions={name: each for name, each in best.regions.items() if name not in for_exam}
         )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from liverflow.pipeline.options import Options
 from liverflow.readers import Stack, list_stacks, read
 from liverflow.readers.exam import ALL, names_several, series_asked, usable_with
 from liverflow.readers.stack import Progress
-from liverflow.results.exam import OTHER_SERIES, OutlinedSeries
+from liverflow.results.exam import OTHER_SERIES, OutlinedSeries, Reduced
 from liverflow.results.privacy import Gate
 from liverflow.results.record import StackRecord
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding, Status
+from liverflow.system.threads import meanwhile
 
 Outliner = Callable[[Volume], Result]
 _MOST_TRIED = 7  # in search of a better result, unless the user has asked for more
@@ -75,22 +77,41 @@ def best_outlined(first: Result, offer: Offer, options: Options, outline: Outlin
 
 
 def outlined_exam(
-    first: Result, offer: Offer, options: Options, outline: Outliner
+    first: Result, offer: Offer, options: Options, outline: Outliner, threads: int
 ) -> tuple[Result, tuple[OutlinedSeries, ...]]:
     """The series that is the result, and what the model finds in every one."""
-    best, found = first, [_outlined(_stack_of(first.scan, offer.stacks), first, options)]
-    for stack in offer.others:
+    best, found = first, [_outlined(_stack_of(first.scan, offer.stacks), first, options, None)]
+    for stack, reading in _read_ahead(offer.others, threads):
         try:
-            other = outline(stack.load())
+            scan, reduced = reading()
+            other = outline(scan)
         except InputError:
             reason = Gate.of(first.scan.source).cause(stack.refusal or "its pixels are damaged")
             finding = Finding("series_unreadable", f"It cannot be read: {reason}.")
             found.append(OutlinedSeries(_record(stack), findings=(finding,)))
             continue
-        if offer.may_replace and best is first and _is_better(other, first, options):
-            best = _in_place_of(first, other, options)
-        found.append(_outlined(stack, other, options))
+        takes_over = offer.may_replace and best is first and _is_better(other, first, options)
+        best = _in_place_of(first, other, options) if takes_over else best
+        found.insert(0 if takes_over else len(found), _outlined(stack, other, options, reduced))
+        del scan, other  # before the next but one is read
     return best, tuple(found)
+
+
+def _read_ahead(
+    stacks: Sequence[Stack], threads: int
+) -> Iterator[tuple[Stack, Callable[[], tuple[Volume, Reduced]]]]:
+    """While one series is segmented, the next is read. No two are read at once."""
+
+    def reading(stack: Stack) -> Callable[[], tuple[Volume, Reduced]]:
+        return meanwhile(lambda: (scan := stack.load(), Reduced.of(scan)), threads)
+
+    ahead = reading(stacks[0]) if stacks else None
+    for stack, following in zip_longest(stacks, stacks[1:]):
+        assert ahead
+        with suppress(InputError):  # the caller gets it again
+            ahead()
+        current, ahead = ahead, following and reading(following)
+        yield stack, current
 
 
 def _stack_of(scan: Volume, stacks: Sequence[Stack]) -> Stack:
@@ -118,10 +139,10 @@ def _in_place_of(first: Result, other: Result, options: Options) -> Result:
     return other.with_findings(Finding(OTHER_SERIES, message))
 
 
-def _outlined(stack: Stack, result: Result, options: Options) -> OutlinedSeries:
+def _outlined(stack: Stack, result: Result, options: Options, reduced: Reduced | None) -> OutlinedSeries:
     regions = with_header_doubts(result, options).regions.values()
     organs = [region for region in regions if not region.structure.is_inside_liver]
-    return OutlinedSeries(_record(stack), tuple(organs), listed=stack)
+    return OutlinedSeries(_record(stack), tuple(organs), listed=stack, reduced=reduced)
 
 
 def _record(stack: Stack) -> StackRecord:

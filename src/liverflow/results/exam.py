@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 from liverflow.imaging.volume import Mask, Volume
 from liverflow.measurements.enhancement import Enhancement
@@ -18,17 +20,40 @@ if TYPE_CHECKING:
     from liverflow.alignment import Alignment
 
 SERIES_FOLDER = "series"
+_REDUCED_MM = 2.0
 OTHER_SERIES = "other_series"  # the finding of a result that is not of the first choice
 
 
 @dataclass(frozen=True, eq=False)
+class Reduced:
+    """What is kept of a series' images. All of an exam would not fit in memory."""
+
+    grid: Volume  # the header alone: its array is all 0
+    image: Volume  # on voxels of about 2 mm, or its own where those are larger
+
+    @classmethod
+    def of(cls, scan: Volume) -> Reduced:
+        from liverflow.alignment.fields import block_means
+
+        scan, dtype = replace(scan, source=replace(scan.source, missing=None)), scan.array.dtype
+        means = block_means(scan, _REDUCED_MM)
+        array = means.array
+        if dtype.kind != "f":
+            array = np.rint(array, out=np.empty_like(array, dtype), casting="unsafe")
+        grid = scan.with_array(np.broadcast_to(dtype.type(0), scan.shape))
+        return cls(grid, replace(scan, array=array, affine=means.affine))
+
+
+@dataclass(frozen=True, eq=False)
 class OutlinedSeries:
-    """What the model found in one series. This is all that a history stores of it."""
+    """What the model found in one series. The result's own comes first among them."""
 
     stack: StackRecord
     regions: tuple[Region, ...] = ()  # the liver and the spleen; none if it could not be read
     findings: tuple[Finding, ...] = ()  # why not
-    listed: Stack | None = field(default=None, repr=False)  # saves listing the study again
+    # A history does not store these. They save a run reading the study again.
+    listed: Stack | None = field(default=None, repr=False)
+    reduced: Reduced | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +65,7 @@ class Series:
     findings: tuple[Finding, ...] = ()
     is_main: bool = False  # whether it is the result's own scan
     alignment: Alignment | None = field(default=None, repr=False)  # from the result's scan, if it fits
-    # Eight series would not fit in memory, so only these are kept of the voxels.
-    grid: Volume | None = field(default=None, repr=False)  # the header alone: its array is all 0
-    preview: Volume | None = field(default=None, repr=False)
+    reduced: Reduced | None = field(default=None, repr=False)  # None for the result's own too
     listed: Stack | None = field(default=None, repr=False)
 
     @property

@@ -22,9 +22,9 @@ _COLUMNS = (
 def exam_files(exam: Exam, formats: Sequence[str], *, identify: bool) -> Iterator[tuple[str, bytes]]:
     formats = [name for name in formats if name in SERIES_FORMATS] or ["nifti"]
     for series in exam.series:
-        if series.grid and series.folder:
+        if series.reduced and series.folder:
             with suppress(InputError):  # its files have gone since it was measured
-                scan = (series.read() if "scan" in formats else None) or series.grid
+                scan = (series.read() if "scan" in formats else None) or series.reduced.grid
                 files = render_files(withheld(Result(scan, series.regions), identify), formats)
                 yield from ((f"{series.folder}/{name}", content) for name, content in files.items())
     if exam.enhancement:

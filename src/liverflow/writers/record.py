@@ -98,7 +98,9 @@ def _series(series: Series, main: Volume, gate: Gate) -> SeriesRecord:
         status=series.status,
         volume_ml=series.volume_ml,
         imaged_volume_ml=series.imaged_volume_ml,
-        findings=tuple(finding.named_on(series.grid or main) for finding in series.findings),
+        findings=tuple(
+            finding.named_on(series.reduced.grid if series.reduced else main) for finding in series.findings
+        ),
         folder=series.folder,
         offset_mm=(0.0, 0.0, 0.0) if series.is_main else offset_mm,
     )

@@ -54,13 +54,13 @@ def report_images(result: Result, view: View) -> list[dict[str, Any]]:
         slice(max(s.start - by, 0), s.stop + by) for s, by in zip(view.organs_box, margins, strict=True)
     )
     for series in others:
-        assert series.preview
+        assert series.reduced
         room = MOST_CHARACTERS // len(others)
         most_voxels = _VOXELS_A_CHARACTER * room
-        image = aligned_image(series, series.preview, view, around, most_voxels)
+        image = aligned_image(series, series.reduced.image, view, around, most_voxels)
         while (size := sum(map(len, image["sheets"]))) > room and most_voxels > room / 10:
             most_voxels = int(0.9 * math.prod(image["shape"]) * room / size)
-            image = aligned_image(series, series.preview, view, around, most_voxels)
+            image = aligned_image(series, series.reduced.image, view, around, most_voxels)
         images.append(image)
     return images
 
