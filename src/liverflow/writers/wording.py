@@ -48,7 +48,7 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
 
 def _series_lines(result: Result) -> Iterator[str]:
     phases = {phase.series: phase for phase in result.enhancement}
-    for series in result.series:
+    for series in (each for each in result.series if each.stack.id):
         words = [series.status, f"{series.volume_ml:.0f} mL" if series.volume_ml else None]
         if phase := phases.get(series.stack.id):
             percent = phase.relative_enhancement_percent.get("liver")
