@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 
@@ -105,13 +104,15 @@ def _read_ahead(
     def reading(stack: Stack) -> Callable[[], tuple[Volume, Reduced]]:
         return meanwhile(lambda: (scan := stack.load(), Reduced.of(scan)), threads)
 
-    ahead = reading(stacks[0]) if stacks else None
-    for stack, following in zip_longest(stacks, stacks[1:]):
-        assert ahead
+    readings = map(reading, stacks)
+    current = next(readings, None)
+    for stack in stacks:
+        assert current
         with suppress(InputError):  # the caller gets it again
-            ahead()
-        current, ahead = ahead, following and reading(following)
+            current()
+        following = next(readings, None)
         yield stack, current
+        current = following
 
 
 def _stack_of(scan: Volume, stacks: Sequence[Stack]) -> Stack:
