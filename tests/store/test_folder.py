@@ -83,7 +83,9 @@ def test_the_record_names_the_scan_the_program_and_the_model(tmp_path):
     record = json.loads((tmp_path / "result.json").read_text())
     assert (record["format_version"], record["status"], record["volume_ml"]) == (2, "partial", None)
     assert record["imaged_volume_ml"] == pytest.approx(lopsided().sum() * 0.012)
-    assert record["findings"] == [{"code": "test", "message": "Something is amiss.", "position_mm": None}]
+    assert record["findings"] == [
+        {"code": "test", "message": "Something is amiss.", "position_mm": None, "slice_name": None}
+    ]
     assert record["input"] == "肝.zip"
     assert [record["stack"][key] for key in ("id", "series_number", "series_uid")] == ["7.2", 7, "1.2.3"]
     assert (record["program"]["name"], record["model"]["version"]) == ("liverflow", "0123abcd")

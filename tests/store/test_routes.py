@@ -121,7 +121,7 @@ def test_the_history_that_extends_the_other_counts(chore, out, folder, batch):
     edit_mask(worked_on / "liver.nii.gz")
     volume = volume_of(worked_on / "liver.nii.gz")
     if chore != "edit, then rename":
-        liverflow.accept(worked_on, by="Ann", scan=out.with_name("root"))
+        liverflow.accept(worked_on, by="Ann")
     if "rename" in chore:
         folder.rename(out / "done")
     for _ in range(2):
@@ -129,10 +129,10 @@ def test_the_history_that_extends_the_other_counts(chore, out, folder, batch):
         assert (row.mask, row.volume_ml) == ("supplied", volume)
 
 
-def test_a_fork_or_a_damaged_history_fails_its_row_and_says_why(out, root, folder, batch):
+def test_a_fork_or_a_damaged_history_fails_its_row_and_says_why(out, folder, batch):
     copy = shutil.copytree(folder, out / "second opinion")
     liverflow.accept(folder, by="Ann")
-    liverflow.reject(copy, by="Bo", scan=root)
+    liverflow.reject(copy, by="Bo")
     row = batch()["a.nii.gz"]
     assert row.status == "failed" and "second opinion hold different work" in row.cause
 
@@ -152,6 +152,14 @@ def test_a_fork_or_a_damaged_history_fails_its_row_and_says_why(out, root, folde
     assert "damaged" in batch()["a.nii.gz"].cause
     with pytest.raises(InputError, match="damaged"):
         liverflow.load(folder)
+
+
+def test_a_result_that_is_copied_out_of_its_batch_finds_its_scan(tmp_path, folder):
+    copy = shutil.copytree(folder, tmp_path / "far/away/on/a/desk")
+    edit_mask(copy / "liver.nii.gz")
+    loaded = liverflow.load(copy)
+    loaded.save(copy, formats="nifti")
+    assert load_result(copy)["volume_ml"] == loaded.volume_ml == volume_of(copy / "liver.nii.gz")
 
 
 def test_a_second_file_of_a_rejected_scan_is_rejected_too(folder, add_scan, batch):
@@ -216,6 +224,17 @@ def test_a_stray_mask_does_not_replace_an_accepted_one(folder, batch):
     assert liverflow.load(folder).volume_ml == accepted.volume_ml
 
 
+def test_an_edited_label_map_holds_its_row_until_it_is_taken_in(out, add_scan, batch):
+    add_scan("a.nii.gz")
+    folder = out / batch(formats=("nifti", "labels"))["a.nii.gz"].folder
+    edited = edit_mask(folder / "labels.nii.gz")
+    volume = volume_of(folder / "labels.nii.gz")
+    assert batch(formats=("nifti", "labels", "stl"))["a.nii.gz"].status == "pending"
+    assert main(["history", str(folder), "--take", "labels.nii.gz", "--as", "liver"]) == 0
+    assert batch(formats=("nifti", "labels"))["a.nii.gz"].volume_ml == volume
+    assert [path.read_bytes() for path in folder.glob("earlier/*")] == [edited]
+
+
 def test_a_drawn_lesion_outlasts_a_new_mask_in_the_list(root, out, add_scan, batch):
     liver = liverflow.segment(scan := add_scan("a.nii.gz")).mask
     (root / "list.csv").write_text("subject,visit,scan,mask\nA,1,a.nii.gz,m.nii.gz\n")
@@ -239,6 +258,20 @@ def test_labels_of_ones_own_outlast_verdicts_and_strokes(out, add_scan):
     parts = [after.regions[name].volume_ml for name in ("label_1", "label_2")]
     assert sum(parts) == pytest.approx(after.volume_ml) and after.volume_ml < before.volume_ml
     assert [label.imaged_volume_ml for label in after.measurements.labels] == pytest.approx(parts)
+
+
+def test_measuring_the_edited_export_leaves_what_came_with_the_first_mask(out, add_scan):
+    liver = liverflow.segment(scan := add_scan("a.nii.gz")).mask
+    labels = liver * (1 + (np.indices(liver.shape)[0] > np.argwhere(liver)[:, 0].mean()))
+    labels[block_in(liver)] = 3
+    before = liverflow.measure(scan, labels, roles={3: "lesion"})
+    before.save(out, formats="nifti")
+    write_like(out / "liver.nii.gz", less_a_voxel(liver), scan)
+    words = ["measure", str(scan), str(out / "liver.nii.gz"), "-o", str(out), "--format", "nifti"]
+    assert main([*words, "--reviewed-by", "Ann"]) == 0
+    after = liverflow.load(out)
+    assert (after.volume_ml, after.review.reviewer) == (volume_of(out / "liver.nii.gz"), "Ann")
+    assert after.regions.keys() == before.regions.keys() > {"label_2", "lesion"}
 
 
 def test_the_probability_stays_that_of_the_model_that_made_the_mask(out, tmp_path, add_scan):

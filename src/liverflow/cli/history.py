@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -95,6 +96,8 @@ def _line(revision: Revision) -> str:
     def safe(text: str) -> str:
         return "".join(letter if letter.isprintable() else " " for letter in text)
 
-    time = datetime.fromisoformat(revision.time).astimezone().strftime("%Y-%m-%d %H:%M")
+    time = safe(revision.time)
+    with suppress(ValueError):  # an earlier release's may have been edited by hand
+        time = datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M")
     note = f' "{safe(revision.note)}"' if revision.note else ""
     return f"{revision.number:>3}  {time}  {safe(revision.author)}: {revision.summary}{note}"

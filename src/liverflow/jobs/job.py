@@ -63,7 +63,7 @@ class Failure:
 @dataclass(frozen=True)
 class Unchanged:
     voxels: str  # the digest of the scan
-    is_current: bool  # or else left alone for the sake of unsaved edits
+    is_current: bool  # or else left alone for the sake of a person's edits
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def _update_from(
         or (may_gain and own.manifest.context not in (None, context))  # other series have come or gone
     )
     is_current = not (has_new_mask or needs_model or asked.is_changed) and _is_exported(stored, own, context)
-    if is_current or own.has_unsaved:
+    if is_current or own.has_unsaved or own.unread_edits:
         return Unchanged(voxels, is_current)
 
     if job.mask and has_new_mask:

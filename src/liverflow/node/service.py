@@ -109,9 +109,12 @@ class _Node:
 
     def _segment(self, study_uid: str) -> None:
         latest = self._archive.latest_run(study_uid)
-        is_behind = latest and self._is_outdone(study_uid, ResultFolder(latest.folder).look())
-        if self._archive.has_new_images(study_uid) or is_behind:
-            self._found.difference_update([study_uid] if is_behind else [])
+        is_behind = False
+        if latest and latest.awaits_sending:
+            is_behind = self._is_outdone(study_uid, ResultFolder(latest.folder).look())
+        if is_behind:
+            self._found.discard(study_uid)  # so it gets a new run, though its images are the same
+        if is_behind or self._archive.has_new_images(study_uid):
             self._archive.require_room_for_result()
             self._add_run(study_uid)
         self._to_send.schedule(study_uid, 0)
@@ -174,11 +177,11 @@ class _Node:
         run, destination = self._archive.latest_run(study_uid), self._settings.destination
         if destination and run and run.awaits_sending and not self._archive.has_new_images(study_uid):
             contents = ResultFolder(run.folder).look()  # a reviewer may have been there
-            if contents.fault or not contents.record or not contents.is_exported:
-                raise LiverflowError(contents.fault or f"{run.folder.name} holds no result")
-            if self._is_outdone(study_uid, contents):
+            if not contents.fault and self._is_outdone(study_uid, contents):
                 self._to_segment.schedule(study_uid, 0)
                 return
+            if contents.fault or not contents.record:
+                raise LiverflowError(contents.fault or f"{run.folder.name} holds no result")
             if not self._archive.is_whole(study_uid):
                 log.warning("%s: %s is held back until the study has come whole", study_uid, run.folder.name)
             elif contents.record.status in FORWARDED_STATUSES and not (contents.edited or contents.strays):
@@ -194,7 +197,9 @@ class _Node:
         self._to_tidy.schedule(study_uid, 0)
 
     def _is_outdone(self, study_uid: str, latest: Contents) -> bool:
-        """Whether a reviewer has worked on an earlier run since the latest was made."""
+        """Whether a reviewer has since worked on an earlier run, or the latest has lost its exports."""
+        if latest.has_result and not latest.is_exported:
+            return True
         copies = self._archive.copies([study_uid]).get(latest.scan.voxels, []) if latest.scan else []
         return is_outdone(Copy(latest.path, latest.deeds), copies)
 

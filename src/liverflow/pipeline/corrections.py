@@ -79,18 +79,23 @@ class Corrector:
             return automatic
         return [covered(self.scan, region) for region in regions]
 
-    def supplied(self, new: Outlines, *, is_held: bool) -> Outlines:
-        """A whole new mask. What a person drew by itself stays, unless the mask gives that structure too."""
+    def supplied(self, new: Outlines, *, is_held: bool, is_own_file: bool = False) -> Outlines:
+        """A whole new mask. What a person drew by itself stays, unless the mask gives that structure too.
+
+        `is_own_file` says that the mask is the result's own export. If that holds only the liver, it says
+        nothing against the structures that came with an earlier mask, so these stay as well.
+        """
         if self.current is None:
             return new
         given = {group for group, regions in new.groups.items() if regions[0].origin.is_from_mask}
-        staying = {
-            group: regions
-            for group, regions in self.current.groups.items()
-            if group not in given
-            and any(region.origin.kind != "supplied" for region in regions)
-            and (is_held or group in self.options.structures)
-        }
+        keeps_all = is_own_file and given == {"liver"} and not (self.options.labels or self.options.roles)
+
+        def stays(group: str, regions: Sequence[Region]) -> bool:
+            came_with_liver = all(region.origin.kind == "supplied" for region in regions)
+            return keeps_all or (not came_with_liver and (is_held or group in self.options.structures))
+
+        others = {group: regions for group, regions in self.current.groups.items() if group not in given}
+        staying = {group: regions for group, regions in others.items() if stays(group, regions)}
         erased = self.current.erased.difference(given)
         outlines = new.with_groups(
             {group: [self._still_doubted(r) for r in new.groups[group]] for group in given}
@@ -102,9 +107,13 @@ class Corrector:
         outlines = replace(outlines.with_groups(staying | dict.fromkeys(erased, ())), erased=erased)
         if names_several(self.options.series):
             outlines = replace(outlines, series=self.current.series)
-        if new.liver.checksum == self.current.liver.checksum:
-            return outlines
-        return self.fitted_to_liver(outlines, list(staying))
+        if new.liver.checksum != self.current.liver.checksum:
+            outlines = self.fitted_to_liver(outlines, list(staying))
+        return (
+            outlines.with_groups({"liver": [_with_labels(outlines.liver, outlines)]})
+            if keeps_all
+            else outlines
+        )
 
     def _still_doubted(self, region: Region) -> Region:
         """A doubtful mask that an editor has saved again untouched is no better for that."""

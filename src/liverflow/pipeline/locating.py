@@ -18,9 +18,9 @@ from liverflow.system.walk import list_folder, walk
 _PARENTS_SEARCHED = 3  # above a result, for a scan that was sent along with it
 
 
-def find_scan(folder: ResultFolder, at: Path | None = None) -> Volume:
-    """`at` is that scan, or any folder above it."""
-    contents = folder.look()
+def find_scan(folder: ResultFolder, at: Path | None = None, contents: Contents | None = None) -> Volume:
+    """`at` is that scan, or any folder above it. `contents` is a look that the caller has already taken."""
+    contents = contents or folder.look()
     contents.require_result()
     record, tried = contents.record, set()
     for place in _places(folder, contents, at):

@@ -173,7 +173,10 @@ def _judge(
 
 def _load(folder: Folder, scan: object) -> stored.Stored:
     found = ResultFolder(Path(folder))
-    found.look().require_result()
+    contents = found.look()
+    contents.require_result()
     if scan is None or isinstance(scan, str | PathLike):
-        return stored.load(found, find_scan(found, None if scan is None else Path(scan)))
-    return stored.load(found, read(scan))
+        volume = find_scan(found, None if scan is None else Path(scan), contents)
+    else:
+        volume = read(scan)
+    return stored.load(found, volume, contents=contents)

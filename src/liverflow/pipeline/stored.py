@@ -104,7 +104,7 @@ class Stored:
         """With a result that was just made with the current options, by a model or from `by`'s mask."""
         outlines = result.outlines or Outlines(tuple(result.regions.values()))
         if result.liver.origin.is_from_mask:
-            merged = self.corrector.supplied(outlines, is_held=self.is_held)
+            merged = self.corrector.supplied(outlines, is_held=self.is_held, is_own_file=bool(self.given))
             stored = self.apply(NewMasks(merged, source, files), by=by)
         else:
             result = replace(result, stages=result.stages and cache(result.stages))
@@ -194,7 +194,7 @@ def load(
     whose history is then to go on in this one. With a `scan`, the folder may be empty.
     """
     contents = contents or folder.look()
-    scan = scan or find_scan(folder)
+    scan = scan or find_scan(folder, contents=contents)
     if contents.has_result and not contents.is_of(scan):
         raise InputError(f"{contents.path}: holds the result of another scan")
     basis = (contents if contents.path == folder.path else folder.look()).state
@@ -270,7 +270,7 @@ def drafted(stored: Stored) -> Draft:
         stored.result, stored.history, stored.folder, formats=formats, basis=stored.basis, kept=_kept(stored)
     )
     places = dict(stored.choices.paths)
-    if not stored.folder.home and stored.scan.source.path:  # a batch notes its scans itself
+    if stored.scan.source.path:
         places[identity_of(stored.scan).voxels] = stored.scan.source.path
     return replace(draft, places=places, context=stored.contents.manifest.context)
 

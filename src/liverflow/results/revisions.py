@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from liverflow.anatomy.operations import numerals
 from liverflow.modelfile import Provenance
 from liverflow.results.record import FORMAT_VERSION, Automatic, ScanIdentity, StoredOptions
 
@@ -85,6 +86,9 @@ class Revision(Struct, frozen=True):
                 return f"{verdict.capitalize()}."
             case NoteChange(is_skip=is_skip):
                 return "Skipped." if is_skip else "Left a note."
+            case OptionsChange(options=options) if self.is_person:  # they can change no other option
+                removed = options.resect
+                return f"Chose to remove segments {numerals(removed)}." if removed else "Chose no operation."
             case OptionsChange():
                 return "Set the options."
             case IgnoredFilesChange():

@@ -26,7 +26,7 @@ from liverflow.store.copies import Deeds, deeds_in
 from liverflow.store.history import History, damaged, read_history
 from liverflow.store.identity import identity_of, image_checksum, is_same
 from liverflow.store.manifest import Manifest
-from liverflow.store.names import HISTORY, MANIFEST, UNSAVED, is_result_file, mask_files
+from liverflow.store.names import HISTORY, MANIFEST, UNREAD_MASKS, UNSAVED, is_result_file, mask_files
 from liverflow.store.objects import stored_outlines
 from liverflow.system.files import checksum, digest
 from liverflow.writers.record import read_result
@@ -116,11 +116,20 @@ class Contents:
         }
 
     @cached_property
+    def unread_edits(self) -> list[str]:
+        """The exports with masks that were edited, and cannot be taken in without a person's word."""
+        exported = [name for name in UNREAD_MASKS if name in self.manifest.files]
+        return [
+            name for name in exported if self.checksum(name) not in (None, _EMPTY, self.manifest.files[name])
+        ]
+
+    @cached_property
     def strays(self) -> list[str]:
         """The images that have turned up beside the result, and that nobody has taken in or waved off."""
         is_slice = isinstance(self.record, SliceRecord)
-        images = [name for name in self._entries if is_image_file(name) and not name.startswith(".")]
-        others = [name for name in images if not is_result_file(name) and (is_slice or not is_picture(name))]
+        visible = [name for name in self._entries if not name.startswith(".") and not is_result_file(name)]
+        images = [name for name in visible if is_image_file(name) or name.lower().endswith(".dcm")]
+        others = [name for name in images if is_slice or not is_picture(name)] + self.unread_edits
         if not others:
             return []
         known = {*self.manifest.files.values(), *self.history.known_files}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from liverflow.errors import DamagedError
-from liverflow.results.revisions import IgnoredFilesChange, MasksChange, NoteChange
+from liverflow.results.revisions import UNKNOWN_PERSON, IgnoredFilesChange, MasksChange, NoteChange
 from liverflow.store.history import History
 
 Deeds = frozenset[str]  # a short digest for each thing that a person has done
@@ -34,7 +34,11 @@ def deeds_in(history: History, edited_files: Iterable[str] = ()) -> Deeds:
             continue  # the list can give it again
         if isinstance(change, NoteChange) and not revision.note:
             continue
-        if revision.is_person:
+        # An edit in place is the same deed whenever it is taken in, and is known by its file alone.
+        is_edit_in_place = (
+            revision.author == UNKNOWN_PERSON and isinstance(change, MasksChange) and change.files
+        )
+        if revision.is_person and not is_edit_in_place:
             deeds.add(revision.stands_for or digest)
         if isinstance(change, MasksChange | IgnoredFilesChange) and not revision.stands_for:
             deeds.update(change.files)

@@ -14,7 +14,9 @@ THUMBNAIL = "thumbnail.jpg"
 MASK_NAME = FILE_NAMES["nifti"]
 _AUTOMATIC, _AUTOMATIC_SLICE = "automatic.nii.gz", "automatic.png"
 AUTOMATIC_NAMES = (_AUTOMATIC, _AUTOMATIC_SLICE)
-_LIVER_MASKS = (MASK_NAME, SLICE_MASK.file, FILE_NAMES["segnrrd"], FILE_NAMES["seg"])
+_LIVER_MASKS = (MASK_NAME, SLICE_MASK.file, *(FILE_NAMES[name] for name in ("segnrrd", "seg", "rtstruct")))
+# These hold masks too, but do not say what an edit of them is to mean.
+UNREAD_MASKS = (*AUTOMATIC_NAMES, FILE_NAMES["labels"])
 
 
 def mask_name(scan: Volume) -> str:

@@ -165,7 +165,7 @@ def _with_result(row: Row, contents: Contents) -> Row:
     if contents.is_listed and contents.strays:
         command = f"liverflow history {row.folder}"
         return row.waiting(
-            "Another image lies in its folder. If that is a correction, "
+            "An image in its folder was not measured. If that is a correction, "
             f"run `{command} --take FILE --as STRUCTURE`; if it is not, run `{command} --ignore FILE`."
         )
     return _with_figures(row, record)

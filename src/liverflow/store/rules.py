@@ -83,6 +83,9 @@ def apply(
         case Verdict():
             assert is_person, "only a person gives a verdict"
             seen = VerdictChange(change.verdict, stored_outlines(history, history.current).checksums)
+            last = history.revisions[-1]
+            if (last.change, last.author) == (seen, author) and not note:
+                return history
             return history.added(seen, author, is_person=True, note=note)
         case OptionsChange() if change.options == history.options:
             return history
@@ -114,6 +117,8 @@ def _changed_groups(history: History, outlines: Outlines) -> tuple[str, ...]:
     ]
     if outlines.lesions_checked != stored_outlines(history, history.current).lesions_checked:
         changed += [] if "lesion" in changed else ["lesion"]
+    # What a program has estimated anew for a person's liver is not their work.
+    changed = [group for group in changed if any(r.is_persons for r in outlines.groups[group])] or changed
     newly_erased = outlines.erased.difference(stored_outlines(history, history.current).erased)
     return (*changed, *sorted(newly_erased))
 

@@ -15,11 +15,13 @@ from pathlib import Path
 from liverflow.errors import OutputError
 from liverflow.results.record import RESULT_NAME
 from liverflow.system.files import checksum, file_checksum, read_json, write_durably, writing
+from liverflow.system.threads import in_parallel
 
 LOCK_NAME = ".liverflow.lock"
 DRAFTS_NAME = ".liverflow-drafts"
 LOCK_WAIT_S = 60  # a run holds the lock only while it writes
 _JOURNAL_NAME = "journal.json"
+_WRITERS = 8
 
 
 @contextmanager
@@ -46,8 +48,8 @@ def swap(directory: Path, old: Iterable[str], new: Mapping[str, bytes]) -> None:
     """Under the lock, remove `old` and add `new`, which includes `result.json`."""
     drafts = directory / DRAFTS_NAME
     try:
-        for name, content in new.items():
-            write_durably(drafts / "new" / name, content)
+        # Side by side, as a disk takes hardly longer to confirm several small files than one.
+        in_parallel(lambda name: write_durably(drafts / "new" / name, new[name]), list(new), _WRITERS)
         journal = {name: checksum(content) for name, content in new.items()}
         write_durably(drafts / _JOURNAL_NAME, json.dumps(journal).encode())
         for name in _record_last(old)[::-1]:

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 from msgspec.structs import asdict, replace
 
 from liverflow.errors import DamagedError, InputError
@@ -29,6 +29,7 @@ from liverflow.results.record import (
     SliceRecord,
     StackRecord,
     StructureRecord,
+    decoded,
 )
 from liverflow.results.result import Result, SliceResult
 from liverflow.segmentation.findings import Status
@@ -173,18 +174,26 @@ def _map_details(measured: MeasuredMap, gate: Gate) -> MapDetails:
     )
 
 
+class _Heading(Struct):
+    """What the `result.json` of every release has, a later one's too."""
+
+    format_version: int
+    program: dict[str, Any]
+    status: Any = None
+    files: Any = None
+
+
 def read_result(directory: str | PathLike[str]) -> dict[str, Any]:
     """The JSON values of a folder's `result.json`, if it is a result of this release or an earlier one."""
     path = Path(directory, RESULT_NAME)
     try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-        ours = record["program"]["name"] == "liverflow"
-        if ours and record["format_version"] > FORMAT_VERSION:
-            raise DamagedError(f"{path}: written by a newer release of liverflow")
-        if ours and record["status"] in get_args(Status) and isinstance(record["files"], dict):
-            return record
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError, RecursionError):
-        pass
+    heading = decoded(content, _Heading)
+    if heading and heading.program.get("name") == "liverflow":
+        if heading.format_version > FORMAT_VERSION:
+            raise DamagedError(f"{path}: written by a newer release of liverflow")
+        if heading.status in get_args(Status) and isinstance(heading.files, dict):
+            return dict(json.loads(content))
     raise InputError(f"{path}: not a liverflow result, or a damaged one")

@@ -1,19 +1,6 @@
 // The review page: the open result, its edits and its verdict.
 
-const TOKEN = new URLSearchParams(location.search).get("token");
-const [CHANGED, SCAN_MOVED] = [409, 410];
 const LEAST_LOOK_MS = 300; // a verdict sooner than this after the last is a slip of the finger
-
-async function ask(path, sent, more = {}) {
-  const options = { ...more, headers: { Authorization: `Bearer ${TOKEN}` }, ...(sent && { method: "POST", body: JSON.stringify(sent) }) };
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Earlier edits are kept: start liverflow review again, and open its new address.");
-  });
-  const type = response.headers.get("Content-Type") ?? "";
-  if (response.ok) return type.includes("json") ? response.json() : new Uint8Array(await response.arrayBuffer());
-  const message = type.includes("json") ? (await response.json()).error : await response.text();
-  throw Object.assign(new Error(message), { status: response.status });
-}
 
 class Page {
   constructor(entries) {
@@ -256,7 +243,8 @@ class Page {
     const { opened } = this;
     const note = byId("note").value.trim();
     byId("note").value = "";
-    if (!note || !opened?.entry.id) return;
+    if (!note || !opened) return;
+    if (!opened.entry.id) return void (opened.entry.unsentNote = note); // a failed scan has no history to keep it
     const send = async () => {
       const sent = { id: opened.entry.id, note };
       const answer = await ask("note", sent, { keepalive }).catch((error) => {
@@ -286,7 +274,8 @@ class Page {
     if (this.isReady) {
       const [note, before] = [byId("note").value, entry.verdict];
       byId("note").value = "";
-      if (next) this.judgedAt = performance.now();
+      this.judgedAt = performance.now();
+      this.viewer.main.canvas.focus({ preventScroll: true }); // or Enter would press the button again
       this.say("");
       this.showLast(isJudged({ verdict }) && { opened, verdict, before });
       const stands = verdict === "skipped" && isJudged(entry) ? before : verdict;
@@ -361,14 +350,8 @@ class Page {
     const listed = JSON.stringify(revisions);
     if (listed === this.listed) return;
     this.listed = listed;
-    const noted = revisions.filter(({ note }) => note);
-    byId("notes").replaceChildren(...noted.map(({ author, note }) => element("li", {}, element("b", {}, element("bdi", {}, author), ": "), element("bdi", {}, note))));
-    const item = ({ number, author, time, summary, canBringBack }) => {
-      const button = canBringBack ? [" ", element("button", { onclick: () => this.bringBack(number) }, "Bring back")] : [];
-      const who = element("small", { className: "muted" }, element("bdi", {}, author), `, ${new Date(time).toLocaleString()}`);
-      return element("li", { value: number }, summary, ...button, element("br", {}), who);
-    };
-    byId("revisions").replaceChildren(...revisions.toReversed().map(item));
+    byId("notes").replaceChildren(...revisions.filter(({ note }) => note).map(noteItem));
+    byId("revisions").replaceChildren(...revisions.toReversed().map((revision) => revisionItem(revision, () => this.bringBack(revision.number))));
   }
 
   showRegions(state, surface) {
@@ -399,37 +382,6 @@ class Page {
       if (opened === this.opened && timer === this.surfaceTimer) this.viewer.surface.show(meshes);
     }, 150));
   }
-}
-
-function previewWords({ boundary, isTide, lesion }, { more }) {
-  if (boundary) return `The boundary at the ${boundary}`;
-  const amount = more > 0 ? `+${more}` : String(more);
-  if (lesion) return `The lesion's edge: ${more ? amount : "drag right to widen it, left to narrow it"}`;
-  if (isTide) return `The whole outline: ${more ? amount : "drag right to move it"}`;
-  return `Water: ${more ? amount : "fills the basin"}`;
-}
-
-function troubleWith({ status, message }) {
-  if (status !== SCAN_MOVED) return message;
-  return `${message}.\n\nStop the server, and say where the scan or the batch's ROOT is now:\nliverflow review DIR --scans PATH`;
-}
-
-function fillSelect(select, choices, value = select.value) {
-  const same = String(choices.map(([name]) => name)) === String([...select.options].map((option) => option.value));
-  if (!same) select.replaceChildren(...choices.map(([name, title]) => new Option(title, name)));
-  select.value = choices.some(([name]) => name === value) ? value : choices[0][0];
-}
-
-function volumeRow({ title, colour, ml, percent }) {
-  const share = percent === undefined ? "" : `${percent.toFixed(1)}\u00a0%`;
-  const swatch = element("i", { className: "swatch", style: `background: ${colour}` });
-  return element("tr", {}, element("th", { scope: "row" }, swatch, title), element("td", {}, millilitres(ml)), element("td", { className: "muted", title: share && "Of the liver less lesions" }, share));
-}
-
-function layerSwitch(layer) {
-  const box = element("input", { type: "checkbox", checked: true });
-  box.dataset.layer = layer;
-  return element("label", {}, box, layer[0].toUpperCase() + layer.slice(1));
 }
 
 ask("queue").then(
