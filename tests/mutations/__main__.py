@@ -28,11 +28,11 @@ import numpy as np
 
 from liverflow import LiverflowError
 from liverflow.modelfile import ModelFile, shipped_model_path
+from tests.mutations import targets
 from tests.mutations.changes import CHANGES, cut_short
 from tests.mutations.other_programs import other_programs
-from tests.mutations.targets import GROUPS, StandIn
 
-GROUPS["other_programs"] = other_programs
+GROUPS = targets.GROUPS | {"other_programs": other_programs}
 MEMORY_CAP_BYTES = 2 * 1024**3
 TIME_CAP_SECONDS = 60
 
@@ -104,7 +104,7 @@ def main():
     with (
         tempfile.TemporaryDirectory() as scratch,
         mock.patch("tests.dicom_builder.generate_uid", lambda **_: next(uids)),
-        mock.patch("liverflow.methods.network.method.Network", StandIn),
+        mock.patch("liverflow.methods.network.method.Network", targets.StandIn),
         mock.patch.object(
             ModelFile, "load", lambda path: (loaded if path == shipped_model_path("network") else load)(path)
         ),
