@@ -31,8 +31,10 @@ def listen(tmp_path, settings, pacs, monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda _, function, *arguments: function(*arguments))
     settings = replace(settings, destination=Destination.parse(pacs.address))
 
-    def start(folder="node", formats=("nifti", "sr"), **changes):
-        recipe = Recipe.checked(method=None, model=None, options=pipeline.Options(formats=formats))
+    def start(folder="node", formats=("nifti", "sr"), series=None, **changes):
+        recipe = Recipe.checked(
+            method=None, model=None, options=pipeline.Options(formats=formats, series=series)
+        )
         return service.listen(tmp_path / folder, replace(settings, **changes), recipe)
 
     return start
@@ -86,6 +88,21 @@ def test_a_quiet_study_is_segmented_and_its_seg_and_sr_are_sent(listen, images, 
         ("SEG", study.name),
         ("SR", study.name),
     ]
+
+
+def test_every_series_is_segmented_if_asked_and_only_the_results_own_is_sent(
+    listen, images, phantom, study, pacs
+):
+    stock(
+        listen, images + classic_series(phantom.array * 2, phantom.affine, PatientID="SECRET", SeriesNumber=9)
+    )
+    with listen(series="all"):
+        result = delivered(study / "run-1")
+    assert [(each["status"], each["folder"]) for each in result["series"]] == [
+        ("ok", "."),
+        ("ok", "series/9"),
+    ]
+    assert [item.Modality for item in pacs.received] == ["SEG", "SR"]
 
 
 def test_an_overlay_that_was_asked_for_is_sent_too(listen, images, study, pacs):
