@@ -25,7 +25,7 @@ from recipes.network import LICENCE
 
 CYCLES = (
     Schedule(steps=2_400, learning_rate=1.2e-3, normalising=0.3),
-    Schedule(steps=5_400, learning_rate=1e-3, seed=1, normalising=0.3),
+    Schedule(steps=4_900, learning_rate=1e-3, seed=1, normalising=0.3),
 )
 # `python -m benchmarks.lesions DATA --painted` shows how these were chosen.
 THRESHOLDS = {"edge_logit": 1.0, "sure_logit": 2.0, "sure_ml": 0.05}

@@ -47,8 +47,10 @@ def test_a_drag_widens_and_narrows_an_outline_inside_the_liver():
     assert all((a <= b).all() and a.sum() < b.sum() for a, b in pairwise(masks))
 
 
-def test_a_blank_scan_has_no_candidate():
-    assert not shipped_finder().look(SCAN, LabelMap(LIVER, SCAN.affine)).sure.count(1)
+def test_a_blank_scan_has_no_candidate_and_nor_has_one_of_impossible_size():
+    huge = Volume(100 * LIVER - 40 * LESION, np.diag([2000, 2000, 2000, 1]))
+    for scan in (SCAN, huge):
+        assert not shipped_finder().look(scan, LabelMap(LIVER, scan.affine)).sure.count(1)
 
 
 @pytest.fixture(scope="module")

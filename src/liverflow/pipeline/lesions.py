@@ -19,7 +19,7 @@ _LEAST_CUT_SHARE = 0.25  # of its widest section; a smaller one at the image's e
 
 
 def with_total(result: Result) -> Result:
-    """With the region `lesion`, the union of the confirmed ones, and each region's part in it."""
+    """With the region `lesion`, the union of the confirmed ones. One that comes unnumbered is split first."""
     regions = dict(result.regions)
     if (merged := regions.pop(LESION.name, None)) and not result.lesions:
         pieces = supplied_lesions([SuppliedLesion(merged.labels, None, merged.origin)])

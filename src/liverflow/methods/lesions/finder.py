@@ -22,6 +22,7 @@ from liverflow.system.threads import in_parallel
 
 _RUN_SLICES, _OVERLAP_SLICES = 14, 2  # each run is cut to the liver in it, and goes to one thread
 _MARGIN_PIXELS = 4
+_LARGEST_LIVER_MM = 600  # beyond this the header is wrong, and the fine voxels would take any memory
 _CAPSULE_PIXELS = 5  # the width of the square that takes 3 mm off the liver
 _MASSIVE_SHARE = 0.15  # lesions that fill this much of a liver shift its median grey
 
@@ -40,11 +41,13 @@ class LesionFinder:
         self._thread_pools = ThreadpoolController()
 
     def look(self, scan: Volume, liver: LabelMap, threads: int = 1) -> Sighting:
+        nothing = liver.relabelled(np.zeros_like(liver.cropped))
+        if (liver.cropped.shape * scan.spacing_mm).max() > _LARGEST_LIVER_MM:
+            return Sighting(nothing, nothing)
         # Idle BLAS threads spin, and would take cores from the network.
         with self._thread_pools.limit(limits=1, user_api="blas"):
             view = LiverView(scan, liver.cropped, liver.box, threads)
             if not view.liver.any():
-                nothing = liver.relabelled(np.zeros_like(liver.cropped))
                 return Sighting(nothing, nothing)
             logits = self.logits(view, threads)
             seen = view.on_scan(logits - self._settings["edge_logit"])
