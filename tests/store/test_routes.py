@@ -6,6 +6,7 @@ import shutil
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 from scipy.ndimage import binary_dilation
 
@@ -272,6 +273,19 @@ def test_measuring_the_edited_export_leaves_what_came_with_the_first_mask(out, a
     after = liverflow.load(out)
     assert (after.volume_ml, after.review.reviewer) == (volume_of(out / "liver.nii.gz"), "Ann")
     assert after.regions.keys() == before.regions.keys() > {"label_2", "lesion"}
+
+
+def test_a_seg_of_ones_own_in_the_folder_stays_through_verdicts_and_the_sr_refers_to_it(root, out, phantoms):
+    scan = liverflow.read(phantoms[0])
+    study = write_series(root / "study", scan.array, scan.affine)
+    liverflow.segment(study, structures="spleen").save(out, formats="sr")
+    seg = pydicom.dcmread(out / "liver.seg.dcm")
+    seg.SOPInstanceUID = "1.2.3.4"
+    seg.save_as(out / "liver.seg.dcm")
+    for give_verdict in (liverflow.reject, liverflow.accept):
+        give_verdict(out, by="Ann")
+        assert load_result(out)["kept_files"] == ["liver.seg.dcm"]
+        assert b"1.2.3.4" in (out / "liver.sr.dcm").read_bytes()
 
 
 def test_the_probability_stays_that_of_the_model_that_made_the_mask(out, tmp_path, add_scan):

@@ -13,10 +13,12 @@ import pytest
 import SimpleITK
 from skimage.measure import points_in_poly
 
+from liverflow.anatomy.structures import STRUCTURES
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.readers import read
 from liverflow.readers.masks import read_mask
+from liverflow.segmentation.regions import LabelMap, Origin, Region
 from liverflow.writers.dicom.outlines import outlines
 from liverflow.writers.formats import render_files
 from tests import dicom_builder
@@ -302,11 +304,11 @@ def test_the_sr_refers_to_a_supplied_seg_that_stays_in_the_folder(tmp_path):
 
 def test_an_sr_of_a_supplied_seg_of_several_segments_is_refused(tmp_path):
     scan, path = dicom_scan(tmp_path), tmp_path / "liver.seg.dcm"
-    save(segmented(scan), tmp_path, formats=["seg"])
-    seg = pydicom.dcmread(path)
-    seg.SegmentSequence.append(pydicom.Dataset())
-    seg.SegmentSequence[1].SegmentNumber = 2
-    seg.save_as(path)
+    right = lopsided() & (np.indices(SHAPE)[0] < 9)
+    left = Region(
+        STRUCTURES["left_lobe"], LabelMap(lopsided() & ~right, scan.affine), "ok", Origin("supplied")
+    )
+    save(segmented(scan, right).with_regions(left), tmp_path, formats=["seg"])
     with pytest.raises(InputError, match="one segment"):
         save(supplied(segmented(scan), path), tmp_path, formats=["sr"])
 

@@ -39,6 +39,7 @@ from liverflow.store.names import mask_files
 from liverflow.store.objects import packed, unpacked
 from liverflow.store.rows import Row
 from liverflow.store.rules import NewMasks, Proposal, Verdict
+from liverflow.writers.formats import FILE_NAMES
 
 Network = Callable[[], Segmenter]  # loaded when it is first needed
 
@@ -292,6 +293,16 @@ def _kept(stored: Stored) -> dict[str, Reading]:
     for name in {*contents.manifest.kept, *contents.edited}.difference(kept):
         reading = contents.manifest.kept.get(name, Reading())
         with suppress(InputError, KeyError):  # it is gone, or was no mask
-            if not stored.corrector.read(contents.path / name, mask_files()[name], reading):
+            agrees = not stored.corrector.read(contents.path / name, mask_files()[name], reading)
+            if agrees and not _hinders_sr(stored, name):
                 kept[name] = reading
     return kept
+
+
+def _hinders_sr(stored: Stored, name: str) -> bool:
+    """An SR refers to the liver as one segment of the SEG. No file may stand in the way of a verdict."""
+    if name != FILE_NAMES["seg"] or "sr" not in stored.options.formats:
+        return False
+    from liverflow.writers.dicom.sr import segment_numbers
+
+    return stored.result.liver not in segment_numbers(stored.contents.path / name, stored.result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -83,21 +84,29 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     yield request.output.file, encode(document, result)
 
 
+def segment_numbers(path: Path, result: Result) -> dict[Region, int]:
+    """The regions that have exactly the voxels of one segment in a SEG, each with that segment's number."""
+    from liverflow.readers.masks import read_mask
+
+    by_checksum: dict[str, list[int]] = {}
+    for part in read_mask(path, result.scan):
+        by_checksum.setdefault(replace(result.liver, labels=part.voxels, values=(1,)).checksum, []).append(
+            part.label
+        )
+    # Two regions may have the same voxels, as a section and its only segment do.
+    return {
+        region: numbers.pop(0) for region in result.found if (numbers := by_checksum.get(region.checksum))
+    }
+
+
 def _users_seg(path: Path, result: Result) -> tuple[Dataset, dict[Region, int]]:
     """A SEG that stays in the folder, and the regions that are exactly one of its segments."""
     refusal = f"{path}: an SR can refer only to a SEG with the liver as one segment; choose another folder"
     try:
         seg = dcmread(path, stop_before_pixels=True)
-        # A label map lists its background as segment 0.
-        known = [int(segment.SegmentNumber) for segment in seg.SegmentSequence if segment.SegmentNumber]
-    except (OSError, InvalidDicomError, AttributeError, ValueError) as error:
+        numbers = segment_numbers(path, result)
+    except (OSError, InvalidDicomError, InputError) as error:
         raise InputError(refusal) from error
-    numbers = {result.liver: known[0]} if len(known) == 1 else {}
-    for region in result.found:
-        if region.origin.path and region.origin.path.samefile(path):
-            labels = (part.label for part in region.origin.labels if part.voxel_count == region.voxel_count)
-            if label := next(labels, None):
-                numbers[region] = label
     if result.liver not in numbers:
         raise InputError(refusal)
     return seg, numbers
