@@ -304,7 +304,7 @@ def test_the_sr_refers_to_a_supplied_seg_that_stays_in_the_folder(tmp_path):
 
 def test_an_sr_of_a_supplied_seg_of_several_segments_is_refused(tmp_path):
     scan, path = dicom_scan(tmp_path), tmp_path / "liver.seg.dcm"
-    right = lopsided() & (np.indices(SHAPE)[0] < 9)
+    right = lopsided() & (np.indices(scan.shape)[0] < 9)
     left = Region(
         STRUCTURES["left_lobe"], LabelMap(lopsided() & ~right, scan.affine), "ok", Origin("supplied")
     )
