@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from liverflow.review.server import Server
 from tests.batches import add_scan, batch, out, phantoms, root, runner  # noqa: F401
+from tests.review.pages import browser, cohort  # noqa: F401
 
 
 class Client:

@@ -268,14 +268,12 @@ def test_the_remnant_follows_a_moved_boundary_into_the_saved_result(add_scan, ba
     assert before == pytest.approx(record(folder)["structures"]["remnant"]["volume_ml"], abs=0.01)
     start = deepest((segments == 4) | (segments == 8), (4, 4, 9) * np.array([0.01, 1, 1]))
     start[0] = np.flatnonzero(segments[:, start[1], start[2]] == 4)[-1]
-    client.post(
-        "edit",
-        tool="boundary",
-        target="liver",
-        adds=True,
-        points=[start.tolist(), (start + np.array([4, 0, 0])).tolist()],
-    )
+    points = [start.tolist(), (start + np.array([4, 0, 0])).tolist()]
+    drag = {"tool": "boundary", "target": "liver", "adds": True, "axis": 2, "points": points}
+    previewed = client.post("preview", **drag)["operations"]
+    client.post("edit", **drag)
     moved = remnant_ml()
+    assert previewed == client.state["operations"]
     assert moved > before + 30
     client.post("verdict", verdict="accepted")
     assert record(folder)["structures"]["remnant"]["volume_ml"] == pytest.approx(moved, abs=0.01)

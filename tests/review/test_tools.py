@@ -77,6 +77,17 @@ def test_a_drain_takes_a_leak_off_at_its_neck(brightness):
     assert dice(session["liver"], LIVER) > 0.98
 
 
+@pytest.mark.parametrize("adds", [False, True])
+def test_a_click_does_not_run_along_a_thin_rim(adds):
+    """The network takes the whole rim for an error, as it does the lump that was clicked."""
+    inner, lump = ball(80, 54), ball(80, 14, y=134)
+    mask, believed = (inner & ~lump, LIVER) if adds else (LIVER | lump, inner & ~lump)
+    session = Session(np.full(LIVER.shape, 120), believed * 1.0, liver=mask)
+    session.use("water", (80, 132, 80), adds=adds)
+    changed = (session["liver"] != 0) != mask
+    assert changed[lump & LIVER].mean() > 0.85 and not (changed & ~ball(80, 75, y=134)).any()
+
+
 def test_more_water_wets_more():
     session, volumes = Session(np.full(LIVER.shape, 120), liver=LIVER), []
     for more in (-12, -6, 0, 6):
@@ -147,6 +158,15 @@ def test_a_boundary_moves_onto_a_point_alone_and_stays_on_an_earlier_one():
     session.use("boundary", (boundary_mm(100, 100), 100, 100), (66, 100, 100))
     assert (boundary_mm(60, 60), boundary_mm(100, 100)) == pytest.approx((100, 66), abs=3)
     assert np.array_equal(session["segments"] > 0, LIVER)
+
+
+def test_a_click_moves_a_boundary_of_the_slice_that_is_seen():
+    """The portal vein's boundary is nearer, but lies between this slice and the next."""
+    session = Session(120 * LIVER, liver=LIVER, segments=quarters())
+    session.use("boundary", (90, 110, 80))
+    assert session.history.done[-1].pin.boundary == "middle hepatic vein"
+    with pytest.raises(InputError, match="this slice"):
+        session.use("boundary", (90, 110, 0))
 
 
 def test_any_strokes_keep_the_masks_in_agreement_and_undo_exactly():

@@ -142,6 +142,7 @@ def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
             "moreRange": proposal.more_range,
             "isTide": proposal.is_tide,
             "boundary": proposal.edit.pin and proposal.edit.pin.boundary,
+            "operations": proposal.edit.pin and display.operations_after(case, proposal.edit.patches),
             "liverMl": display.liver_ml_after(case, proposal.edit.patches),
         }
 
@@ -192,10 +193,15 @@ def _verdict(desk: Desk, sent: Sent) -> dict[str, Any]:
 
 
 def _note(desk: Desk, sent: Sent) -> dict[str, Any]:
-    """A note supersedes nothing, so it is taken from a page that is out of date too."""
-    note, case = _note_in(sent), _case(desk, sent)
+    """A note or a skip supersedes nothing, so it is taken from a page that has not seen the result."""
+    note = _note_in(sent)
+    if note and sent.get("id") is None:
+        return {"entry": desk.note_without_result(_text(sent, "key"), note)}
+    case = _case(desk, sent)
     with case.current():
-        if note:
+        if sent.get("skips"):
+            case.judge("skipped", desk.reviewer, note)
+        elif note:
             case.add_note(desk.reviewer, note)
         return {"entry": desk.entry(sent["id"])}
 

@@ -16,6 +16,7 @@ from liverflow.imaging.volume import Volume
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.review import display
 from liverflow.review.case import Case
+from liverflow.review.loose_notes import Note, add_note, key_of, read_notes
 from liverflow.review.tools.water import Flood, Landscape
 from liverflow.store.collection import Collection
 from liverflow.store.index import REVIEW_ORDER
@@ -34,6 +35,7 @@ class Desk:
     def __init__(self, collection: Collection, *, reviewer: str, scans: Path | None = None) -> None:
         self.collection, self.reviewer, self._scans = collection, reviewer, scans
         self._rows: dict[str | None, Row] = {}
+        self._notes: list[Note] = []
         self._cases: OrderedDict[str, Future[Case]] = OrderedDict()
         self._lock, self._loading_network = Lock(), Lock()
         self._segmenter: Segmenter | None = None
@@ -48,6 +50,7 @@ class Desk:
         """Worst first. Verdicts do not change the order."""
         rows = [row for row in self.collection.all_rows() if row.status != LEFT_OUT]
         self._rows = {row.folder: row for row in rows}
+        self._notes = read_notes(self.collection.directory)
         return [self._entry(row) for row in sorted(self.collection.shown(rows), key=_urgency)]
 
     def entry(self, name: str) -> dict[str, Any]:
@@ -56,7 +59,17 @@ class Desk:
 
     def _entry(self, row: Row) -> dict[str, Any]:
         unsaved = row.folder is not None and self.collection.folder(row).unsaved_path.exists()
-        return display.entry(row, unsaved=unsaved)
+        key = key_of(row)
+        return display.entry(row, unsaved=unsaved, notes=[each for each in self._notes if each.scan == key])
+
+    def note_without_result(self, key: str, note: str) -> dict[str, Any]:
+        """Returns the scan's entry."""
+        row = next((row for row in self.collection.rows() if key_of(row) == key), None)
+        if row is None:
+            raise UnknownCaseError("There is no such scan in this folder.")
+        add_note(self.collection.directory, key, self.reviewer, note)
+        self._notes = read_notes(self.collection.directory)
+        return self._entry(row)
 
     def case(self, name: str) -> Case:
         opening = self._opening(name)

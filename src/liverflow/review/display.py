@@ -18,6 +18,7 @@ from liverflow.results.revisions import MasksChange, Revision
 from liverflow.review import lesion_display, series_display
 from liverflow.review.case import Case
 from liverflow.review.history import Patch, unpacked
+from liverflow.review.loose_notes import Note, key_of
 from liverflow.review.strokes import TARGETS
 from liverflow.segmentation.findings import Finding
 from liverflow.store.rows import Row
@@ -33,8 +34,11 @@ from liverflow.writers.report.view import View
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def entry(row: Row, *, unsaved: bool) -> dict[str, Any]:
+def entry(row: Row, *, unsaved: bool, notes: Sequence[Note]) -> dict[str, Any]:
+    """`notes` were made while it had no result."""
     return {
+        "key": key_of(row),
+        "notes": to_builtins(notes),
         "id": row.folder,
         "name": row.input,
         "details": row.details,
@@ -42,7 +46,7 @@ def entry(row: Row, *, unsaved: bool) -> dict[str, Any]:
         "volumeMl": row.volume_ml,
         "intervalMl": row.volume_interval_ml,
         "cause": row.cause,
-        "words": row.search_words,
+        "words": " ".join([row.search_words, *(each.note for each in notes)]),
         "verdict": row.verdict,
         "unsaved": unsaved,
     }
@@ -111,6 +115,15 @@ def liver_ml_after(case: Case, patches: Sequence[Patch]) -> float | None:
     changes = [unpacked(each)[1] for each in patches if each["layer"] == "liver"]
     gained = sum(np.count_nonzero(values == 2) - np.count_nonzero(values == 1) for values in changes)
     return float((np.count_nonzero(liver) + gained) * case.scan.voxel_ml)
+
+
+def operations_after(case: Case, patches: Sequence[Patch]) -> list[dict[str, Any]]:
+    """The remnants, once these patches have moved a boundary."""
+    segments = case.history.layers["segments"].copy(order="F")
+    for box, values in map(unpacked, patches):
+        np.copyto(segments[box], values - np.uint8(1), where=values != 0)
+    layers = case.history.cropped | {"segments": Layer.of(segments)}
+    return list(_volumes(layers, case.scan.voxel_ml, case.options.resect)["operations"])
 
 
 def _view(case: Case) -> View:

@@ -64,7 +64,7 @@ class Editor:
         elif stroke.tool == "lasso":
             box, voxels = lasso(self._scan, stroke.axis, stroke.points, stroke.slices)
         else:
-            key = (revision, stroke.tool, stroke.target, stroke.adds, tuple(stroke.points[0]))
+            key = (revision, stroke.tool, stroke.target, stroke.adds, stroke.axis, tuple(stroke.points[0]))
             if not self._held or self._held[0] != key:
                 self._held = key, self._begin(history, stroke)
             if isinstance(held := self._held[1], Boundary):
@@ -91,7 +91,7 @@ class Editor:
         if stroke.tool == "boundary":
             if "segments" not in history.layers or not history.layers["segments"].any():
                 raise InputError("Estimate the segments first.")
-            return Boundary(history.layers["segments"], self._scan.spacing_mm, stroke.points[0])
+            return Boundary(history.layers["segments"], self._scan.spacing_mm, stroke.points[0], stroke.axis)
         if stroke.tool == "mark" or (stroke.target == "lesion" and stroke.adds):
             return self.lesions.marking(history, voxel)
         mask, liver = history.layer(stroke.target).view(bool), history.layers["liver"].view(bool)

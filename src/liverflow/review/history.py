@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from liverflow.anatomy.structures import STRUCTURES
@@ -41,16 +42,18 @@ class Edit:
         return not self.patches and not self.lesions and self.checked is None
 
     @cached_property
-    def drafted(self) -> dict[str, Any]:
+    def drafted(self) -> bytes:
+        """As JSON, made once: the draft is written again after every edit."""
         pin = self.pin and asdict(self.pin)
         lesions = list(map(drafted, self.lesions))
-        return {
+        values = {
             "patches": self.patches,
             "pin": pin,
             "restores": self.restores,
             "lesions": lesions,
             "checked": self.checked,
         }
+        return json.dumps(values).encode()
 
 
 def difference(layer: str, box: Box, old: Array, new: Array) -> list[Patch]:
@@ -160,11 +163,9 @@ class History:
 
     def draft(self, basis: str) -> bytes | None:
         """The unsaved edits, if any. `basis` stands for the saved masks that they began from."""
-        edits = {
-            "done": [edit.drafted for edit in self.done],
-            "undone": [edit.drafted for edit in self.undone],
-        }
-        return json.dumps({"version": DRAFT_VERSION, "basis": basis, **edits}).encode() if self.done else None
+        done, undone = ([msgspec.Raw(edit.drafted) for edit in edits] for edits in (self.done, self.undone))
+        draft = {"version": DRAFT_VERSION, "basis": basis, "done": done, "undone": undone}
+        return msgspec.json.encode(draft) if self.done else None
 
     def replay(self, draft: bytes) -> str:
         """Do a draft's edits again, and return its basis. They name voxels, so they fit newer masks too."""

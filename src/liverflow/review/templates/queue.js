@@ -53,12 +53,22 @@ class Queue {
     return this.neighbour(1, (entry) => entry.id && !entry.verdict) ?? this.neighbour(1, FILTERS["To do"]);
   }
 
+  // What to say when `nextToJudge` has found none.
+  lastWords() {
+    const left = this.entries.filter((entry) => entry !== this.current && FILTERS["To do"](entry)).length;
+    if (!left) return "That was the last one to review.";
+    return `That was the last match. Clear the search and the filter to see ${left === 1 ? "the scan that is" : `the ${left} scans that are`} still to review.`;
+  }
+
   select(entry) {
     this.current = entry;
     const place = this.matching().indexOf(entry);
     const listed = place < 0 || (place >= this.first && place < this.first + LISTED);
     this.show(listed ? this.first : place - (place % LISTED));
-    this.list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+    // Only the list scrolls. In a narrow window it lies far below the image.
+    const row = this.list.querySelector("[aria-current=true]")?.getBoundingClientRect();
+    const { top, bottom } = this.list.getBoundingClientRect();
+    if (row) this.list.scrollTop += Math.min(row.top - top, 0) + Math.max(row.bottom - bottom, 0);
   }
 
   update(entry, changes) {
@@ -78,7 +88,7 @@ class Queue {
     ].filter(Boolean);
     const focused = [...this.list.querySelectorAll("button")].indexOf(document.activeElement);
     this.list.replaceChildren(...buttons.map((button) => element("li", {}, button)));
-    buttons[focused]?.focus();
+    buttons[focused]?.focus({ preventScroll: true });
     if (!matches.length) this.list.append(element("li", { className: "muted" }, "Nothing matches."));
     const [judged, all] = [isJudged, (entry) => entry.id].map((test) => this.entries.filter(test).length);
     byId("progress").textContent = `${judged} of ${all} reviewed`;

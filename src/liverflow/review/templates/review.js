@@ -1,6 +1,7 @@
 // The review page: the open result, its edits and its verdict.
 
-const LEAST_LOOK_MS = 300; // a verdict sooner than this after the last is a slip of the finger
+const LEAST_LOOK_MS = 300; // a verdict sooner than this after the scan appears, or after the last, is a slip of the finger
+const NOT_SEEN = "Nothing was done, as the scan was not on screen yet.";
 
 class Page {
   constructor(entries) {
@@ -11,7 +12,8 @@ class Page {
     this.opened = null; // { entry, state, previewBack }
     this.work = new Map(); // for each entry, its last request: those on one result go one at a time
     this.waiting = 0;
-    for (const step of ["undo", "redo", "discard", "restore", "estimate"]) byId(step).onclick = () => this.change("step", { step });
+    for (const step of ["undo", "redo", "restore", "estimate"]) byId(step).onclick = () => this.change("step", { step });
+    byId("discard").onclick = () => this.discard();
     const verdicts = { accept: "accepted", reject: "rejected", skip: "skipped", withdraw: null };
     for (const [id, verdict] of Object.entries(verdicts)) byId(id).onclick = (click) => click.detail < 2 && this.judge(verdict);
     byId("take-back").onclick = () => this.takeBack();
@@ -20,7 +22,7 @@ class Page {
     addEventListener("pagehide", () => this.keepNote({ keepalive: true }));
     byId("note").addEventListener("keydown", ({ key }) => key === "Enter" && this.viewer.main?.canvas.focus());
     for (const button of document.querySelectorAll("[data-tool]")) button.onclick = () => this.chooseTool(button.dataset.tool);
-    addEventListener("keydown", (event) => this.key(event));
+    addEventListener("keydown", (event) => takeKey(this, event));
     addEventListener("beforeunload", (event) => this.waiting && event.preventDefault());
     this.chooseTool("look");
     const named = entries.find((entry) => entry.id && `#${encodeURIComponent(entry.id.toWellFormed())}` === location.hash);
@@ -31,6 +33,10 @@ class Page {
 
   get isReady() {
     return Boolean(this.opened?.state);
+  }
+
+  get hasBeenSeen() {
+    return this.isReady && performance.now() - this.opened.shownAt > LEAST_LOOK_MS;
   }
 
   say(message, failure = "") {
@@ -45,33 +51,11 @@ class Page {
   chooseTool(name) {
     if (this.viewer.tool?.busy) this.viewer.tool.cancel();
     this.viewer.linesOnly = name === "boundary"; // or the veins would be hidden
-    this.viewer.tool = TOOLS[name].kind ? new Tool(name, this) : null;
+    this.viewer.tool = name === "ruler" ? new Ruler(this) : TOOLS[name].kind ? new Tool(name, this) : null;
     for (const button of document.querySelectorAll("[data-tool]")) button.ariaPressed = button.dataset.tool === name;
     for (const option of document.querySelectorAll("[data-for]")) option.hidden = !option.dataset.for.includes(name);
     byId("hint").textContent = TOOLS[name].hint;
     this.viewer.redraw();
-  }
-
-  key(event) {
-    const letter = event.key.toLowerCase();
-    if (letter === "escape" && this.viewer.tool?.busy) return this.viewer.tool.cancel();
-    if (letter === "escape") return this.viewer.main?.canvas.focus();
-    const command = event.ctrlKey || event.metaKey;
-    if (event.altKey || (isTyping(event) && !(command && letter === "s"))) return;
-    const shortcut = command ? `Control+${event.shiftKey && letter === "z" ? "Y" : letter.toUpperCase()}` : letter.toUpperCase();
-    const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(shortcut)}"]`);
-    const pane = !command && this.viewer.panes[{ 1: 2, 2: 1, 3: 0 }[letter]];
-    const step = !command && { j: 1, k: -1 }[letter];
-    if (!control && !pane && !step && shortcut !== "F") return;
-    event.preventDefault();
-    if (this.viewer.tool?.busy || (event.repeat && !command)) return; // a held key gives one verdict
-    if (pane) pane.canvas.focus();
-    else if (step) this.open(this.queue.neighbour(step) ?? this.queue.current);
-    else if (shortcut === "W") this.lesions.step(event.shiftKey ? -1 : 1);
-    else if (!control) this.visitNextFinding();
-    else if (control.matches("select")) control.selectedIndex = (control.selectedIndex + 1) % control.length;
-    else if (control.matches("button, [type=checkbox]")) control.click();
-    else control.focus();
   }
 
   visitNextFinding() {
@@ -103,14 +87,15 @@ class Page {
     if (this.viewer.tool?.busy) this.viewer.tool.cancel();
     if (!again) this.keepNote();
     if (!again) this.lesions.forget();
-    const opened = (this.opened = { entry, state: null, previewBack: [] });
+    if (!again) scrollTo(0, 0);
+    const opened = (this.opened = { entry, state: null, previewBack: [], changes: 0 });
     delete document.body.dataset.ready;
     this.showSeries([]);
     this.queue.select(entry);
     history.replaceState(null, "", `#${encodeURIComponent(entry.id?.toWellFormed() ?? "")}`);
     if (!again) [byId("note").value, entry.unsentNote] = [entry.unsentNote ?? "", null];
     byId("message").textContent = "";
-    this.showTrouble(entry.id ? "" : `This scan has no result. ${entry.cause ?? "Run the batch to make one."}`);
+    this.showTrouble(entry.id ? "" : this.whyNoResult(entry));
     this.showState();
     if (!entry.id) return;
     this.inTurn(opened, async () => {
@@ -122,13 +107,19 @@ class Page {
       this.viewer.surface.show([]);
       this.showSeries(scene.series);
       this.take(opened, state);
+      opened.shownAt = performance.now();
       if (state.rebased) this.say("The saved mask has changed since these edits began. They now lie on top of it: check them before you save.");
       else if (state.canUndo && !again) this.say("The unsaved edits are back.");
-      if (!document.activeElement.matches("nav button, #note, #search, #filter")) this.viewer.main.canvas.focus({ preventScroll: true });
+      if (!document.activeElement.matches("nav *, dialog *, #note")) this.viewer.main.canvas.focus({ preventScroll: true });
       document.body.dataset.ready = "true";
       this.askForEarlierVisit(opened);
       ask("prepare", { id: entry.id, next: this.queue.nextToJudge()?.id }).catch(() => {}); // a fault shows when it is opened
     });
+  }
+
+  whyNoResult({ name, cause }) {
+    if (!cause) return "This scan has no result yet. Run the batch to make one, and then reload this page.";
+    return `This scan has no result.\n\n${name}: ${cause}\n\nPut that right, run the batch again, and then reload this page.`;
   }
 
   showSeries(series) {
@@ -180,6 +171,7 @@ class Page {
       tool.moreRange = answer.moreRange;
       if (answer.lesion) this.showVolume(answer.lesion.ml, `lesion ${answer.lesion.number}, ${Math.round(answer.lesion.diameterMm)}\u00a0mm, if you let go`, lesionVolume);
       else this.showVolume(answer.liverMl, "if you let go");
+      if (answer.operations) this.showRemnant(answer.operations);
       this.say(previewWords(answer, stroke));
     });
   }
@@ -197,11 +189,15 @@ class Page {
   async change(path, sent) {
     const { opened } = this;
     if (!this.isReady) return;
+    opened.changes++;
+    this.enableControls();
     await this.inTurn(opened, async () => {
-      const answer = await this.request(opened, path, sent).catch((error) => {
-        this.dropPreview();
-        throw error;
-      });
+      const answer = await this.request(opened, path, sent)
+        .finally(() => opened.changes--)
+        .catch((error) => {
+          this.dropPreview();
+          throw error;
+        });
       const patches = await unpackPatches(answer.patches);
       if (opened === this.opened) {
         this.viewer.apply([...opened.previewBack.splice(0), ...patches]);
@@ -210,6 +206,12 @@ class Page {
       this.take(opened, answer.state);
       if (answer.selected && opened === this.opened) this.lesions.select(answer.selected, { visit: false });
     });
+  }
+
+  async discard() {
+    const { opened } = this;
+    const agreed = await confirmed(`Discard the unsaved edits of ${opened.entry.name}?`, "Discard");
+    if (agreed && opened === this.opened) this.change("step", { step: "discard" });
   }
 
   // For requests after which the masks are read from the folder anew.
@@ -239,19 +241,19 @@ class Page {
   }
 
   // A note that was typed is stored when its scan is left, with or without a verdict.
-  keepNote({ keepalive = false } = {}) {
+  keepNote({ keepalive = false, skips = false } = {}) {
     const { opened } = this;
     const note = byId("note").value.trim();
     byId("note").value = "";
-    if (!note || !opened) return;
-    if (!opened.entry.id) return void (opened.entry.unsentNote = note); // a failed scan has no history to keep it
+    if (!opened || !(note || (skips && opened.entry.id))) return;
     const send = async () => {
-      const sent = { id: opened.entry.id, note };
+      const sent = { id: opened.entry.id, key: opened.entry.key, note, skips };
       const answer = await ask("note", sent, { keepalive }).catch((error) => {
         opened.entry.unsentNote = note;
         throw Object.assign(error, { message: `The note is not stored. ${error.message}` });
       });
       this.queue.update(opened.entry, answer.entry);
+      if (opened.entry === this.opened?.entry && !opened.entry.id) this.showState();
     };
     if (keepalive) send();
     else this.inTurn(opened, send);
@@ -268,6 +270,8 @@ class Page {
   // The next scan comes at once, while this one is stored.
   judge(verdict) {
     if (verdict && performance.now() - this.judgedAt < LEAST_LOOK_MS) return;
+    if (verdict !== "skipped" && !this.hasBeenSeen) return this.say(NOT_SEEN);
+    if (!this.opened) return;
     const { opened, newOperation: resect } = this;
     const { entry } = opened;
     const next = verdict && this.queue.nextToJudge();
@@ -288,8 +292,10 @@ class Page {
           else entry.unsentNote = note;
           throw Object.assign(error, { message: `Not ${verdict ?? "withdrawn"}. ${error.message}` });
         });
-        if (verdict && !next && opened === this.opened) this.say("That was the last one to review.");
+        if (verdict && !next && opened === this.opened) this.say(this.queue.lastWords());
       });
+    } else {
+      this.keepNote({ skips: true });
     }
     if (next) this.open(next);
   }
@@ -320,19 +326,14 @@ class Page {
     byId("name").textContent = entry.name;
     byId("details").textContent = entry.details;
     Object.assign(byId("status"), { className: entry.status, textContent: statusWords(entry) });
-    const hasChanges = state?.canUndo || Boolean(this.newOperation);
-    const enabled = { accept: state, reject: state, save: hasChanges, discard: state?.canUndo, restore: state?.canRestore };
-    for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
+    this.enableControls();
     byId("given").hidden = !state?.review || state.review.verdict === "skipped";
-    this.showHistory(state?.revisions ?? []);
+    this.showHistory(state?.revisions ?? [], entry.notes);
     if (this.findings !== state?.findings) byId("findings").innerHTML = (this.findings = state?.findings) ?? ""; // escaped by the server
     this.lesions.show();
     if (!state) return;
     this.viewer.scene.lesions = state.marks;
-    byId("undo").disabled = !state.canUndo;
-    byId("redo").disabled = !state.canRedo;
     byId("estimate").hidden = state.operations.length > 0;
-    byId("accept").firstChild.textContent = hasChanges ? "Save, accept " : "Accept ";
     if (state.review) {
       const { verdict, reviewer, time } = state.review;
       Object.assign(byId("given").firstChild, { className: verdict, textContent: `${verdict} by ${reviewer}, ${new Date(time).toLocaleString()}` });
@@ -346,11 +347,21 @@ class Page {
     this.showRegions(state, surface);
   }
 
-  showHistory(revisions) {
-    const listed = JSON.stringify(revisions);
+  // An edit that is still on its way counts, so that a quick Undo or Save takes its turn after it.
+  enableControls() {
+    const { state, changes } = this.opened;
+    const hasEdits = state?.canUndo || changes > 0;
+    const hasChanges = hasEdits || Boolean(this.newOperation);
+    const enabled = { accept: state, reject: state, save: hasChanges, undo: hasEdits, redo: state?.canRedo || changes, discard: hasEdits, restore: state?.canRestore };
+    for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
+    byId("accept").firstChild.textContent = hasChanges ? "Save, accept " : "Accept ";
+  }
+
+  showHistory(revisions, earlierNotes) {
+    const listed = JSON.stringify([revisions, earlierNotes]);
     if (listed === this.listed) return;
     this.listed = listed;
-    byId("notes").replaceChildren(...revisions.filter(({ note }) => note).map(noteItem));
+    byId("notes").replaceChildren(...[...earlierNotes, ...revisions].filter(({ note }) => note).map(noteItem));
     byId("revisions").replaceChildren(...revisions.toReversed().map((revision) => revisionItem(revision, () => this.bringBack(revision.number))));
   }
 
@@ -359,9 +370,8 @@ class Page {
     const kept = this.planned === this.opened.entry ? select.value : String(state.resect);
     this.planned = this.opened.entry;
     fillSelect(select, [["", "No operation"], ...state.operations.map(({ removes, title }) => [String(removes), title])], kept);
-    const operation = state.operations.find(({ removes }) => String(removes) === select.value);
+    const operation = this.showRemnant(state.operations);
     byId("planning").hidden = !state.operations.length;
-    byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
     const caveats = [state.isEstimate && "Estimated from shape, not from the veins.", state.entry.status !== "ok" && "Not of a trusted, whole liver."];
     byId("caveat").textContent = caveats.filter(Boolean).join(" ");
     const removed = operation ? [{ layer: "segments", values: operation.removes, colour: "#ffffff", style: "removed" }] : [];
@@ -371,6 +381,13 @@ class Page {
     if (String(layers) !== this.layerNames) byId("layers").replaceChildren(...(layers.length > 1 ? layers.map(layerSwitch) : []));
     this.layerNames = String(layers);
     if (surface) this.refreshSurface();
+  }
+
+  // Returns the chosen operation.
+  showRemnant(operations) {
+    const operation = operations.find(({ removes }) => String(removes) === byId("operation").value);
+    byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
+    return operation;
   }
 
   // Not at once, so that it does not hold up a run of quick edits.

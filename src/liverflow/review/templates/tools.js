@@ -3,6 +3,7 @@
 const PIXELS_A_SHOWER = 9;
 const TOOLS = {
   look: { hint: "Choose a tool to correct the mask, or give your verdict." },
+  ruler: { hint: "Drag to measure a distance. A click clears the lines." },
   pour: { kind: "water", adds: true, hint: "Click in the middle of what is missing. Drag right for more water, left for less. Drag inside the mask to widen all of it." },
   drain: { kind: "water", adds: false, hint: "Click in the middle of what does not belong. Drag right for more, left for less. Drag outside the mask to tighten all of it." },
   brush: { kind: "brush", hint: "Drag to paint." },
@@ -16,6 +17,25 @@ const TOOLS = {
 function numberIn(id) {
   const { valueAsNumber, min, max } = byId(id);
   return clamp(valueAsNumber || 0, Number(min), Number(max));
+}
+
+// Enter stands for the mouse button, and the arrows for the drag between two of them.
+function dragByKeys(tool, pane, event) {
+  const { viewer } = tool;
+  const arrow = ARROWS[event.key];
+  if (event.key === "Enter" || event.key === " ") {
+    if (event.repeat) return true;
+    if (tool.busy) tool.release();
+    else tool.press(pane, [...viewer.point]);
+  } else if (!tool.busy || !arrow || pane !== tool.pane) {
+    return false;
+  } else if (tool.isPoured) {
+    tool.pourMore(tool.stroke.more + arrow[0] - arrow[1]);
+  } else {
+    pane.moveCursor(arrow);
+    tool.move(viewer.point);
+  }
+  return true;
 }
 
 class Tool {
@@ -97,22 +117,8 @@ class Tool {
     if (this.kind === "brush") this.viewer.redraw();
   }
 
-  // Enter stands for the mouse button, and the arrows for the drag between two of them.
   key(pane, event) {
-    const arrow = ARROWS[event.key];
-    if (event.key === "Enter" || event.key === " ") {
-      if (event.repeat) return true;
-      if (this.busy) this.release();
-      else this.press(pane, [...this.viewer.point]);
-    } else if (!this.busy || !arrow || pane !== this.pane) {
-      return false;
-    } else if (this.isPoured) {
-      this.pourMore(this.stroke.more + arrow[0] - arrow[1]);
-    } else {
-      pane.moveCursor(arrow);
-      this.move(this.viewer.point);
-    }
-    return true;
+    return dragByKeys(this, pane, event);
   }
 
   draw(pane, context) {

@@ -50,12 +50,12 @@ def nearest_labels(labels: Array, spacing_mm: Array) -> Array:
 
 
 class Boundary:
-    """The one that lies nearest to `voxel`."""
+    """The one whose line lies nearest to `voxel`, in the slice across `axis` that the reviewer sees."""
 
-    def __init__(self, segments: Array, spacing_mm: Array, voxel: Array) -> None:
+    def __init__(self, segments: Array, spacing_mm: Array, voxel: Array, axis: int) -> None:
         self._box = bounding_box(segments != 0)
         self._labels, self._spacing_mm = segments[self._box].copy(order="F"), spacing_mm
-        self.name = self._nearest_name(voxel - corner(self._box))
+        self.name = _nearest_name(segments, spacing_mm, voxel, axis)
         self._sides = [_among(self._labels, side) for side in BOUNDARIES[self.name]]
         self._nearest = [nearest_labels(self._labels * side, spacing_mm) for side in self._sides]
         # Millimetres into the first side. The sheet is continued past the liver's edge.
@@ -68,19 +68,6 @@ class Boundary:
 
     def _enlarged(self, cells: Array) -> Array:
         return self._grid.up(cells, tuple(slice(0, size) for size in self._grid.shape))[1]
-
-    def _nearest_name(self, voxel: Array) -> str:
-        steps = np.rint(STEP_MM / self._spacing_mm).clip(1).astype(int)
-        sample = self._labels[:: steps[0], :: steps[1], :: steps[2]]
-        distances_mm = {}
-        for name, sides in BOUNDARIES.items():
-            first, second = (_among(sample, side) for side in sides)
-            touching = first & ndimage.binary_dilation(second) | second & ndimage.binary_dilation(first)
-            if len(border := np.argwhere(touching)):
-                distances_mm[name] = np.linalg.norm((border * steps - voxel) * self._spacing_mm, axis=1).min()
-        if not distances_mm:
-            raise InputError("There is no boundary between segments to move.")
-        return min(distances_mm, key=distances_mm.__getitem__)
 
     def through(self, voxel: Array, pins: Sequence[Pin]) -> tuple[Box, Array]:
         """The segments in a box, once the boundary runs through `voxel`. `pins` are the earlier ones."""
@@ -107,6 +94,20 @@ class Boundary:
             crosses = side & (sign * shift_mm > np.maximum(sign * self._depth_mm, 0.5))
             np.copyto(labels, other, where=crosses)
         return self._box, labels
+
+
+def _nearest_name(segments: Array, spacing_mm: Array, voxel: Array, axis: int) -> str:
+    plane = segments[(slice(None),) * axis + (round(voxel[axis]),)]
+    point, pixel_mm = np.delete(voxel, axis), np.delete(spacing_mm, axis)
+    distances_mm = {}
+    for name, sides in BOUNDARIES.items():
+        first, second = (_among(plane, side) for side in sides)
+        touching = first & ndimage.binary_dilation(second) | second & ndimage.binary_dilation(first)
+        if len(line := np.argwhere(touching)):
+            distances_mm[name] = np.linalg.norm((line - point) * pixel_mm, axis=1).min()
+    if not distances_mm:
+        raise InputError("No boundary between segments runs through this slice.")
+    return min(distances_mm, key=distances_mm.__getitem__)
 
 
 def _among(labels: Array, segments: Sequence[int]) -> Mask:

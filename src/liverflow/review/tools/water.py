@@ -28,6 +28,8 @@ LEAST_SPREAD = 0.1  # as a share of the signal
 SURE = 0.997
 EDITED_LOGIT = 3.0  # what the user has added or removed overrules the network
 DEEPEST_CELLS = 10  # from further off, a click says nothing of the error's size
+# Unless it is dragged, water stays within this many times the click's depth in the error, but for a trickle.
+NEAR_DEPTHS, TRICKLE_SHARE = 3.5, 0.03
 
 
 @dataclass(frozen=True)
@@ -95,15 +97,18 @@ class Flood:
         )
         self._adds, self._bounds = adds, bounds
         wet_mm3, fitting_mm3 = self._summed(1), self._summed(1 - self._heights / SHORE)
+        depth_mm = _distance_mm(done > 0.5, source, grid.spacing_mm, DEEPEST_CELLS * self._step_mm) + 4
         if network_agrees:
             scores = fitting_mm3
         else:
             # Much fitting tissue behind a short open shore; and a click deep in an error means a large one.
-            depth_mm = _distance_mm(done > 0.5, source, grid.spacing_mm, DEEPEST_CELLS * self._step_mm) + 4
             scores = fitting_mm3.clip(1) ** 0.75 / (self._open_shore_mm2() + 300)
             scores /= (1 + wet_mm3 / (50 * depth_mm**3)) ** 2
             if not adds:  # the whole mask has no open shore at all
                 scores[wet_mm3 > landscape.scale.most_drained * shares.sum() * grid.spacing_mm.prod()] = 0
+        # Or it would run on along the thin rim by which any two outlines differ.
+        far_mm3 = self._summed(self._distances_mm(source - corner(box)) > NEAR_DEPTHS * depth_mm)
+        scores[far_mm3 > TRICKLE_SHARE * wet_mm3] = -np.inf
         self.natural_amount = int(scores.argmax())
 
     def wet(self, amount: int) -> tuple[Box, Mask]:
@@ -122,6 +127,11 @@ class Flood:
         depth = self._blurred(np.maximum(wet, done), tension_mm) * near
         voxels, depth = self._grid.up(depth, within(self._box, box))
         return voxels, (depth > 0.5) & (True if self._bounds is None else self._bounds[voxels])
+
+    def _distances_mm(self, source: Array) -> Array:
+        cells = np.indices(self._arrival.shape, sparse=True)
+        offsets_mm = [(cells[axis] - source[axis]) * self._grid.spacing_mm[axis] for axis in range(3)]
+        return np.asarray(np.sqrt(sum(map(np.square, offsets_mm))))
 
     def _blurred(self, cells: Array, sigma_mm: float) -> Array:
         sigmas = sigma_mm / self._grid.spacing_mm

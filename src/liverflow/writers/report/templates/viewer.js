@@ -26,8 +26,15 @@ async function decodeSheets(sheets, shape) {
   return voxels;
 }
 
+function isInDialog(event) {
+  return Boolean(event.target.closest?.("dialog[open]"));
+}
+
+// A list or a number keeps the focus after it is used, and must not take the next shortcut.
 function isTyping(event) {
-  return event.target.matches("textarea, select, [type=text], [type=search], [type=number]");
+  const { target, key } = event;
+  if (isInDialog(event) || target.matches("textarea, [type=text], [type=search]")) return true;
+  return target.matches("[type=number]") && !/^[a-z/]$/i.test(key);
 }
 
 class Viewer {
@@ -53,6 +60,7 @@ class Viewer {
     });
     addEventListener("keydown", (event) => {
       if (event.key.toLowerCase() !== "o" || event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
+      event.preventDefault();
       this.controls.outline.click();
     });
     matchMedia("print").onchange = ({ matches }) => {
