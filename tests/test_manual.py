@@ -83,7 +83,7 @@ def test_examples_work(page, readers_folder, tmp_path, monkeypatch):
         if language == "csv":
             Path("study.csv").write_text(code)
         for words in commands(code):
-            needs_a_peer = words[0] in ("review", "listen") or "--scheduler" in words
+            needs_a_peer = words[0] in ("app", "review", "listen") or "--scheduler" in words
             if language in ("sh", "console") and not needs_a_peer:
                 assert main(words) == 0, words
             else:

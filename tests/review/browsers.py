@@ -1,5 +1,6 @@
 """Chromium through Playwright and Firefox through Marionette, behind the same few verbs."""
 
+import re
 import socket
 import time
 from contextlib import contextmanager
@@ -70,7 +71,7 @@ class Firefox(Browser):
         keyboard = self.marionette.actions.sequence("key", "keyboard")
         for key in keys:
             held = [
-                part if len(part) == 1 else getattr(Keys, part.upper().replace("ARROW", "ARROW_"))
+                part if len(part) == 1 else getattr(Keys, re.sub("^(ARROW|BACK)", r"\1_", part.upper()))
                 for part in key.split("+")
             ]
             for part in held:

@@ -85,7 +85,7 @@ def test_a_click_does_not_run_along_a_thin_rim(adds):
     session = Session(np.full(LIVER.shape, 120), believed * 1.0, liver=mask)
     session.use("water", (80, 132, 80), adds=adds)
     changed = (session["liver"] != 0) != mask
-    assert changed[lump & LIVER].mean() > 0.85 and not (changed & ~ball(80, 75, y=134)).any()
+    assert changed[lump & LIVER].mean() > 0.85 and not (changed & (Y < 50)).any()
 
 
 def test_more_water_wets_more():

@@ -17,6 +17,7 @@ from liverflow.system.imports import defer_unused, is_brief, run_as_command
 from liverflow.version import __version__
 
 COMMANDS = {
+    "app": "drop scans into a page in your browser, and review their results there",
     "segment": "segment the liver in one scan",
     "measure": "make every output from a mask that you corrected",
     "inspect": "list the stacks in a study, and the one that would be taken",

@@ -12,14 +12,22 @@ from liverflow.system.user import login_name
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("directory", type=Path, metavar="DIR", help="a result, batch or node folder")
+    add_page_arguments(parser)
+    parser.add_argument(
+        "--scans", type=Path, metavar="PATH", help="where the scan, or the batch's ROOT, is now"
+    )
+
+
+def add_page_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument(
         "--reviewer", metavar="NAME", help="stored with each verdict (default: your login name)"
     )
-    parser.add_argument(
-        "--scans", type=Path, metavar="PATH", help="where the scan, or the batch's ROOT, is now"
-    )
+
+
+def reviewer_of(arguments: Namespace) -> str:
+    return (arguments.reviewer or "").strip() or login_name()
 
 
 def run(arguments: Namespace) -> int:
@@ -29,12 +37,11 @@ def run(arguments: Namespace) -> int:
 
     if arguments.scans and not arguments.scans.exists():
         raise InputError(f"{arguments.scans}: no such file or folder")
-    reviewer = (arguments.reviewer or "").strip() or login_name()
     server = Server.of(arguments.directory, arguments.port)
     print(server.address(), flush=True)
     print("Ctrl-C stops it. Unsaved edits are kept.", file=sys.stderr)
     if not arguments.no_browser:
         Thread(target=webbrowser.open, args=[server.address(once=True)], daemon=True).start()
     with suppress(KeyboardInterrupt):
-        server.run(reviewer=reviewer, scans=arguments.scans)
+        server.run(reviewer=reviewer_of(arguments), scans=arguments.scans)
     return 0

@@ -56,11 +56,13 @@ def run_batch(
     runner: Runner,
     *,
     progress: Progress = lambda _: nullcontext(lambda done, total: None),
+    adjust: Callable[[list[Input]], list[Input]] = list,
 ) -> Batch:
+    """`adjust` may change the inputs that were found, as to give each its own options."""
     _check_folders(root, directory)
     with claim(directory, "batch") as workspace:
         with progress("Reading headers") as advance:
-            inputs = _inputs(root.resolve(), workspace, runner, advance)
+            inputs = adjust(_inputs(root.resolve(), workspace, runner, advance))
         if root.is_file() and not recipe.options.identify:
             inputs = [replace(source, shows_folders=False) for source in inputs]
         if is_bids(root):
@@ -274,7 +276,7 @@ class _Run:
                     except ChangedError:  # by its user, just now
                         again.append(number)
                 advance(done, len(numbers))
-                if time.monotonic() > self._due:
+                if time.monotonic() > self._due or done == 1 < len(numbers):  # a review can begin with one
                     self._due = self._publish_now()
         return again
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
@@ -32,7 +34,14 @@ _STEPS: dict[str, Callable[[Case], Sequence[Patch]]] = {
 }
 
 
-def application(desk: Desk) -> Starlette:
+def application(
+    desk: Desk,
+    more: Sequence[Route] = (),
+    template: Path = display.TEMPLATES / "review.html",
+    **values: object,
+) -> Starlette:
+    """A `template` that extends the review page's may be given `values`, and use `more` routes."""
+
     def page(_: Request) -> Response:
         limits = {
             "points": MOST_POINTS,
@@ -40,27 +49,13 @@ def application(desk: Desk) -> Starlette:
             "slices": MOST_SLICES,
             "note": MOST_NOTE_CHARACTERS,
         }
+        folders = display.TEMPLATES, template.parent
         return HTMLResponse(
-            render_page("review.html", display.TEMPLATES, reviewer=desk.reviewer, most=limits)
+            render_page(template.name, *folders, reviewer=desk.reviewer, most=limits, **values)
         )
 
     def queue(_: Request) -> Response:
         return _json(desk.queue())
-
-    def posted(answer: Callable[[Desk, Sent], Any]) -> Route:
-        async def endpoint(request: Request) -> Response:
-            try:
-                sent = dict(await request.json())
-            except (ValueError, TypeError, RecursionError):
-                raise InputError("The request is not a JSON object.") from None
-            answered = await run_in_threadpool(answer, desk, sent)
-            return (
-                Response(answered, media_type="application/octet-stream")
-                if isinstance(answered, bytes)
-                else _json(answered)
-            )
-
-        return Route(f"/{answer.__name__.lstrip('_')}", endpoint, methods=["POST"])
 
     answers = (
         _open,
@@ -78,8 +73,23 @@ def application(desk: Desk) -> Starlette:
         _note,
         _restore,
     )
-    routes = [Route("/", page), Route("/queue", queue), *map(posted, answers)]
+    routes = [Route("/", page), Route("/queue", queue), *more]
+    routes += [posted(answer.__name__.lstrip("_"), partial(answer, desk)) for answer in answers]
     return Starlette(routes=routes, exception_handlers={LiverflowError: _refusal})
+
+
+def posted(name: str, answer: Callable[[Sent], Any]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            sent = dict(await request.json())
+        except (ValueError, TypeError, RecursionError):
+            raise InputError("The request is not a JSON object.") from None
+        answered = await run_in_threadpool(answer, sent)
+        if isinstance(answered, bytes):
+            return Response(answered, media_type="application/octet-stream")
+        return answered if isinstance(answered, Response) else _json(answered)
+
+    return Route(f"/{name}", endpoint, methods=["POST"])
 
 
 def _json(value: object, status_code: int = 200) -> Response:
@@ -91,14 +101,14 @@ def _refusal(_: Request, error: Exception) -> Response:
     return _json({"error": str(error)}, status_code)
 
 
-def _text(sent: Sent, key: str) -> str:
+def text_in(sent: Sent, key: str) -> str:
     if not isinstance(value := sent.get(key), str):
         raise InputError(f"The request lacks its {key}.")
     return value
 
 
 def _case(desk: Desk, sent: Sent) -> Case:
-    return desk.case(_text(sent, "id"))
+    return desk.case(text_in(sent, "id"))
 
 
 def _state(desk: Desk, sent: Sent, case: Case) -> dict[str, Any]:
@@ -120,7 +130,7 @@ def _greys(desk: Desk, sent: Sent) -> bytes:
 
 
 def _series(desk: Desk, sent: Sent) -> dict[str, Any]:
-    return series_display.image(_case(desk, sent), _text(sent, "series"))
+    return series_display.image(_case(desk, sent), text_in(sent, "series"))
 
 
 def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:
@@ -128,12 +138,12 @@ def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:
 
 
 def _prepare(desk: Desk, sent: Sent) -> None:
-    desk.prepare(*(_text(sent, key) for key in ("id", "next") if sent.get(key)))
+    desk.prepare(*(text_in(sent, key) for key in ("id", "next") if sent.get(key)))
 
 
 def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         proposal = case.propose(Stroke.of(sent, case.view.image.shape))
         lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
         return {
@@ -149,7 +159,7 @@ def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
 
 def _edit(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         proposal = case.propose(Stroke.of(sent, case.view.image.shape))
         lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
         patches = case.add(proposal.edit)
@@ -158,28 +168,28 @@ def _edit(desk: Desk, sent: Sent) -> dict[str, Any]:
 
 def _lesion(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         return {"patches": case.decide(sent), "state": _state(desk, sent, case)}
 
 
 def _earlier(desk: Desk, sent: Sent) -> dict[str, Any] | None:
     collection = desk.collection
     return lesion_display.visit_before(
-        collection.directory, collection.as_tabled(collection.all_rows()), _text(sent, "id")
+        collection.directory, collection.as_tabled(collection.all_rows()), text_in(sent, "id")
     )
 
 
 def _step(desk: Desk, sent: Sent) -> dict[str, Any]:
-    if _text(sent, "step") not in _STEPS:
+    if text_in(sent, "step") not in _STEPS:
         raise InputError(f"The step is none of {', '.join(_STEPS)}.")
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         return {"patches": _STEPS[sent["step"]](case), "state": _state(desk, sent, case)}
 
 
 def _save(desk: Desk, sent: Sent) -> dict[str, Any]:
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         case.save(desk.reviewer, _resect(sent))
         return {"scene": display.scene(case), "state": _state(desk, sent, case)}
 
@@ -187,7 +197,7 @@ def _save(desk: Desk, sent: Sent) -> dict[str, Any]:
 def _verdict(desk: Desk, sent: Sent) -> dict[str, Any]:
     """`verdict` is null to withdraw one."""
     note, case = _note_in(sent), _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         case.judge(sent.get("verdict"), desk.reviewer, note, _resect(sent))
         return {"scene": display.scene(case), "state": _state(desk, sent, case)}
 
@@ -196,7 +206,7 @@ def _note(desk: Desk, sent: Sent) -> dict[str, Any]:
     """A note or a skip supersedes nothing, so it is taken from a page that has not seen the result."""
     note = _note_in(sent)
     if note and sent.get("id") is None:
-        return {"entry": desk.note_without_result(_text(sent, "key"), note)}
+        return {"entry": desk.note_without_result(text_in(sent, "key"), note)}
     case = _case(desk, sent)
     with case.current():
         if sent.get("skips"):
@@ -210,13 +220,13 @@ def _restore(desk: Desk, sent: Sent) -> dict[str, Any]:
     if not isinstance(number := sent.get("number"), int):
         raise InputError("The request lacks its number.")
     case = _case(desk, sent)
-    with case.current(_text(sent, "revision")):
+    with case.current(text_in(sent, "revision")):
         case.bring_back(number, desk.reviewer)
         return {"scene": display.scene(case), "state": _state(desk, sent, case)}
 
 
 def _note_in(sent: Sent) -> str | None:
-    note = _text(sent, "note").strip() if sent.get("note") else ""
+    note = text_in(sent, "note").strip() if sent.get("note") else ""
     if len(note) > MOST_NOTE_CHARACTERS:
         raise InputError(f"A note has at most {MOST_NOTE_CHARACTERS} characters.")
     return note or None

@@ -248,6 +248,11 @@ class Case:
             raise InputError("Save or discard your edits first.")
         self._commit(restored(self.stored, number, by=reviewer))
 
+    def change_options(self, options: StoredOptions, reviewer: str) -> None:
+        if self.history.done:
+            raise InputError("Save or discard your edits first.")
+        self._commit(self.stored.apply(OptionsChange(options), by=reviewer))
+
     def _with_edits(self, reviewer: str, resect: Sequence[int] | None) -> Stored:
         stored, options, layers = self.stored, self.options, self.history.layers
         touched = {each["layer"] for edit in self.history.done for each in edit.patches}

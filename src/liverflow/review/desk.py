@@ -49,7 +49,10 @@ class Desk:
     def queue(self) -> list[dict[str, Any]]:
         """Worst first. Verdicts do not change the order."""
         rows = [row for row in self.collection.all_rows() if row.status != LEFT_OUT]
-        self._rows = {row.folder: row for row in rows}
+        for row in rows:
+            if row.folder and (known := self._rows.get(row.folder)) and known.scan != row.scan:
+                self.forget(row.folder)  # another series has taken its place
+        self._rows |= {row.folder: row for row in rows}  # a row names no folder while a batch makes it again
         self._notes = read_notes(self.collection.directory)
         return [self._entry(row) for row in sorted(self.collection.shown(rows), key=_urgency)]
 

@@ -38,6 +38,7 @@ def entry(row: Row, *, unsaved: bool, notes: Sequence[Note]) -> dict[str, Any]:
     """`notes` were made while it had no result."""
     return {
         "key": key_of(row),
+        "stamp": row.stamp,
         "notes": to_builtins(notes),
         "id": row.folder,
         "name": row.input,

@@ -15,12 +15,17 @@ from liverflow.store.collection import Collection
 
 if TYPE_CHECKING:
     import uvicorn
+    from starlette.types import ASGIApp
 
 HOST = "127.0.0.1"
 
 
 def _secret() -> str:
     return secrets.token_urlsafe(24)
+
+
+def address_of(port: int, token: str) -> str:
+    return f"http://{HOST}:{port}/?token={token}"
 
 
 @dataclass(frozen=True)
@@ -41,24 +46,30 @@ class Server:
             cause = "it is in use, or not allowed" if isinstance(error, OSError) else "there is none"
             raise InputError(f"cannot listen on port {port}: {cause}; choose another with --port") from error
 
+    @property
+    def port(self) -> int:
+        return int(self.listener.getsockname()[1])
+
     def address(self, *, once: bool = False) -> str:
-        return f"http://{HOST}:{self.listener.getsockname()[1]}/?token={self.ticket if once else self.token}"
+        return address_of(self.port, self.ticket if once else self.token)
+
+    def guarding(self, application: ASGIApp, *, upload_path: str | None = None) -> uvicorn.Server:
+        import uvicorn
+
+        from liverflow.review.guard import Guard
+
+        guarded = Guard(application, self.token, self.ticket, upload_path)
+        # No access log: it would hold the token.
+        config = uvicorn.Config(guarded, log_level="error", lifespan="off", ws="none", proxy_headers=False)
+        return uvicorn.Server(config)
 
     @contextmanager
     def engine(self, *, reviewer: str, scans: Path | None = None) -> Iterator[uvicorn.Server]:
-        import uvicorn
-
         from liverflow.review.app import application
         from liverflow.review.desk import Desk
-        from liverflow.review.guard import Guard
 
         with closing(Desk(self.collection, reviewer=reviewer, scans=scans)) as desk:
-            guarded = Guard(application(desk), self.token, self.ticket)
-            # No access log: it would hold the token.
-            config = uvicorn.Config(
-                guarded, log_level="error", lifespan="off", ws="none", proxy_headers=False
-            )
-            yield uvicorn.Server(config)
+            yield self.guarding(application(desk))
 
     def run(self, *, reviewer: str, scans: Path | None) -> None:
         """Until Ctrl-C or SIGTERM. A save in progress is finished first."""

@@ -4,7 +4,8 @@ function takeKey(page, event) {
   const { viewer, queue } = page;
   const letter = event.key.toLowerCase();
   const command = event.ctrlKey || event.metaKey;
-  if (isInDialog(event)) return;
+  if (!page.opened || isInDialog(event)) return;
+  if (letter === "escape") event.preventDefault(); // or leaving the search would clear it
   if (letter === "escape") return viewer.tool?.busy ? viewer.tool.cancel() : viewer.main?.canvas.focus();
   if (event.altKey || (isTyping(event) && !(command && letter === "s"))) return;
   const shortcut = command ? `Control+${event.shiftKey && letter === "z" ? "Y" : letter.toUpperCase()}` : letter.toUpperCase();
@@ -16,7 +17,7 @@ function takeKey(page, event) {
   if (event.repeat && !command) return; // a held key gives one verdict
   if (viewer.tool?.busy) page.say("Finish the stroke first, or cancel it with Esc.");
   else if (pane) pane.canvas.focus();
-  else if (step) queue.current && page.open(queue.neighbour(step) ?? queue.current);
+  else if (step) page.open(queue.neighbour(step) ?? queue.current);
   else if (shortcut === "W") page.lesions.step(event.shiftKey ? -1 : 1);
   else if (!control) page.visitNextFinding();
   else if (control.disabled) page.say(whyNot(page, control));

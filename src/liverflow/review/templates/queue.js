@@ -71,6 +71,11 @@ class Queue {
     if (row) this.list.scrollTop += Math.min(row.top - top, 0) + Math.max(row.bottom - bottom, 0);
   }
 
+  replace(entries) {
+    this.entries = entries;
+    this.show(this.first);
+  }
+
   update(entry, changes) {
     Object.assign(entry, changes);
     this.show(this.first);
@@ -89,10 +94,10 @@ class Queue {
     const focused = [...this.list.querySelectorAll("button")].indexOf(document.activeElement);
     this.list.replaceChildren(...buttons.map((button) => element("li", {}, button)));
     buttons[focused]?.focus({ preventScroll: true });
-    if (!matches.length) this.list.append(element("li", { className: "muted" }, "Nothing matches."));
+    if (!matches.length && this.entries.length) this.list.append(element("li", { className: "muted" }, "Nothing matches."));
     const [judged, all] = [isJudged, (entry) => entry.id].map((test) => this.entries.filter(test).length);
     byId("progress").textContent = `${judged} of ${all} reviewed`;
-    Object.assign(document.querySelector("progress"), { max: all || 1, value: judged });
+    Object.assign(byId("reviewed"), { max: all || 1, value: judged });
     for (const option of this.filter.options) {
       option.text = `${option.value[0].toUpperCase()}${option.value.slice(1)} (${this.entries.filter(FILTERS[option.value]).length})`;
     }

@@ -3,15 +3,23 @@
 const TOKEN = new URLSearchParams(location.search).get("token");
 const [CHANGED, SCAN_MOVED] = [409, 410];
 
-async function ask(path, sent, more = {}) {
+async function answerTo(path, sent, more = {}) {
   const options = { ...more, headers: { Authorization: `Bearer ${TOKEN}` }, ...(sent && { method: "POST", body: JSON.stringify(sent) }) };
   const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Earlier edits are kept: start liverflow review again, and open its new address.");
+    throw new Error("The server does not answer. Earlier edits are kept: start liverflow again, and open its new address.");
   });
-  const type = response.headers.get("Content-Type") ?? "";
-  if (response.ok) return type.includes("json") ? response.json() : new Uint8Array(await response.arrayBuffer());
-  const message = type.includes("json") ? (await response.json()).error : await response.text();
+  if (response.ok) return response;
+  const message = isJson(response) ? (await response.json()).error : await response.text();
   throw Object.assign(new Error(message), { status: response.status });
+}
+
+function isJson(response) {
+  return response.headers.get("Content-Type")?.includes("json");
+}
+
+async function ask(path, sent, more) {
+  const response = await answerTo(path, sent, more);
+  return isJson(response) ? response.json() : new Uint8Array(await response.arrayBuffer());
 }
 
 function troubleWith({ status, message }) {

@@ -11,7 +11,7 @@ class Page {
     this.series = new SeriesSwitch(this.viewer, byId("series"), (place) => this.seriesImage(place));
     this.opened = null; // { entry, state, previewBack }
     this.work = new Map(); // for each entry, its last request: those on one result go one at a time
-    this.waiting = 0;
+    this.waiting = this.turns = 0; // requests that are open, and all that were made
     for (const step of ["undo", "redo", "restore", "estimate"]) byId(step).onclick = () => this.change("step", { step });
     byId("discard").onclick = () => this.discard();
     const verdicts = { accept: "accepted", reject: "rejected", skip: "skipped", withdraw: null };
@@ -28,7 +28,7 @@ class Page {
     const named = entries.find((entry) => entry.id && `#${encodeURIComponent(entry.id.toWellFormed())}` === location.hash);
     const first = named ?? this.queue.nextToJudge() ?? entries[0];
     if (first) this.open(first);
-    else this.showTrouble("This folder holds no result yet.");
+    else this.showEmpty();
   }
 
   get isReady() {
@@ -42,6 +42,14 @@ class Page {
   say(message, failure = "") {
     byId("message").textContent = message;
     byId("failure").textContent = failure;
+  }
+
+  showEmpty() {
+    this.opened = null;
+    delete document.body.dataset.ready;
+    document.title = "liverflow";
+    for (const button of document.querySelectorAll("[aria-label=Verdict] button")) button.disabled = true;
+    this.showTrouble("This folder holds no result yet.");
   }
 
   showTrouble(text) {
@@ -77,6 +85,7 @@ class Page {
       }
       document.body.ariaBusy = --this.waiting > 0;
     };
+    this.turns++;
     document.body.ariaBusy = ++this.waiting > 0;
     const turn = Promise.resolve(this.work.get(opened.entry)).then(attempt);
     this.work.set(opened.entry, turn);
@@ -103,7 +112,7 @@ class Page {
       const [{ scene, state }, greys] = await Promise.all(["open", "greys"].map((path) => ask(path, { id: entry.id })));
       const patches = await unpackPatches(scene.patches);
       if (opened !== this.opened) return;
-      this.viewer.show(scene, greys, patches, { keepView: again && String(scene.shape) === String(this.viewer.scene.shape) });
+      this.viewer.show(scene, greys, patches, { keepView: again && String(scene.shape) === String(this.viewer.scene?.shape) });
       this.viewer.surface.show([]);
       this.showSeries(scene.series);
       this.take(opened, state);
@@ -352,7 +361,7 @@ class Page {
     const { state, changes } = this.opened;
     const hasEdits = state?.canUndo || changes > 0;
     const hasChanges = hasEdits || Boolean(this.newOperation);
-    const enabled = { accept: state, reject: state, save: hasChanges, undo: hasEdits, redo: state?.canRedo || changes, discard: hasEdits, restore: state?.canRestore };
+    const enabled = { skip: true, withdraw: true, accept: state, reject: state, save: hasChanges, undo: hasEdits, redo: state?.canRedo || changes, discard: hasEdits, restore: state?.canRestore };
     for (const [id, on] of Object.entries(enabled)) byId(id).disabled = !on;
     byId("accept").firstChild.textContent = hasChanges ? "Save, accept " : "Accept ";
   }
@@ -401,7 +410,9 @@ class Page {
   }
 }
 
-ask("queue").then(
-  (entries) => (window.page = new Page(entries)),
-  (error) => Object.assign(byId("trouble"), { textContent: error.message, hidden: false }),
-);
+function start(PageType) {
+  ask("queue").then(
+    (entries) => (window.page = new PageType(entries)),
+    (error) => Object.assign(byId("trouble"), { textContent: error.message, hidden: false }),
+  );
+}

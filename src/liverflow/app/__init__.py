@@ -1,0 +1,1 @@
+"""`liverflow app`: the review page over a workspace that scans are dropped into."""

@@ -1,0 +1,147 @@
+"""The requests that the app's page makes beyond the review page's."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from liverflow.app import choices, downloads
+from liverflow.app.drops import MOST_BYTES, Drops
+from liverflow.app.workshop import Workshop
+from liverflow.cohort.inputs import Input
+from liverflow.errors import InputError
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.results.record import converted
+from liverflow.review.app import Sent, application, posted, text_in
+from liverflow.review.case import Case
+from liverflow.review.desk import Desk
+from liverflow.system.imports import load_nibabel
+
+UPLOAD_PATH = "/file"
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+class Requests:
+    """Each method in `application` answers the path of its name."""
+
+    def __init__(self, workshop: Workshop, desk: Desk, stop_server: Callable[[], None]) -> None:
+        self._workshop, self._desk, self._stop_server = workshop, desk, stop_server
+        self._drops = Drops(workshop.shelf)
+
+    def application(self) -> Starlette:
+        answers = (
+            *(self.status, self.run, self.cancel, self.quit),
+            *(self.begin_drop, self.finish_drop, self.cancel_drop, self.demo),
+            *(self.options, self.choose, self.remove, self.downloads, self.download),
+        )
+        return application(
+            self._desk,
+            [
+                Route(UPLOAD_PATH, self.file, methods=["PUT"]),
+                *(posted(answer.__name__, answer) for answer in answers),
+            ],
+            _TEMPLATES / "app.html",
+            workspace=str(self._workshop.shelf.directory),
+            most_gigabytes=MOST_BYTES // 10**9,
+        )
+
+    def status(self, _: Sent) -> dict[str, Any]:
+        return self._workshop.status()
+
+    def run(self, _: Sent) -> None:
+        self._workshop.wake()
+
+    def cancel(self, _: Sent) -> None:
+        self._workshop.cancel()
+
+    def quit(self, _: Sent) -> None:
+        self._stop_server()
+
+    def begin_drop(self, sent: Sent) -> str:
+        files, size_bytes = sent.get("files"), sent.get("bytes")
+        if not (isinstance(files, int) and isinstance(size_bytes, int) and size_bytes < 2**63):
+            raise InputError("The request lacks its files or its bytes.")
+        return self._drops.begin(files, size_bytes)
+
+    async def file(self, request: Request) -> Response:
+        query, size_bytes = request.query_params, int(request.headers.get("content-length", 0))
+        try:
+            with self._drops.file(text_in(query, "drop"), text_in(query, "name"), size_bytes) as file:
+                async for chunk in request.stream():
+                    await run_in_threadpool(file.write, chunk)
+        except ClientDisconnect:  # the user has cancelled, or closed the tab
+            await run_in_threadpool(self._drops.cancel, query["drop"])
+        return Response(status_code=204)
+
+    def finish_drop(self, sent: Sent) -> str:
+        name = self._drops.finish(text_in(sent, "drop"))
+        self._workshop.wake()
+        return name
+
+    def cancel_drop(self, sent: Sent) -> None:
+        self._drops.cancel(text_in(sent, "drop"))
+
+    def demo(self, _: Sent) -> str:
+        load_nibabel()
+        from nibabel.nifti1 import Nifti1Image
+
+        scan, _liver = synthetic_abdomen()
+        image = Nifti1Image(scan.array, scan.affine)  # type: ignore[no-untyped-call]
+        name = self._drops.add("synthetic-demo.nii.gz", gzip.compress(image.to_bytes(), 1))
+        self._workshop.wake()
+        return name
+
+    def options(self, sent: Sent) -> dict[str, Any]:
+        return choices.shown(self._workshop, self._scan(sent), self._case(sent))
+
+    def choose(self, sent: Sent) -> None:
+        if (answers := converted(sent.get("answers"), choices.Answers)) is None:
+            raise InputError("The request lacks its answers.")
+        scan, case = self._scan(sent), self._case(sent)
+        with case.current() if case else nullcontext():
+            choices.take(self._workshop, scan, case, answers, self._desk.reviewer)
+
+    def remove(self, sent: Sent) -> None:
+        workshop = self._workshop
+        with workshop.paused():
+            if (scan := self._scan(sent)) is None:
+                raise InputError("The request lacks its name.")
+            workshop.shelf.remove(scan, workshop.inputs)
+            workshop.inputs = [each for each in workshop.inputs if each is not scan]
+            self._desk.forget(sent.get("id") or "")
+
+    def downloads(self, sent: Sent) -> dict[str, Any]:
+        case = self._case(sent)
+        return {
+            "formats": downloads.formats_of(case) if case else {},
+            "tables": downloads.tables_in(self._workshop.shelf.directory),
+        }
+
+    def download(self, sent: Sent) -> Response:
+        if "table" in sent:
+            name, content = downloads.table_file(self._workshop.shelf.directory, text_in(sent, "table"))
+        else:
+            name, content = downloads.result_file(
+                self._desk.case(text_in(sent, "id")), text_in(sent, "format")
+            )
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+        return Response(content, headers=headers, media_type="application/octet-stream")
+
+    def _case(self, sent: Sent) -> Case | None:
+        return self._desk.case(text_in(sent, "id")) if sent.get("hasResult") else None
+
+    def _scan(self, sent: Sent) -> Input | None:
+        if sent.get("name") is None:
+            return None
+        folder = text_in(sent, "id") if sent.get("id") else None
+        return self._workshop.scan_of(folder, text_in(sent, "name"))

@@ -1,0 +1,58 @@
+"""One worker that stays between runs, so that a dropped scan does not wait for it to start."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from threading import Lock
+
+from liverflow.cohort.runners import Outcomes, Task, Value, attempt
+from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.worker import Worker, WorkerLostError
+from liverflow.system.cores import usable_cores
+from liverflow.system.imports import load_pydicom
+from liverflow.writers.formats import render_files
+
+
+class StoppedError(Exception):
+    """The user has cancelled the run."""
+
+
+class WarmRunner:
+    def __init__(self) -> None:
+        self._worker, self._lock = Worker(threads=usable_cores()), Lock()
+        self._is_warm = self._is_stopped = False
+
+    def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
+        for number, task in tasks:
+            outcome = attempt(self._worker, task)
+            self.check()
+            self._is_warm = True
+            yield number, outcome
+
+    def warm_up(self, recipe: Recipe) -> None:
+        if not self._is_warm:
+            with suppress(WorkerLostError):  # a scan's own row would name the cause
+                self._worker.call(_rehearse, recipe, self._worker.threads)
+                self._is_warm = True
+
+    def check(self) -> None:
+        if self._is_stopped:
+            raise StoppedError
+
+    def stop(self) -> None:
+        """From any thread. The run in progress ends with `StoppedError`, as does any before `resume`."""
+        with self._lock:
+            self._is_stopped = True
+            self._worker.close()
+
+    def resume(self) -> None:
+        with self._lock:
+            if self._is_stopped:
+                self._worker, self._is_warm, self._is_stopped = Worker(threads=usable_cores()), False, False
+
+
+def _rehearse(recipe: Recipe, threads: int) -> None:
+    """Loads all that a scan will need."""
+    load_pydicom()
+    scan, _ = synthetic_abdomen(spacing_mm=(4, 4, 9))
+    render_files(recipe.segmenter(threads).run(scan, recipe.options), recipe.options.formats)

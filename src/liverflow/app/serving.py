@@ -1,0 +1,87 @@
+"""Serving a workspace, once: a second start finds the first."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+from platformdirs import user_state_path
+
+from liverflow.app.routes import UPLOAD_PATH, Requests
+from liverflow.app.shelf import PRIVATE, Shelf
+from liverflow.app.workshop import Workshop
+from liverflow.errors import OutputError
+from liverflow.review.desk import Desk
+from liverflow.review.guard import TICKET_PATH
+from liverflow.review.server import HOST, Server, address_of
+from liverflow.system.files import digest, read_json, write_atomically, writing
+from liverflow.system.imports import load_pydicom
+
+if TYPE_CHECKING:
+    import uvicorn
+
+_LONGEST_START_S = 30
+
+
+@dataclass(frozen=True)
+class Seat:
+    """The right to serve a workspace. Its holder's token is in the user's state folder, never synced."""
+
+    directory: Path
+
+    @property
+    def _note(self) -> Path:
+        folder = user_state_path("liverflow", appauthor=False) / "apps"
+        with writing(folder):
+            folder.mkdir(PRIVATE, parents=True, exist_ok=True)
+        return folder / f"{digest(str(self.directory.resolve()))}.json"
+
+    @contextmanager
+    def taken(self) -> Iterator[bool]:
+        """Gives whether it was free. The system frees it however its holder ends."""
+        lock = FileLock(self._note.with_suffix(".lock"), blocking=False)
+        with suppress(Timeout):
+            lock.acquire()
+        if not lock.is_locked:
+            yield False
+            return
+        try:
+            self._note.unlink(missing_ok=True)
+            yield True
+        finally:
+            self._note.unlink(missing_ok=True)
+            lock.release()
+
+    def announce(self, server: Server) -> None:
+        write_atomically(self._note, json.dumps({"port": server.port, "token": server.token}).encode())
+
+    def holders_addresses(self) -> tuple[str, str]:
+        """The one to print, and one that works once, for the browser's command line."""
+        deadline = time.monotonic() + _LONGEST_START_S
+        while time.monotonic() < deadline:
+            with suppress(KeyError, OSError, http.client.HTTPException):  # it may still be starting
+                port, token = (read_json(self._note)[key] for key in ("port", "token"))
+                with closing(http.client.HTTPConnection(HOST, port, timeout=_LONGEST_START_S)) as connection:
+                    connection.request("POST", TICKET_PATH, headers={"Authorization": f"Bearer {token}"})
+                    return address_of(port, token), address_of(port, connection.getresponse().read().decode())
+            time.sleep(0.1)
+        raise OutputError(f"{self.directory}: is open in another liverflow app, which does not answer")
+
+
+@contextmanager
+def app_engine(server: Server, shelf: Shelf, *, reviewer: str) -> Iterator[uvicorn.Server]:
+    load_pydicom()  # before the threads that need it
+    with closing(Desk(server.collection, reviewer=reviewer)) as desk, closing(Workshop(shelf)) as workshop:
+
+        def stop() -> None:
+            engine.should_exit = True
+
+        engine = server.guarding(Requests(workshop, desk, stop).application(), upload_path=UPLOAD_PATH)
+        yield engine

@@ -1,0 +1,161 @@
+"""The batch that keeps a workspace up to date, in the background."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from threading import Condition, Lock, Thread
+from typing import Any
+
+from liverflow.app.runner import StoppedError, WarmRunner
+from liverflow.app.shelf import Shelf
+from liverflow.cohort.batch import run_batch
+from liverflow.cohort.inputs import Input
+from liverflow.errors import InputError, LiverflowError
+from liverflow.jobs.recipe import Recipe
+from liverflow.pipeline.options import Options
+from liverflow.store.collection import Collection
+from liverflow.store.rows import LEFT_OUT, TABLE_NAME
+
+
+class Workshop:
+    """One run at a time. What is asked for during a run is done by the next."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf, self._runner = shelf, WarmRunner()
+        self.inputs: list[Input] = []  # as the latest run has found them
+        self._wish, self._at_work = Condition(), Lock()
+        self._is_wanted, self._is_running, self._is_cancelled, self._is_closed = True, False, False, False
+        self._progress: dict[str, Any] = {}
+        self._failure: str | None = None
+        self._left_out: list[str] = []
+        self._runs = 0
+        self._thread = Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    def status(self) -> dict[str, Any]:
+        """`version` changes whenever the queue may have."""
+        with self._wish:
+            is_busy, runs = self._is_wanted or self._is_running, self._runs
+        table = self.shelf.directory / TABLE_NAME
+        return {
+            "isBusy": is_busy,
+            "isCancelled": self._is_cancelled,
+            "progress": self._progress,
+            "failure": self._failure,
+            "leftOut": self._left_out,
+            "version": f"{runs} {table.exists() and table.stat().st_mtime_ns}",
+        }
+
+    def wake(self) -> None:
+        with self._wish:
+            self._is_wanted, self._is_cancelled, self._failure = True, False, None
+            self._wish.notify()
+
+    def cancel(self) -> None:
+        """Finished results stay, and the other scans wait."""
+        with self._wish:
+            self._is_cancelled |= self._is_wanted or self._is_running
+            self._is_wanted = False
+            if self._is_running:
+                self._runner.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """No run is in progress within the block. One begins after it, unless the user has cancelled."""
+        was_cancelled = self._is_cancelled
+        self.cancel()
+        try:
+            with self._at_work:
+                yield
+        finally:
+            if not was_cancelled:
+                self.wake()
+
+    def close(self) -> None:
+        with self._wish:
+            self._is_closed = True
+            self._runner.stop()
+            self._wish.notify()
+        self._thread.join()
+
+    def scan_of(self, folder: str | None, name: str) -> Input:
+        """The one behind a row of the queue."""
+        rows = Collection(self.shelf.directory).all_rows()
+        with_results = {row.folder.rpartition("-")[2] for row in rows if row.folder}
+        for scan in self.inputs:
+            is_its_folder = folder is not None and folder.endswith(f"-{scan.key}")
+            if is_its_folder or (
+                folder is None and scan.key not in with_results and scan.row().input == name
+            ):
+                return scan
+        raise InputError("That scan is still being read, or is no longer in the workspace.")
+
+    @cached_property
+    def _plain_recipe(self) -> Recipe:
+        return Recipe.checked(method=None, model=None, options=Options())
+
+    def _work(self) -> None:
+        while True:
+            with self._wish:
+                self._wish.wait_for(lambda: self._is_wanted or self._is_closed)
+                if self._is_closed:
+                    return
+                self._runner.resume()
+                self._is_wanted, self._is_running, self._progress = False, True, {}
+            with self._at_work:
+                self._run()
+            with self._wish:
+                self._is_running, self._runs = False, self._runs + 1
+            if not (self._is_wanted or self._failure):
+                self._runner.warm_up(self._plain_recipe)
+
+    def _run(self) -> None:
+        shelf = self.shelf
+        self._left_out = []
+        try:
+            recipe = replace(self._plain_recipe, options=Options(structures=shelf.settings().structures))
+            try:
+                run_batch(
+                    shelf.scans,
+                    shelf.directory,
+                    recipe,
+                    self._runner,
+                    progress=self._phase,
+                    adjust=self._adjust,
+                )
+            except InputError:
+                if not self._has_no_scan():
+                    raise
+            rows = Collection(shelf.directory).all_rows() if self.inputs else []
+            self._left_out = [f"{row.input} ({row.cause})" for row in rows if row.status == LEFT_OUT]
+        except StoppedError:
+            pass
+        except LiverflowError as error:
+            self._failure = str(error).replace(f"{shelf.scans}{os.sep}", "")
+        except Exception as error:  # the page must not wait for ever
+            traceback.print_exc()
+            self._failure = f"{type(error).__name__}: {error}"
+
+    def _has_no_scan(self) -> bool:
+        """`batch` refuses that, but a workspace may be empty, or hold only masks."""
+        collection = Collection(self.shelf.directory)
+        if not self.inputs:
+            collection.publish([])
+        return not collection.rows()
+
+    def _adjust(self, found: list[Input]) -> list[Input]:
+        self.inputs = self.shelf.as_chosen(found)
+        return self.inputs
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[Callable[[int, int], None]]:
+        def advance(done: int, total: int) -> None:
+            self._runner.check()
+            self._progress = {"phase": name, "done": done, "total": total}
+
+        yield advance

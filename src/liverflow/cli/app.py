@@ -1,0 +1,61 @@
+"""`liverflow app`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
+
+from liverflow.cli.review import add_page_arguments, reviewer_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "directory",
+        type=Path,
+        nargs="?",
+        metavar="DIR",
+        help="the workspace (default: liverflow, in your documents)",
+    )
+    add_page_arguments(parser)
+    parser.add_argument("--shortcut", action="store_true", help="only put a shortcut to it on the desktop")
+
+
+def run(arguments: Namespace) -> int:
+    import webbrowser
+
+    from platformdirs import user_documents_path
+
+    from liverflow.app.serving import Seat, app_engine
+    from liverflow.app.shelf import Shelf
+    from liverflow.app.shortcut import make_shortcut
+    from liverflow.review.server import Server
+
+    directory = arguments.directory or user_documents_path() / "liverflow"
+    if arguments.shortcut:
+        chosen = {name: getattr(arguments, name) for name in ("reviewer", "port", "threads")}
+        options = [f"--{name}={value}" for name, value in chosen.items() if value]
+        print(f"made {make_shortcut(['app', str(Shelf.opened(directory).directory), *options])}")
+        return 0
+    seat = Seat(directory)
+    with seat.taken() as was_free:
+        if not was_free:
+            address, for_browser = seat.holders_addresses()
+            print(address, flush=True)
+            print("This workspace is open already.", file=sys.stderr)
+            if not arguments.no_browser:
+                webbrowser.open(for_browser)
+            return 0
+        shelf = Shelf.opened(directory)
+        server = Server.of(shelf.directory, arguments.port)
+        seat.announce(server)
+        print(server.address(), flush=True)
+        print(f"The workspace is {shelf.directory}. Quit in the page, or Ctrl-C, stops it.", file=sys.stderr)
+        if not arguments.no_browser:
+            Thread(target=webbrowser.open, args=[server.address(once=True)], daemon=True).start()
+        with (
+            suppress(KeyboardInterrupt),
+            app_engine(server, shelf, reviewer=reviewer_of(arguments)) as engine,
+        ):
+            engine.run([server.listener])
+    return 0

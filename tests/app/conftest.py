@@ -1,0 +1,89 @@
+"""The real app on a free port of this machine, over a new workspace."""
+
+import json
+import time
+from contextlib import contextmanager
+from threading import Thread
+from urllib.parse import urlencode
+
+import pytest
+
+from liverflow.app.runner import WarmRunner
+from liverflow.app.serving import app_engine
+from liverflow.app.shelf import Shelf
+from liverflow.review.server import Server
+from tests.batches import phantoms  # noqa: F401
+from tests.review.client import Client
+from tests.review.pages import browser  # noqa: F401
+
+
+class AppClient(Client):
+    def ask(self, path, expect=200, **sent):
+        response = self.raw("POST", f"/{path}", json.dumps(sent))
+        assert response.status == expect, response.content
+        return json.loads(response.content)
+
+    def put(self, drop, name, content):
+        return self.raw("PUT", f"/file?{urlencode({'drop': drop, 'name': name})}", content)
+
+    def drop(self, files):
+        drop = self.ask("begin_drop", files=len(files), bytes=sum(map(len, files.values())))
+        assert all(self.put(drop, *each).status == 204 for each in files.items())
+        self.ask("finish_drop", drop=drop)
+        return self.settled()
+
+    def settled(self):
+        """The entries by name, once the run has ended."""
+        deadline = time.monotonic() + 300
+        while (status := self.ask("status"))["isBusy"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        assert not status["failure"]
+        return {entry["name"]: entry for entry in self.queue()}
+
+    def about(self, entry, path, expect=200, **sent):
+        return self.ask(path, expect, id=entry["id"], name=entry["name"], hasResult=bool(entry["id"]), **sent)
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
+    return tmp_path / "work space"
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """Spares a test the start of a worker."""
+    monkeypatch.setattr("liverflow.app.runner.attempt", lambda _, task: task(1))
+    monkeypatch.setattr(WarmRunner, "warm_up", lambda *_: None)
+
+
+@pytest.fixture
+def start_app(workspace):
+    @contextmanager
+    def start():
+        shelf = Shelf.opened(workspace)
+        server = Server.of(workspace, 0)
+        with app_engine(server, shelf, reviewer="Dr Who") as engine:
+            thread = Thread(target=engine.run, args=[[server.listener]])
+            thread.start()
+            client = AppClient(server.port, server.token)
+            client.server, client.thread = server, thread
+            try:
+                yield client
+            finally:
+                engine.should_exit = True
+                thread.join()
+
+    return start
+
+
+@pytest.fixture
+def app(in_this_process, start_app):
+    with start_app() as client:
+        yield client
+
+
+@pytest.fixture
+def scans(phantoms):  # noqa: F811
+    return [path.read_bytes() for path in phantoms]
