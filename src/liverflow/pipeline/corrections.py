@@ -17,7 +17,7 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.supplied import checked_liver, covered
 from liverflow.readers.exam import names_several
 from liverflow.results.outlines import Outlines, grouped
-from liverflow.segmentation.lesions import SuppliedLesion, continued, redrawn, supplied_lesions
+from liverflow.segmentation.lesions import SuppliedLesion, continued, read_back, redrawn, supplied_lesions
 from liverflow.segmentation.marks import UNCORRECTED
 from liverflow.segmentation.regions import LabelMap, Origin, Region, by_group, paint
 from liverflow.store.manifest import Reading
@@ -197,8 +197,7 @@ class Corrector:
             if not self._is_untouched(regions, self.now(name), liver)
         }
         if "lesion" in changed:  # they keep their numbers, and those that were dismissed stay so
-            labels = LabelMap(layer_of(changed["lesion"], self.scan), self.scan.affine)
-            changed["lesion"] = redrawn(self.now("lesion"), labels, Origin("edited"))
+            changed["lesion"] = read_back(self.now("lesion"), changed["lesion"], Origin("edited"))
         return changed
 
     def _is_untouched(self, new: Sequence[Region], old: Sequence[Region], liver: Region) -> bool:

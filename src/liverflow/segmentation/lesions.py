@@ -90,7 +90,8 @@ def redrawn(lesions: Sequence[Region], labels: LabelMap, origin: Origin) -> list
     """The lesions after a person's edit of the map of their numbers, dismissed ones included.
 
     One that was erased is dismissed. A piece that was drawn apart from every lesion is a new one, whatever
-    number it was painted with. Reshaping a candidate does not confirm it.
+    number it was painted with. Reshaping a candidate does not confirm it, and nor does a map from before it
+    was dismissed.
     """
     shown = {lesion.number: lesion for lesion in lesions if lesion.standing != "dismissed"}
     after = {lesion.number: replace(lesion, standing="dismissed") for lesion in lesions}
@@ -104,6 +105,8 @@ def redrawn(lesions: Sequence[Region], labels: LabelMap, origin: Origin) -> list
             own = [piece for piece in pieces if _overlaps_any(piece, before)] or pieces[:1]
             after[number] = replace(shown[number], labels=united(own), origin=origin)
             strays += [piece for piece in pieces if piece not in own]
+        elif number in after and after[number].origin.kind == "model":
+            strays += [piece for piece in pieces_of(voxels) if not same_voxels(after[number], piece)]
         else:
             strays += (pieces := pieces_of(voxels))[number not in after :]
             after.setdefault(number, new_lesion(pieces[0], number, origin))
@@ -112,11 +115,57 @@ def redrawn(lesions: Sequence[Region], labels: LabelMap, origin: Origin) -> list
     return sorted(after.values(), key=lambda lesion: lesion.number or 0)
 
 
+def with_later_decisions(lesions: Sequence[Region], supplied: Sequence[Region]) -> list[Region]:
+    """A file's lesions, with what a person has decided in `lesions` since it was written.
+
+    The file shows its age by a candidate that has been confirmed or dismissed. It then says nothing against
+    the confirmed lesions that it lacks.
+    """
+    decided = {lesion.number: lesion for lesion in lesions if lesion.standing != "candidate"}
+
+    def decision_on(new: Region) -> Region | None:
+        old = decided.get(new.number)
+        return old if old and new.standing == "candidate" and _overlaps_any(new.labels, [old]) else None
+
+    if not any(map(decision_on, supplied)):
+        return list(supplied)
+    current, free = [], free_numbers([*lesions, *supplied])
+    for new in supplied:
+        if old := decision_on(new):
+            is_reshaped = old.standing == "confirmed" and new.origin.kind != "model"
+            current.append(replace(new, standing="confirmed") if is_reshaped else old)
+        elif new.number in decided and not _overlaps_any(new.labels, [decided[new.number]]):
+            current.append(replace(new, number=next(free)))
+        else:
+            current.append(new)
+    numbers = {lesion.number for lesion in current}
+    current += [old for number, old in decided.items() if number not in numbers]
+    return [lesion for lesion in current if lesion.standing != "dismissed"]
+
+
+def read_back(lesions: Sequence[Region], supplied: Sequence[Region], origin: Origin) -> list[Region]:
+    """As `redrawn`, for a file that says which of its lesions are candidates. Those stay so."""
+    if not (supplied := with_later_decisions(lesions, supplied)):
+        return [replace(lesion, standing="dismissed") for lesion in lesions]
+    box, numbers = paint_box([(lesion.number or 1, lesion) for lesion in supplied])
+    grid = supplied[0].labels
+    after = redrawn(lesions, LabelMap.of_box(numbers, box, grid.shape, grid.affine), origin)
+    known = {lesion.number for lesion in lesions}
+    candidates = [lesion for lesion in supplied if lesion.standing == "candidate"]
+    return [
+        replace(lesion, standing="candidate")
+        if lesion.number not in known and _overlaps_any(lesion.labels, candidates)
+        else lesion
+        for lesion in after
+    ]
+
+
 def continued(earlier: Sequence[Region], supplied: Sequence[Region]) -> list[Region]:
     """Lesions that a mask supplies anew. Each takes the identity of the earlier one that it overlaps most.
 
     Its number stays too, unless the mask has several labels for lesions, and so numbers them itself.
     """
+    supplied = with_later_decisions(earlier, supplied)
     overlaps = [
         (np.count_nonzero(old.within(new.box) & new.cropped), place, old)
         for place, new in enumerate(supplied)
