@@ -171,6 +171,18 @@ def test_a_batch_falls_back_keeps_a_rejection_and_notices_a_new_series(doubtful_
         add_series(doubtful_first, 3, "t2", 1.1, EchoTime=90)
 
 
+def test_a_rejected_series_has_no_figure_beside_the_one_that_follows_it(add_series, tmp_path):
+    root, out = tmp_path / "root", tmp_path / "out"
+    add_series(root / "study", 1, "pre")
+    add_series(root / "study", 2, "portal", 1.5)
+    (row,) = batch(root, out, series="1").rows
+    liverflow.reject(out / row.folder, by="A. Reader")
+    (row,) = batch(root, out, series="all").rows
+    record = json.loads((out / row.folder / "result.json").read_text())
+    assert statuses(record) == {"1": "doubtful", "2": "ok"}
+    assert record["series"][0]["volume_ml"] is None
+
+
 def test_a_mask_of_another_series_is_measured_there_or_carried(whole, study, abdomen):
     mask = whole[0] / "series/1/liver.nii.gz"
     assert liverflow.measure(study, mask).scan.source.stack_id == "1"

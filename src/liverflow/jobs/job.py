@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from liverflow.anatomy.structures import finder_of
@@ -181,7 +181,8 @@ def _update_from(
         asked = asked.with_result(result, source="listed", files=_digests(job.mask, options))
     if needs_model:
         if made is None or options != job.recipe.options:
-            made = segmenter().run(Offer(named, offer.stacks, may_replace), options, study=study)
+            offered = Offer(named, offer.stacks, may_replace, partial(_is_rejected, job))
+            made = segmenter().run(offered, options, study=study)
         if made.scan.source.stack_id != scan.source.stack_id:
             return _update_from(job, own, Offer(made.scan, offer.stacks), study, stacks, threads, made)
         asked = asked.with_result(replace(made, scan=named))
@@ -201,6 +202,15 @@ def _loaded(job: Job, own: Contents, scan: Volume, network: Network) -> Stored:
     if best == own.path and not is_own:
         return started_anew(job.folder, own, scan, network)
     return load(job.folder, scan, contents=looks.get(best, own), network=network)
+
+
+def _is_rejected(job: Job, scan: Volume) -> bool:
+    """Whether a rejection stands in another folder, which holds the history of this series."""
+    copies = job.copies.get(identity_of(scan).voxels) if job.copies else None
+    if not copies:
+        return False
+    record = ResultFolder(max(copies, key=lambda copy: len(copy.deeds)).path).look().record
+    return bool(record and record.review and record.review.verdict == "rejected")
 
 
 def _digests(mask: Path, options: Options) -> tuple[str, ...]:

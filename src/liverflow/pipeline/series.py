@@ -12,6 +12,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.pipeline.completion import with_header_doubts
 from liverflow.pipeline.options import Options
+from liverflow.pipeline.verdicts import REJECTED
 from liverflow.readers import Stack, list_stacks, read
 from liverflow.readers.exam import ALL, names_several, series_asked, usable_with
 from liverflow.readers.stack import Progress
@@ -38,6 +39,7 @@ class Offer:
     scan: Volume
     stacks: Sequence[Stack] = ()  # those that are asked for, or may take its place, with its own; best first
     may_replace: bool = False
+    is_rejected: Callable[[Volume], bool] | None = None  # by a person, when that series was the result
 
     @classmethod
     def of(cls, stacks: Sequence[Stack], series: str | None, kept: Volume | None = None) -> Offer:
@@ -89,6 +91,8 @@ def outlined_exam(
             finding = Finding("series_unreadable", f"It cannot be read: {reason}.")
             found.append(OutlinedSeries(_record(stack), findings=(finding,)))
             continue
+        if offer.is_rejected and other.status != "no_liver" and offer.is_rejected(scan):
+            other = other.with_regions(*(region.doubted(REJECTED) for region in other.regions.values()))
         takes_over = offer.may_replace and best is first and _is_better(other, first, options)
         best = _in_place_of(first, other, options) if takes_over else best
         found.insert(0 if takes_over else len(found), _outlined(stack, other, options, reduced))
