@@ -198,6 +198,8 @@ class _Run:
         self._find_copies()
         if not (pending := [number for number, row in enumerate(self.rows) if row.status == "pending"]):
             return
+        # A result that may only need a look is not kept from its reviewer behind the new scans.
+        pending.sort(key=lambda number: not self._folders[number].path.exists())
         advance(0, len(pending))
         self._due = self._publish_now()
         again = self._work(pending, advance)

@@ -161,7 +161,8 @@ class AppPage extends Page {
     await Promise.all([this.dropping.turn, ...this.work.values()]);
     Object.assign(this, { hasQuit: true, lookTurn: null, opened: null });
     await ask("quit", {}).catch(() => {}); // it has stopped already
-    document.body.replaceChildren(element("p", { id: "trouble", style: "grid-area: main" }, "liverflow has stopped, and your work is kept. You can close this tab."));
+    for (const part of document.body.children) part.hidden = true;
+    document.body.append(element("p", { style: "grid-area: main; margin: auto" }, "liverflow has stopped, and your work is kept. You can close this tab."));
   }
 }
 

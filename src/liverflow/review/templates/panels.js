@@ -35,3 +35,16 @@ function revisionItem({ number, author, time, summary, canBringBack }, bringBack
   const who = element("small", { className: "muted" }, element("bdi", {}, author), `, ${new Date(time).toLocaleString()}`);
   return element("li", { value: number }, summary, ...button, element("br", {}), who);
 }
+
+function showVolume(ml, words, format = millilitres) {
+  const [number, rest] = byId("volume").children;
+  number.textContent = ml === null ? "No volume" : format(ml);
+  rest.textContent = words;
+}
+
+// Returns the chosen operation.
+function showRemnant(operations) {
+  const operation = operations.find(({ removes }) => String(removes) === byId("operation").value);
+  byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
+  return operation;
+}

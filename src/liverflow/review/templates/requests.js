@@ -26,3 +26,10 @@ function troubleWith({ status, message }) {
   if (status !== SCAN_MOVED) return message;
   return `${message}.\n\nStop the server, and say where the scan or the batch's ROOT is now:\nliverflow review DIR --scans PATH`;
 }
+
+function start(PageType) {
+  ask("queue").then(
+    (entries) => (window.page = new PageType(entries)),
+    (error) => Object.assign(byId("trouble"), { textContent: error.message, hidden: false }),
+  );
+}

@@ -178,9 +178,9 @@ class Page {
       this.dropPreview();
       opened.previewBack = this.viewer.apply(patches);
       tool.moreRange = answer.moreRange;
-      if (answer.lesion) this.showVolume(answer.lesion.ml, `lesion ${answer.lesion.number}, ${Math.round(answer.lesion.diameterMm)}\u00a0mm, if you let go`, lesionVolume);
-      else this.showVolume(answer.liverMl, "if you let go");
-      if (answer.operations) this.showRemnant(answer.operations);
+      if (answer.lesion) showVolume(answer.lesion.ml, `lesion ${answer.lesion.number}, ${Math.round(answer.lesion.diameterMm)}\u00a0mm, if you let go`, lesionVolume);
+      else showVolume(answer.liverMl, "if you let go");
+      if (answer.operations) showRemnant(answer.operations);
       this.say(previewWords(answer, stroke));
     });
   }
@@ -323,12 +323,6 @@ class Page {
     this.open(opened.entry);
   }
 
-  showVolume(ml, words, format = millilitres) {
-    const [number, rest] = byId("volume").children;
-    number.textContent = ml === null ? "No volume" : format(ml);
-    rest.textContent = words;
-  }
-
   showState({ surface = false } = {}) {
     const { entry, state } = this.opened;
     document.title = `${entry.name} · Review · liverflow`;
@@ -348,9 +342,9 @@ class Page {
       Object.assign(byId("given").firstChild, { className: verdict, textContent: `${verdict} by ${reviewer}, ${new Date(time).toLocaleString()}` });
     }
     const [liver, ...others] = state.volumes;
-    if (state.canUndo) this.showVolume(liver.ml, "in the mask, unsaved");
-    else if (entry.volumeMl === null) this.showVolume(null, liver.ml ? `the mask holds ${millilitres(liver.ml)}` : "");
-    else this.showVolume(entry.volumeMl, entry.intervalMl ? `90 % interval ${entry.intervalMl.map(Math.round).join(" to ")}` : "");
+    if (state.canUndo) showVolume(liver.ml, "in the mask, unsaved");
+    else if (entry.volumeMl === null) showVolume(null, liver.ml ? `the mask holds ${millilitres(liver.ml)}` : "");
+    else showVolume(entry.volumeMl, entry.intervalMl ? `90 % interval ${entry.intervalMl.map(Math.round).join(" to ")}` : "");
     byId("volumes").replaceChildren(...others.filter(({ layer }) => layer !== "lesion").map(volumeRow));
     fillSelect(byId("target"), Object.entries(state.targets));
     this.showRegions(state, surface);
@@ -379,7 +373,7 @@ class Page {
     const kept = this.planned === this.opened.entry ? select.value : String(state.resect);
     this.planned = this.opened.entry;
     fillSelect(select, [["", "No operation"], ...state.operations.map(({ removes, title }) => [String(removes), title])], kept);
-    const operation = this.showRemnant(state.operations);
+    const operation = showRemnant(state.operations);
     byId("planning").hidden = !state.operations.length;
     const caveats = [state.isEstimate && "Estimated from shape, not from the veins.", state.entry.status !== "ok" && "Not of a trusted, whole liver."];
     byId("caveat").textContent = caveats.filter(Boolean).join(" ");
@@ -392,13 +386,6 @@ class Page {
     if (surface) this.refreshSurface();
   }
 
-  // Returns the chosen operation.
-  showRemnant(operations) {
-    const operation = operations.find(({ removes }) => String(removes) === byId("operation").value);
-    byId("remnant").textContent = operation ? `Remnant ${millilitres(operation.remnantMl)}, ${operation.remnantPercent.toFixed(1)}\u00a0% of the liver less lesions` : "";
-    return operation;
-  }
-
   // Not at once, so that it does not hold up a run of quick edits.
   refreshSurface() {
     const { opened } = this;
@@ -408,11 +395,4 @@ class Page {
       if (opened === this.opened && timer === this.surfaceTimer) this.viewer.surface.show(meshes);
     }, 150));
   }
-}
-
-function start(PageType) {
-  ask("queue").then(
-    (entries) => (window.page = new PageType(entries)),
-    (error) => Object.assign(byId("trouble"), { textContent: error.message, hidden: false }),
-  );
 }
