@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,10 @@ class Pair:
     scan: Volume
     mask: Mask  # the liver, on the scan's grid
     labels: Array  # every label of the reference, on the scan's grid
+    subject: str | None = field(default=None, repr=False)  # if it is known; it may be a patient's ID
 
 
-def read_pairs(data: Path, *, label: int) -> list[Pair]:
+def read_pairs(data: Path, *, label: int | Sequence[int]) -> list[Pair]:
     """All pairs under `data`, by name. One error names every bad pair.
 
     The layout is `images/X` with `labels/X`, or nnU-Net's `imagesTr/X_0000` with `labelsTr/X`, of which
@@ -43,7 +45,7 @@ def read_pairs(data: Path, *, label: int) -> list[Pair]:
     for name in names:
         try:
             scan, reference = _only(scans[name], "scan"), _only(references[name], "label file")
-            pairs.append(_read_pair(name, scan, reference, label))
+            pairs.append(_read_pair(name, scan, reference, np.atleast_1d(label).tolist()))
         except InputError as error:
             faults.append(f"{name}: {error}")
     if faults:
@@ -68,7 +70,9 @@ def _find_files(data: Path) -> tuple[dict[str, list[Path]], dict[str, list[Path]
         return scans, references
     if not data.is_dir():
         raise InputError(f"{data}: no such folder")
-    raise InputError(f"{data}: needs the folders images and labels, or imagesTr and labelsTr")
+    raise InputError(
+        f"{data}: needs the folders images and labels, or imagesTr and labelsTr, or a batch's results"
+    )
 
 
 def _by_name(folder: Path) -> dict[str, list[Path]]:
@@ -91,21 +95,21 @@ def _only(paths: list[Path], kind: str) -> Path:
     return paths[0]
 
 
-def _read_pair(name: str, scan_path: Path, reference_path: Path, label: int) -> Pair:
+def _read_pair(name: str, scan_path: Path, reference_path: Path, of_liver: list[int]) -> Pair:
     scan = read(scan_path)
     labels = on_grid_of(scan, read_image(reference_path), refusal="the label file does not fit the scan")
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.round(labels)):
         raise InputError("the labels are not whole numbers")
     if scan.source.is_picture:
         scan, labels = at_guessed_size(scan), to_ras(scan.with_array(labels)).array
-        if label == 1 and np.unique(labels).size == 2:  # a plain mask is usually white
-            label = labels.max()
-    mask = labels == label
+        if of_liver == [1] and np.unique(labels).size == 2:  # a plain mask is usually white
+            of_liver = [labels.max()]
+    mask = np.isin(labels, of_liver)
     if not mask.any():
         if scan.is_slice:
             return Pair(name, scan, mask, labels)
         present = ", ".join(f"{value:g}" for value in np.unique(labels)[:12])
-        raise InputError(f"no voxel has label {label} (found {present})")
+        raise InputError(f"no voxel has label {' or '.join(map(str, of_liver))} (found {present})")
     if np.ptp(scan.array[mask]) == 0:
         raise InputError("the scan has one grey level throughout the liver")
     return Pair(name, scan, mask, labels)

@@ -12,6 +12,7 @@ from liverflow.evaluation import dice
 from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.methods.loading import method_for
 from liverflow.modelfile import ModelFile, model_path, shipped_model_path
+from liverflow.training.accepted import holds_results, read_accepted
 from liverflow.training.pairs import Pair, read_pairs
 
 FINE_TUNING_STEPS = 400
@@ -24,7 +25,7 @@ Progress = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Plan:
     method: str = "network"
-    label: int = 1
+    label: int | Sequence[int] = 1  # several together may be the liver
     start: str = "shipped"  # or "scratch", "imagenet", "open", or the path of a model
     steps: int | None = None
     seed: int = 0
@@ -50,7 +51,7 @@ def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[H
     elif plan.start != Plan.start or plan.steps is not None:
         raise InputError("--start and --steps apply only to the network")
     _check_output(output)
-    pairs = read_pairs(data, label=plan.label)
+    pairs = read_accepted(data) if holds_results(data) else read_pairs(data, label=plan.label)
     if plan.method != "network" and (of_ct := [pair.name for pair in pairs if pair.scan.is_ct]):
         raise InputError(f"{of_ct[0]}: is CT, but the water flow is for MRI alone")
     training, held_back = _split([replace(p, scan=in_soft_tissue_window(p.scan)) for p in pairs], plan)
@@ -98,10 +99,17 @@ def _check_output(output: Path) -> None:
 
 
 def _split(pairs: Sequence[Pair], plan: Plan) -> tuple[list[Pair], list[Pair]]:
+    """Whole subjects are held back until there are enough scans. One subject is always left to train on."""
     count = min(max(len(pairs) // 5, 1), len(pairs) - 1) if plan.hold_back is None else plan.hold_back
     if not 0 <= count < len(pairs):
         raise InputError(f"cannot hold back {count} of {len(pairs)} scans")
-    held = set(np.random.default_rng(plan.seed).permutation(len(pairs))[:count])
+    by_subject: dict[str | int, list[int]] = {}
+    for number, pair in enumerate(pairs):
+        by_subject.setdefault(pair.subject or number, []).append(number)
+    subjects, held = list(by_subject.values()), set[int]()
+    for drawn in np.random.default_rng(plan.seed).permutation(len(subjects))[:-1]:
+        if len(held) < count:
+            held.update(subjects[drawn])
     return [p for n, p in enumerate(pairs) if n not in held], [p for n, p in enumerate(pairs) if n in held]
 
 
