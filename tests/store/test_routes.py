@@ -383,6 +383,13 @@ def test_two_studies_in_one_folder_have_inputs_that_tell_them_apart(root, phanto
     assert [liverflow.load(root.with_name("out") / row.folder).status for row in rows.values()] == ["ok"] * 2
 
 
+@pytest.mark.parametrize("name", ["liver.nii.gz", "automatic.nii.gz", "."])
+def test_no_mask_in_a_rejected_folder_is_measured_as_ok(name, root, folder):
+    edit_mask(folder / "liver.nii.gz")
+    judge(folder, "rejected")
+    assert liverflow.measure(root / "a.nii.gz", folder / name).status == "doubtful"
+
+
 def test_each_mask_is_stored_once(folder):
     liver = layers_of(folder)["liver"]
     for _ in range(2):

@@ -14,7 +14,7 @@ from liverflow.readers.images.formats import open_image
 from liverflow.readers.images.nifti import parse_header
 from liverflow.results.result import Result
 from liverflow.store.folder import ResultFolder
-from liverflow.store.names import AUTOMATIC_NAMES
+from liverflow.store.names import AUTOMATIC_NAMES, MASK_NAME
 from liverflow.system.files import write_atomically, writing
 from liverflow.writers.nifti import render_nifti
 
@@ -46,14 +46,18 @@ def _mark(voxels: Array) -> str:
 
 def automatic_status(path: Path) -> str | None:
     """The status of a mask that a model made and nobody has edited, or that a person has rejected."""
+    path = path / MASK_NAME if path.is_dir() else path
     contents = ResultFolder(path.parent).look()
     record = contents.record
+    if record and record.review and record.review.verdict == "rejected":
+        listed = contents.manifest.files.get(path.name)  # the user's own mask is listed too
+        if listed and listed == contents.checksum(path.name):
+            return record.status
     if record is None or not contents.is_ours(path.name):
         return _marked_status(path) if is_image_file(path) else None
     if path.name in AUTOMATIC_NAMES and record.automatic:
         return record.automatic.status
-    is_rejected = record.review is not None and record.review.verdict == "rejected"
-    return record.status if is_rejected or not record.mask_supplied else None
+    return None if record.mask_supplied else record.status
 
 
 def _marked_status(path: Path) -> str | None:
