@@ -183,6 +183,16 @@ def test_a_rejected_series_has_no_figure_beside_the_one_that_follows_it(add_seri
     assert record["series"][0]["volume_ml"] is None
 
 
+def test_an_accepted_series_stays_the_result_when_its_study_gains_another(add_series, tmp_path):
+    root, out = tmp_path / "root", tmp_path / "out"
+    add_series(root / "study", 1, "pre")
+    (row,) = batch(root, out).rows
+    liverflow.accept(out / row.folder, by="A. Reader")
+    add_series(root / "study", 2, "portal", 1.5)
+    (row,) = batch(root, out, series="all").rows
+    assert (row.series_number, row.verdict) == (1, "accepted")
+
+
 def test_a_mask_of_another_series_is_measured_there_or_carried(whole, study, abdomen):
     mask = whole[0] / "series/1/liver.nii.gz"
     assert liverflow.measure(study, mask).scan.source.stack_id == "1"

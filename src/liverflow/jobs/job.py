@@ -126,6 +126,8 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
     seen += [stack.source for stack in stacks]
     if sift and series in (None, ALL) and (role := stacks_role(stacks)) != "scan":
         return NoScan(role)
+    if not (before.deeds or before.has_unsaved or job.mask) and len(stacks) > 1:
+        before = _worked_on(job, stacks) or before
     is_kept = before.is_corrected_or_accepted or (before.deeds and is_second_choice(before))
     kept = stack_of(before, stacks) if is_kept and len(stacks) > 1 else None
     if job.mask and not kept and series in (None, ALL) and len(stacks) > 1:
@@ -134,6 +136,17 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
     if sift and holds_labels(offer.scan.array):
         return NoScan("mask")
     return _update_from(job, own, offer, study, stacks, threads)
+
+
+def _worked_on(job: Job, stacks: Sequence[Stack]) -> Contents | None:
+    """Another folder with a person's work on one of the series, as from before the study gained one."""
+    uids = {stack.source.series_uid for stack in stacks} - {None}
+    copies = [copy for each in job.copies.values() for copy in each if copy.series_uid in uids]
+    return _fullest(copies) if copies else None
+
+
+def _fullest(copies: Sequence[Copy]) -> Contents:
+    return ResultFolder(max(copies, key=lambda copy: len(copy.deeds)).path).look()
 
 
 def _update_from(
@@ -207,9 +220,7 @@ def _loaded(job: Job, own: Contents, scan: Volume, network: Network) -> Stored:
 def _is_rejected(job: Job, scan: Volume) -> bool:
     """Whether a rejection stands in another folder, which holds the history of this series."""
     copies = job.copies.get(identity_of(scan).voxels) if job.copies else None
-    if not copies:
-        return False
-    record = ResultFolder(max(copies, key=lambda copy: len(copy.deeds)).path).look().record
+    record = _fullest(copies).record if copies else None
     return bool(record and record.review and record.review.verdict == "rejected")
 
 

@@ -23,6 +23,7 @@ class Copy:
     deeds: Deeds
     has_row: bool = False  # whether it is another row's own folder
     is_damaged: bool = False
+    series_uid: str | None = None  # of its scan
 
 
 def deeds_in(history: History, edited_files: Iterable[str] = ()) -> Deeds:

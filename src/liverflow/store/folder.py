@@ -166,6 +166,7 @@ def copies_among(folders: Iterable[ResultFolder]) -> dict[str, list[Copy]]:
     for contents in map(ResultFolder.look, folders):
         is_damaged = contents.fault is not None and not contents.is_expendable
         if contents.scan and (contents.deeds or is_damaged):
-            copy = Copy(contents.path, contents.deeds, is_damaged=is_damaged)
+            series_uid = contents.record.stack.series_uid if contents.record else None
+            copy = Copy(contents.path, contents.deeds, is_damaged=is_damaged, series_uid=series_uid)
             copies.setdefault(contents.scan.voxels, []).append(copy)
     return copies
