@@ -71,7 +71,15 @@ def test_an_older_map_of_lesions_does_not_confirm_a_dismissed_one(proposed, deci
     assert standings(decided) == {1: "confirmed", 3: "candidate"}
 
 
-def test_candidates_that_are_taken_in_with_a_liver_stay_candidates(scan, proposed, tmp_path):
+def test_an_editor_that_drops_the_marks_confirms_no_candidate(scan, decided):
+    image = nibabel.load(path := decided / "lesions.nii.gz")
+    nibabel.Nifti1Image(less_a_voxel(np.asarray(image.dataobj)), image.affine).to_filename(path)
+    main(["measure", scan, str(decided), "-o", str(decided), "--format", "nifti"])
+    assert standings(decided) == {1: "confirmed", 3: "candidate"}
+
+
+@pytest.mark.parametrize(("name", "group"), [("labels.nii.gz", "liver"), ("lesions.nii.gz", "lesion")])
+def test_candidates_that_are_taken_in_stay_candidates(name, group, scan, proposed, tmp_path):
     liverflow.segment(scan).save(plain := tmp_path / "plain", formats="nifti")
-    main(["history", str(plain), "--take", str(proposed / "labels.nii.gz"), "--as", "liver"])
+    main(["history", str(plain), "--take", str(proposed / name), "--as", group])
     assert standings(plain) == dict.fromkeys((1, 2, 3), "candidate")

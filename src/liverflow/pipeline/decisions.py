@@ -10,6 +10,7 @@ from liverflow.errors import InputError
 from liverflow.pipeline.corrections import labels_in, layer_of
 from liverflow.pipeline.stored import Stored
 from liverflow.results.revisions import IgnoredFilesChange, MasksChange, Revision
+from liverflow.segmentation.lesions import still_candidates
 from liverflow.store.contents import Contents
 from liverflow.store.identity import image_checksum
 from liverflow.store.manifest import Reading
@@ -56,6 +57,11 @@ def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> S
         if now and now[0].structure.role == "lesion":
             layers.append(layer_of(now, stored.scan))
         groups = corrector.drawn({group: np.maximum.reduce(layers)})
+        if "lesion" in groups:
+            from liverflow.pipeline.labels import lesions_in
+
+            read = [lesion for path in files for lesion in lesions_in(path, stored.scan)]
+            groups["lesion"] = still_candidates(groups["lesion"], now, read)
     return (
         stored.with_edits(groups, by=by, files=_checksums(files))
         if groups

@@ -23,6 +23,7 @@ from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.lesions import SuppliedLesion, pieces_of, supplied_lesions
 from liverflow.segmentation.marks import UNCORRECTED, Mark
 from liverflow.segmentation.regions import LabelMap, Origin, Region, SuppliedLabel, regions_of
+from liverflow.store.mask_file import candidate_numbers
 
 MOST_DIFFERING = 0.005  # a person's segments differ from the estimate in a tenth of the liver
 MOST_IN_NO_SEGMENT = 0.02
@@ -56,7 +57,10 @@ def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Regio
     status: Status = "doubtful" if roles.doubts and not options.reviewed_by else "ok"
     liver = Region(LIVER, voxels, status, _from(origin, inside), findings=findings)
     regions = [liver, *_others(by_structure, liver, scan, options, origin)]
-    regions += _lesions(by_structure.get(LESION, []), roles.meanings, origin)
+    lesions = _lesions(by_structure.get(LESION, []), roles.meanings, origin)
+    # An editor may have dropped the marks, which the record of a result's folder makes up for.
+    proposed = candidate_numbers(origin.path) if lesions and origin.path else set()
+    regions += [replace(each, standing="candidate") if each.number in proposed else each for each in lesions]
     marks = {mark.name: mark for part in drawn for mark in part.legend.marks}
     return _recognised(regions, marks, options) if marks else regions
 
@@ -145,6 +149,12 @@ def _lesions(parts: Sequence[Drawn], meanings: Mapping[int, Meaning], origin: Or
         )
         uids.add(uid or "")
     return supplied_lesions(supplied)
+
+
+def lesions_in(path: Path, scan: Volume) -> list[Region]:
+    """Of a file that holds nothing else."""
+    parts = read_mask(path, scan)
+    return _lesions(parts, {part.label: Meaning("known", LESION) for part in parts}, Origin("supplied"))
 
 
 def _uid_of_one_lesion(part: Drawn) -> str | None:

@@ -150,8 +150,15 @@ def read_back(lesions: Sequence[Region], supplied: Sequence[Region], origin: Ori
     box, numbers = paint_box([(lesion.number or 1, lesion) for lesion in supplied])
     grid = supplied[0].labels
     after = redrawn(lesions, LabelMap.of_box(numbers, box, grid.shape, grid.affine), origin)
-    known = {lesion.number for lesion in lesions}
-    candidates = [lesion for lesion in supplied if lesion.standing == "candidate"]
+    return still_candidates(after, lesions, supplied)
+
+
+def still_candidates(
+    after: Sequence[Region], before: Sequence[Region], read: Sequence[Region]
+) -> list[Region]:
+    """A new lesion is a candidate if it was one in the file that was `read`."""
+    known = {lesion.number for lesion in before}
+    candidates = [lesion for lesion in read if lesion.standing == "candidate"]
     return [
         replace(lesion, standing="candidate")
         if lesion.number not in known and _overlaps_any(lesion.labels, candidates)

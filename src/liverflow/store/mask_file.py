@@ -60,6 +60,13 @@ def automatic_status(path: Path) -> str | None:
     return None if record.mask_supplied else record.status
 
 
+def candidate_numbers(mask: Path) -> set[int]:
+    """Of the lesions that nobody has confirmed, if the mask is a result's whole folder."""
+    record = ResultFolder(mask).look().record if mask.is_dir() else None
+    lesions = (record.lesions if record else None) or ()
+    return {lesion.number for lesion in lesions if lesion.status == "candidate"}
+
+
 def _marked_status(path: Path) -> str | None:
     try:
         header = parse_header(open_image(path).source.nifti_header or b"")
