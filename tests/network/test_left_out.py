@@ -5,6 +5,7 @@ import pytest
 
 from liverflow.checks.status import judge
 from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.imaging.volume import Volume
 from liverflow.methods.network.inputs import NEIGHBOURS
 from liverflow.methods.network.left_out import solid_doubts, strongest_mm
 from liverflow.methods.network.passes import Pass
@@ -115,3 +116,23 @@ def test_a_finding_has_its_place(scene):
     prediction = Prediction(scene.mask, {"tissue_left_out": 0.2}, places={"tissue_left_out": (1.0, 2.0, 3.0)})
     assessment = judge(scene.scan, prediction, {"tissue_left_out": 0.1})
     assert (assessment.status, assessment.findings[0].position_mm) == ("doubtful", (1, 2, 3))
+
+
+@pytest.mark.parametrize(("drop_mm", "is_doubted"), [(0, False), (75, True)])
+def test_a_large_mass_is_doubted_where_it_lies_outside_the_rest(scene, drop_mm, is_doubted):
+    ball = scene.ball(scene.ras_mm[scene.liver].mean(axis=0) - [0, 0, drop_mm], 35)
+    doubted_ml = volume_ml(scene.signs(scene.liver | ball, mass=ball)["mass_outside"])
+    assert doubted_ml == pytest.approx(is_doubted * ball.sum() * scene.lattice.voxel_ml, rel=0.2)
+
+
+def test_a_mask_that_is_nothing_but_a_mass_is_doubted(scene):
+    ball = scene.ball(scene.ras_mm[scene.liver].mean(axis=0), 50)
+    assert volume_ml(scene.signs(ball, mass=ball)["mass_outside"]) > 400
+
+
+def test_a_finding_points_at_the_largest_part_and_not_at_a_strong_one_in_the_last_slice():
+    sign = np.zeros((12, 40, 40), np.float32)
+    sign[-1, 5:15, 5:15] = 1
+    sign[3:8, 20:35, 20:35] = 0.6
+    place_mm = strongest_mm(Volume(sign, np.diag([13, 4, 4, 1])))
+    assert place_mm == pytest.approx((5 * 13, 27 * 4, 27 * 4), abs=14)

@@ -12,7 +12,7 @@ from liverflow.segmentation.prediction import Prediction, failures
 
 _LEAST_ML = 30
 _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
-_PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
+PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
 
 
 def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Assessment:
@@ -22,7 +22,7 @@ def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> 
         return Assessment("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
     coverage = judge_coverage(scan, prediction.mask)
     if coverage.status == "partial":
-        failed = failures(prediction, {name: _PARTIAL_LEEWAY * limit for name, limit in limits.items()})
+        failed = failures(prediction, {name: PARTIAL_LEEWAY * limit for name, limit in limits.items()})
     doubts = (
         *prediction.doubts,
         *failed,

@@ -13,6 +13,10 @@ _MESSAGES = {
     "tissue_left_out": "Solid tissue against the liver is no known organ, and the mask leaves it out.",
     "part_missing": "The mask lacks a part of a liver's shape, and tissue like liver lies there.",
     "tissue_taken_in": "The mask takes in a solid part that may not be liver.",
+    "mass_outside": (
+        "A large mass lies mostly outside the liver, and the mask takes it in. "
+        "The image cannot tell whether it grows from the liver or presses on it."
+    ),
 }
 
 

@@ -32,6 +32,11 @@ def volume_spread(uncertainty: float) -> float:
     return uncertainty + 0.15
 
 
+def interval_factor(scale: float, uncertainty: float) -> float:
+    """The interval is the volume times and over this. `scale` is a model's `interval`."""
+    return float(np.exp(scale * volume_spread(uncertainty)))
+
+
 def _instability(coarse: Pass, fine: Pass) -> float:
     """1 - Dice between the passes. The scout saw other pixels and another crop: a perturbation for free."""
     positions_mm = [coarse.lattice.positions_mm(axis) for axis in range(3)]

@@ -20,6 +20,9 @@ _FAINT_LOGIT = -2.5  # fainter answers are all over the image
 # A lobe of another signal and a collection in its place can look alike, so either answer must be very sure.
 _SURELY_IN_LOGIT = 3.0
 _SURELY_OUT_LOGIT = -5.5
+_LEAST_DECIDING_SHARE = 0.05  # of the mask; a smaller mass cannot make the volume wrong
+_LEAST_EMBRACED_SHARE = 0.6  # of a mass; one within the liver lies 65 % or more in the hull of the rest
+_FAINT_SHARE = 0.3  # of a sign's strongest value
 
 
 def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
@@ -50,8 +53,38 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
         "part_missing": unexplained * missing * may_be_liver,
         "tissue_taken_in": liver.array * np.maximum(1 - found, may_be_other),
     }
-    size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int)
-    return {name: liver.with_array(ndimage.grey_opening(sign, size)) for name, sign in signs.items()}
+    size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int).clip(max=liver.shape)
+    # Nothing lies beyond the ends, or else the blur in an end slice would count as solid.
+    solid = {name: ndimage.grey_opening(sign, size, mode="constant") for name, sign in signs.items()}
+    solid["mass_outside"] = _masses_outside(liver.array, mass > 0.5, size).astype(np.float32)
+    return {name: liver.with_array(sign) for name, sign in solid.items()}
+
+
+def _masses_outside(liver: Mask, mass: Mask, solid_size: Array) -> Mask:
+    """The large masses in the mask that lie mostly beyond the hull of the rest of it.
+
+    One that grows out of the liver and one that presses on it look alike, to every network that was tried.
+    """
+    outside, mass = np.zeros_like(liver), mass & liver
+    least_count = _LEAST_DECIDING_SHARE * np.count_nonzero(liver)
+    if np.count_nonzero(mass) <= least_count or len(liver) < 3:
+        return outside
+    from scipy.spatial import ConvexHull, QhullError
+
+    # The mask is a little wider than a mass, and that rim would put every mass inside the hull.
+    rest = ndimage.grey_opening(liver & ~ndimage.binary_dilation(mass), solid_size, mode="constant")
+    try:
+        faces = ConvexHull(np.argwhere(rest & ~ndimage.binary_erosion(rest))).equations
+    except (QhullError, ValueError):  # little or nothing but the mass
+        return mass
+    masses, _ = ndimage.label(mass)
+    for number in np.flatnonzero(np.bincount(masses[mass]) > least_count):
+        voxels = np.argwhere(masses == number)
+        some = voxels[:: 1 + len(voxels) // 1000]
+        is_embraced = (some @ faces[:, :3].T + faces[:, 3] < 0.01).all(axis=1)
+        if is_embraced.mean() < _LEAST_EMBRACED_SHARE:
+            outside |= masses == number
+    return outside
 
 
 def _within(values: Array, ends: tuple[float, float]) -> Mask:
@@ -73,7 +106,10 @@ def _against(liver: Mask, sign: Array) -> Array:
 
 
 def strongest_mm(sign: Volume) -> tuple[float, float, float]:
-    """In RAS."""
-    size = np.maximum(np.rint(2 * _SOLID_MM / sign.spacing_mm), 1).astype(int)
-    index = np.unravel_index((ndimage.uniform_filter(sign.array, size) * sign.array).argmax(), sign.shape)
-    return sign.position_mm(index)
+    """The heart of the part of a sign that holds the most volume, in RAS."""
+    parts, _ = ndimage.label(sign.array > _FAINT_SHARE * sign.array.max())
+    weights = np.bincount(parts.ravel(), (sign.array * (parts > 0)).ravel())
+    largest = sign.array * (parts == weights.argmax())
+    size = np.maximum(np.rint(4 * _SOLID_MM / sign.spacing_mm), 1).astype(int)
+    surrounded = ndimage.uniform_filter(largest, size, mode="constant") * (largest > 0)
+    return sign.position_mm(np.unravel_index(surrounded.argmax(), sign.shape))

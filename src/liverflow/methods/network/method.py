@@ -12,12 +12,13 @@ from liverflow.errors import InputError
 from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import to_ras, upright
 from liverflow.imaging.volume import Mask, Volume
-from liverflow.methods.network.evidence import header_evidence, image_evidence, volume_spread
+from liverflow.methods.network.evidence import header_evidence, image_evidence, interval_factor
 from liverflow.methods.network.fields import Field
 from liverflow.methods.network.inputs import PIXEL_MM
 from liverflow.methods.network.left_out import solid_doubts, strongest_mm
 from liverflow.methods.network.passes import Pass, outline, scout, uncertainty
 from liverflow.methods.network.runtime import Runtime
+from liverflow.methods.network.second_look import with_second_look
 from liverflow.methods.network.slicing import Slicer
 from liverflow.methods.network.version1 import StackRuntime
 from liverflow.modelfile import ModelFile
@@ -98,6 +99,7 @@ class Network:
         self.structures = tuple(name for name in model.settings.get("structures", ()) if name != "liver")
         self._limits = model.settings["limits"]
         self._interval = model.settings.get("interval")
+        self._second_look = model.settings.get("second_look", np.inf)  # from this uncertainty on
         self._thread_pools = ThreadpoolController()
 
     def predict(self, scan: Volume, structures: Collection[str] = ()) -> Prediction:
@@ -112,6 +114,8 @@ class Network:
             attempt, doubts = self._search(source)
             if attempt is None:
                 return Prediction(np.zeros(scan.shape, bool), {})
+            if attempt.header_evidence["uncertainty"] > self._second_look and not doubts:
+                attempt = self._looked_again(attempt)
             liver = attempt.fine.smoothed()
             on_scan = partial(Field.on_scan, scan, source, attempt.slicer)
             field, evidence = both(
@@ -133,10 +137,16 @@ class Network:
             structures=others,
         )
 
+    def _looked_again(self, attempt: _Attempt) -> _Attempt:
+        fine = with_second_look(self._runtime, attempt.fine)
+        return replace(
+            attempt, fine=fine, header_evidence=header_evidence(self._runtime, attempt.coarse, fine)
+        )
+
     def _volume_factors(self, unsure_share: float) -> tuple[float, float] | None:
         if self._interval is None:
             return None
-        factor = float(np.exp(self._interval * volume_spread(unsure_share)))
+        factor = interval_factor(self._interval, unsure_share)
         return 1 / factor, factor
 
     def _other_organ(self, name: str, attempt: _Attempt, on_scan: partial[Field], liver: Mask) -> Prediction:

@@ -18,6 +18,7 @@ ADVICE = {
     "tissue_left_out": _IF_LIVER,
     "part_missing": _IF_LIVER,
     "tissue_taken_in": f"If it is fat, bowel or fluid, {_CORRECT}.",
+    "mass_outside": f"If the mass is the liver's own, accept the outline{_IN_REVIEW}; if not, remove it.",
     "instability": f"Two passes drew different outlines. Look for a leak or a missing lobe, and {_CORRECT}.",
     "roughness": "The outline jumps between slices, as when the patient breathed. If the coronal plane shows "
     f"steps in the liver itself, use {_OTHER_SERIES}; otherwise {_CORRECT}.",
