@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import degradations, diseases
-from benchmarks.disease import HELD_BACK, abdomens
+from benchmarks.disease import abdomens
+from benchmarks.held_back import HELD_BACK
 from liverflow.checks.coverage import judge_coverage
 from liverflow.imaging.grid import bounding_box, crop
 

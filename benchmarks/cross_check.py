@@ -10,8 +10,8 @@ alarm only where that volume has changed by under 2 %.
 import numpy as np
 
 from benchmarks.common import print_head
-from benchmarks.disease import SEED, abdomens, cases
-from benchmarks.diseases import DISEASES, UNSEEN
+from benchmarks.disease import abdomens, altered
+from benchmarks.diseases import DISEASES, RESECTIONS
 from benchmarks.held_back import argument_parser, is_wrong, segmenters
 from liverflow.checks.agreement import disagreements
 
@@ -27,7 +27,8 @@ def main():
         true_ml[patient, abdomen.sequence] = np.count_nonzero(abdomen.liver) * abdomen.scan.voxel_ml
 
     runs = []
-    for case in cases(arguments.data, seed=SEED, kinds=(*DISEASES, *UNSEEN)):
+    kinds = (*DISEASES, *RESECTIONS)
+    for case in (altered(*scan, kind, "benchmark") for scan in abdomens(arguments.data) for kind in kinds):
         result = by_patient[case.patient].segment(case.scan)
         volumes_ml = {name: ml for name, ml in healthy_ml[case.patient].items() if name != case.sequence}
         is_ok = result.status == "ok"

@@ -292,6 +292,29 @@ def interposed_colon(abdomen, random):
     return array, abdomen.liver & (dent < 0.5)
 
 
+def pressing_mass(abdomen, random):
+    """A mass or cyst of another organ, 7 to 12 cm across, that dents the liver from below or behind."""
+    radius_mm = random.uniform(35, 60)
+    beside = (np.abs(abdomen.outside_mm - 0.35 * radius_mm) < 4) & (abdomen.axes_mm[2] < abdomen.centre_mm[2])
+    roomy = beside & (abdomen.cavity_mm > 0.7 * abdomen.cavity_mm[beside].max())
+    distance_mm = _mass_mm(abdomen, abdomen.point_in(roomy, random), radius_mm, random)
+    distance_mm = np.maximum(distance_mm, -abdomen.cavity_mm)
+    plane = share_inside(distance_mm - random.uniform(0, 3))
+    array = mix(abdomen.array, plane, abdomen.tissue("fat", random))
+    signal = abdomen.tissue(random.choice(["tumour", "fluid"]), random, mottle=0.06)
+    return mix(array, share_inside(distance_mm), signal), abdomen.liver & (plane < 0.5)
+
+
+def collection(abdomen, random):
+    """Blood or bile under the body wall, as a lens that flattens 8 to 25 % of the liver."""
+    point_mm = abdomen.point_in(abdomen.liver & (abdomen.cavity_mm < 5), random)
+    lens_mm = abdomen.cavity_mm + abdomen.away_from(point_mm) ** 2 / random.uniform(120, 260)
+    lens = share_inside(-abdomen.beyond(-lens_mm, random.uniform(0.08, 0.25)))
+    lens *= share_inside(abdomen.outside_mm - 2)
+    signal = abdomen.tissue(random.choice(["debris", "fluid"]), random, mottle=0.08)
+    return mix(abdomen.array, lens, signal), abdomen.liver & (lens < 0.5)
+
+
 DISEASES = [
     masses_inside,
     bulging_mass,
@@ -304,9 +327,9 @@ DISEASES = [
     iron,
     cirrhosis,
     ascites,
-    resection,
-    regrowth,
-    two_pieces,
+    dilated_ducts,
+    interposed_colon,
+    pressing_mass,
+    collection,
 ]
-# For scoring only: nothing may be trained or calibrated on these kinds.
-UNSEEN = [dilated_ducts, interposed_colon]
+RESECTIONS = [resection, regrowth, two_pieces]

@@ -1,4 +1,4 @@
-"""The patients that the validation model did not train on, and how to score it on them."""
+"""The folds of the CHAOS patients. The validation model did not train on the first, which is held back."""
 
 import argparse
 import tempfile
@@ -8,6 +8,7 @@ import liverflow
 from liverflow.modelfile import ModelFile
 
 HELD_BACK = ("02", "10", "13", "34")
+FOLDS = (HELD_BACK, ("01", "19", "31", "36"), ("03", "20", "32", "37"), ("08", "22", "33", "38"))
 SEQUENCES = ("t2", "t1", "t1-opposed")
 VALIDATION_MODEL = Path(__file__).parents[1] / "recipes/validation.npz"
 
@@ -23,19 +24,16 @@ def argument_parser(description):
     return parser
 
 
+def segmenter_of(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.npz"))
+        return liverflow.Segmenter(model=path)
+
+
 def segmenters(model_path):
     """One for each patient, with the limits and the interval that were calibrated on the other three."""
     model = ModelFile.load(model_path)
-    by_patient = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for patient in HELD_BACK:
-            path = Path(folder, "model.npz")
-            model.with_settings(**model.settings.get("without", {}).get(patient, {})).save(path)
-            by_patient[patient] = liverflow.Segmenter(model=path)
-    return by_patient
-
-
-def holds(result, reference_ml):
-    """Whether the interval holds the reference, and its half-width over the volume."""
-    low, high = result.volume_interval_ml
-    return low <= reference_ml <= high, (high - low) / 2 / result.volume_ml
+    by_patient = model.settings.get("without", {})
+    return {
+        patient: segmenter_of(model.with_settings(**by_patient.get(patient, {}))) for patient in HELD_BACK
+    }

@@ -1,5 +1,6 @@
 """Painting CT anatomy with the tissue contrasts of MR sequences."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -48,6 +49,8 @@ def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
     )
     if signal.fluid > 2 * signal.liver and random.random() < 0.55:  # slow blood is bright on T2
         signal.liver_vein = signal.liver * random.uniform(1.5, 3.2)
+        if 0 < -signal.fat < 0.55 or random.random() < 0.35:  # and fat is often only half suppressed
+            signal.fat = signal.liver * random.uniform(0.45, 1)
     if random.random() < 0.08:  # iron or fat
         signal.liver *= random.uniform(0.2, 0.7)
     return signal
@@ -75,7 +78,8 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     table = np.zeros((len(Tissue), 256))
     wall = [s.muscle, s.muscle, (s.muscle + s.vein) / 2, s.marrow, 0.3 * s.marrow]
     table[[Tissue.WALL, Tissue.SKIN]] = np.interp(HOUNSFIELD, [0, 65, 120, 180, 275], wall)
-    heart = [s.muscle, (s.muscle + s.liver) / 2, (s.artery + s.vein) / 2 * random.uniform(0.7, 1.3)]
+    blood = s.liver if random.random() < 0.3 else (s.artery + s.vein) / 2  # motion greys a dark heart
+    heart = [s.muscle, (s.muscle + s.liver) / 2, blood * random.uniform(0.7, 1.3)]
     table[Tissue.CHEST] = np.interp(HOUNSFIELD, [20, 80, max(medians_hu[Tissue.AORTA] - 15, 100)], heart)
     for loop in (Tissue.BOWEL_A, Tissue.BOWEL_B, Tissue.BOWEL_C):
         table[loop] = np.interp(HOUNSFIELD, [15, 55, 100, 170], [content(), s.bowel, s.bowel, content()])
@@ -95,9 +99,12 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     table[Tissue.PORTAL_VEIN] = textured(Tissue.PORTAL_VEIN, s.liver_vein)
     table[Tissue.PANCREAS] = textured(Tissue.PANCREAS, s.pancreas)
 
-    table = table * (1 - _FAT_SHARE) + s.fat * _FAT_SHARE
+    # Fat gets the CT's own grain, or else the network takes any grey that is not flat for liver.
+    grain = random.normal(0, 0.22 if abs(s.fat) < 0.55 else 0.06)
+    fat = s.fat * np.interp(HOUNSFIELD, [-125, FAT_HU], [1 - grain, 1 + grain])
+    table = table * (1 - _FAT_SHARE) + fat * _FAT_SHARE
     table[Tissue.AIR] = 0
-    return _palette(table)
+    return replace(_palette(table), fat=float(s.fat))
 
 
 def _paint_without_labels(random: np.random.Generator) -> Palette:

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.cuts import CUTS
 from benchmarks.disease import abdomens, altered
-from benchmarks.diseases import DISEASES, UNSEEN
+from benchmarks.diseases import DISEASES, RESECTIONS
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,7 @@ def patient(data):
     return next(abdomens(data, ["34"]))
 
 
-@pytest.mark.parametrize("kind", DISEASES + UNSEEN)
+@pytest.mark.parametrize("kind", DISEASES + RESECTIONS)
 def test_a_disease_changes_the_liver_and_leaves_one(patient, kind):
     case, healthy = altered(*patient, kind, "test"), patient[1]
     changed = np.abs(case.scan.array - healthy.array) > 0.1 * healthy.healthy

@@ -1,4 +1,4 @@
-"""Automatic liver segmentation and volumetry for MRI. Research software, not a medical device."""
+"""Automatic liver segmentation and volumetry for MRI and CT. Research software, not a medical device."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

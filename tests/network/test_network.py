@@ -11,6 +11,7 @@ from liverflow.evaluation import dice
 from liverflow.imaging.grid import Orientation, crop, resample, to_ras
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.imaging.volume import Volume
+from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.readers import read_image
 
 
@@ -198,7 +199,7 @@ def test_the_probability_bears_out_the_mask(segmenter, phantom):
 
 
 @pytest.mark.parametrize("gain", [0.5, 2])
-def test_a_tumour_that_bulges_out_is_inside_the_mask(segmenter, real, gain):
+def test_a_tumour_that_bulges_out_is_inside_the_mask_but_doubted(segmenter, real, gain):
     scan, liver = real
     voxels = np.argwhere(liver)
     lower = voxels[voxels[:, 2] == int(np.quantile(voxels[:, 2], 0.3))]
@@ -207,4 +208,28 @@ def test_a_tumour_that_bulges_out_is_inside_the_mask(segmenter, real, gain):
     grey = gain * np.median(scan.array[liver]) * np.random.default_rng(0).normal(1, 0.08, scan.shape)
     result = segmenter.segment(scan.with_array(np.where(tumour, grey, scan.array)))
     assert result.mask[tumour & ~liver].mean() > 0.85
-    assert result.status == "ok"
+    # It might as well press on the liver, so a person decides, and is shown where.
+    (place_mm,) = (finding.position_mm for finding in result.findings if finding.code == "mass_outside")
+    assert tumour[tuple(np.rint(np.linalg.solve(scan.affine, [*place_mm, 1])[:3]).astype(int))]
+    assert result.status == "doubtful"
+
+
+def with_settings(folder, **settings):
+    ModelFile.load(shipped_model_path("network")).with_settings(**settings).save(folder / "model.npz")
+    return liverflow.Segmenter(model=folder / "model.npz")
+
+
+def test_a_second_look_makes_a_shaded_scan_surer(real, tmp_path):
+    scan, liver = real
+    shaded = scan.with_array(scan.array * np.exp(np.linspace(-3.5, 3.5, scan.shape[1]))[:, None])
+    once, twice = (with_settings(tmp_path, second_look=start).segment(shaded) for start in (9, 0))
+    assert twice.unsure_mm2.sum() < once.unsure_mm2.sum()
+    assert dice(twice.mask, liver) > max(dice(once.mask, liver) - 0.002, 0.9)
+
+
+def test_the_open_network_is_free_of_chaos_and_its_terms(real):
+    scan, liver = real
+    segmenter = liverflow.Segmenter(model="open")
+    assert "CHAOS" not in segmenter.model.training_data
+    assert segmenter.model.licence.startswith("CC BY 4.0")
+    assert dice(segmenter.segment(scan).mask, liver) > 0.9

@@ -56,7 +56,12 @@ def add_settings_argument(parser: ArgumentParser) -> None:
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     add_method_argument(parser)
-    parser.add_argument("--model", type=Path, metavar="FILE", help="a model made by `liverflow train`")
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="a model made by `liverflow train`, or `open` for the network that allows commercial use",
+    )
 
 
 def add_output_arguments(parser: ArgumentParser, output: str = "the result folder") -> None:

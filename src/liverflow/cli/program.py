@@ -42,7 +42,7 @@ class _Parser(argparse.ArgumentParser):
 def parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="liverflow",
-        description="Liver segmentation and volumetry for MRI. Research software, not a medical device.",
+        description="Liver volumetry for MRI and CT. Research software, not a medical device.",
     )
     parser.add_argument("--version", action="version", version=f"liverflow {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--start",
         default="shipped",
         metavar="FROM",
-        help="shipped (default) or a model file to fine-tune; scratch; or imagenet, which downloads 47 MB",
+        help="shipped (default), open or a model file to fine-tune; scratch; or imagenet, a 47 MB download",
     )
     parser.add_argument("--steps", type=positive_integer, metavar="N", help="batches to train the network on")
     parser.add_argument(
