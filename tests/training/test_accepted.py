@@ -12,7 +12,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.training.accepted import read_accepted
 from liverflow.training.pairs import Pair, read_pairs
-from liverflow.training.runs import Plan, _split
+from liverflow.training.runs import HeldBackScore, Plan, _split, beats_parent
 from tests.batches import batch, edit_mask, out, root, runner  # noqa: F401
 
 
@@ -41,7 +41,7 @@ def test_it_learns_from_the_accepted_masks_alone(root, out, batch, tmp_path, cap
 
     assert main(["train", str(out), "-o", str(tmp_path / "mine.npz"), "--steps", "1", "--json"]) == 0
     printed = capsys.readouterr()
-    assert len(json.loads(printed.out)["held_back"]) in (1, 2)
+    assert "does not beat its parent" in printed.err and json.loads(printed.out)["beats_parent"] is False
 
 
 @pytest.mark.parametrize("subjects", ["AAABBCDDDE", "AAAAB", "AA"])
@@ -50,6 +50,12 @@ def test_a_subject_stays_on_one_side(subjects):
     for seed in range(10):
         training, held_back = ({pair.subject for pair in side} for side in _split(pairs, Plan(seed=seed)))
         assert training and not training & held_back and bool(held_back) == (len(set(subjects)) > 1)
+
+
+def test_the_mean_decides_whether_a_model_beats_its_parent():
+    assert beats_parent([HeldBackScore("a", 0.95, 0.90), HeldBackScore("b", 0.93, 0.94)]) is True
+    assert beats_parent([HeldBackScore("a", 0.9501, 0.95)]) is False
+    assert beats_parent([HeldBackScore("a", 0.95, None)]) is beats_parent([]) is None
 
 
 def test_several_labels_together_are_the_liver(tmp_path):

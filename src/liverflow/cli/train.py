@@ -9,6 +9,7 @@ from liverflow.cli.common import (
     add_json_argument,
     add_method_argument,
     add_settings_argument,
+    label_list,
     positive_integer,
     print_json,
     progress_bar,
@@ -17,12 +18,17 @@ from liverflow.cli.common import (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, metavar="DATA", help="images/ and labels/, or nnU-Net's layout")
+    parser.add_argument(
+        "data",
+        type=Path,
+        metavar="DATA",
+        help="reviewed results; or images/ and labels/, or nnU-Net's layout",
+    )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="the model to write")
     add_method_argument(parser)
     add_settings_argument(parser)
     parser.add_argument(
-        "--label", type=positive_integer, default=1, metavar="N", help="the liver's (default: 1)"
+        "--label", type=label_list, default=[1], metavar="LIST", help="the liver's, as in 1,2 (default: 1)"
     )
     parser.add_argument(
         "--start",
@@ -39,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from liverflow.training.runs import Plan, train
+    from liverflow.training.runs import Plan, beats_parent, train
 
     plan = Plan(
         method=arguments.method or ("network" if arguments.settings is None else "waterflow"),
@@ -56,7 +62,17 @@ def run(arguments: Namespace) -> int:
         before = "" if score.dice_before is None else f" ({score.dice_before:.3f} before fine-tuning)"
         print(f"held back {score.name}: Dice {score.dice:.3f}{before}")
     print(f"mean Dice {mean(s.dice for s in scores):.3f}" if scores else "no scan was held back: no Dice")
+    if (is_better := beats_parent(scores)) is not None:
+        gains = sum(score.dice > (score.dice_before or 0) for score in scores)
+        parents_dice = mean(score.dice_before or 0 for score in scores)
+        print(
+            f"the new model {'beats' if is_better else 'does not beat'} its parent, whose mean Dice is "
+            f"{parents_dice:.3f}; it is better on {gains} of {len(scores)} scans"
+        )
     print(f"saved {arguments.output}")
     if arguments.json:
-        print_json(arguments, {"model": str(arguments.output), "held_back": [asdict(s) for s in scores]})
+        held_back = list(map(asdict, scores))
+        print_json(
+            arguments, {"model": str(arguments.output), "held_back": held_back, "beats_parent": is_better}
+        )
     return 0

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import mean
 
 import numpy as np
 
@@ -38,6 +39,12 @@ class HeldBackScore:
     name: str
     dice: float
     dice_before: float | None  # of the model that was fine-tuned
+
+
+def beats_parent(scores: Sequence[HeldBackScore]) -> bool | None:
+    """By the mean Dice, as it is printed. None if there is no parent, or no scan was held back."""
+    before = [score.dice_before for score in scores if score.dice_before is not None]
+    return round(mean(score.dice for score in scores), 3) > round(mean(before), 3) if before else None
 
 
 def train(data: Path, output: Path, plan: Plan, *, progress: Progress) -> list[HeldBackScore]:
