@@ -260,6 +260,8 @@ def test_roles_and_labels_apply_to_each_listed_mask(root, out, add_scan, batch, 
     mask = out / read_rows(out)[0]["folder"] / "liver.nii.gz"
     edited = edit_mask(mask)
     assert lesion_counts(labels=(1,)) == ["1", "0"] and mask.read_bytes() == edited
+    liverflow.reject(mask.parent, by="A. Reader")
+    assert not read_rows(out)[0].get("lesion_count")
 
 
 def test_roles_without_any_mask_are_refused(root, add_scan, batch):

@@ -97,7 +97,8 @@ def _wide_cells(row: Row) -> Iterator[tuple[str, float | str | None]]:
     """Each further region's volume and share, and each map's median and coverage."""
     if row.operation:
         yield "operation", row.operation
-    if standings := [lesion.status for lesion in lesions_of(row)]:
+    standings = [lesion.status for lesion in lesions_of(row)]
+    if standings and row.verdict != "rejected":
         yield "lesion_count", standings.count("confirmed") or None
         yield "lesion_candidates", standings.count("candidate")
     for structure, measures in row.measures.items():
