@@ -1,7 +1,7 @@
 """How far two scans of one unchanged liver differ in volume."""
 
 # They differ by less than this share of their mean, 19 times in 20: see `benchmarks.repeatability`.
-LIVER_REPEATABILITY_PERCENT = 20.8
+LIVER_REPEATABILITY_PERCENT = 21.2
 
 
 def differ_beyond_repeatability(first_ml: float, second_ml: float) -> bool:
