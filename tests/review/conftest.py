@@ -41,3 +41,9 @@ def deepest():
         )
 
     return find
+
+
+@pytest.fixture
+def no_other_copies(tmp_path_factory, monkeypatch):
+    """Other tests have noted where their copies of the phantom lie, and a scan is found by its content."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))

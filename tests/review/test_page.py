@@ -108,6 +108,7 @@ def test_by_keyboard_alone(browser, cohort):
     assert browser.text("#given").startswith("accepted by Dr Who")
 
 
+@pytest.mark.usefixtures("no_other_copies")
 def test_a_stale_tab_catches_up_and_a_moved_scan_is_named(browser, cohort, out, root, serve):
     other = serve(out)
     other.open(record(cohort[0])["input"])

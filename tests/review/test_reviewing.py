@@ -192,6 +192,7 @@ def test_damaged_edits_are_named_and_left(folder, out, serve):
     assert (folder / ".liverflow-unsaved").read_text() == "{"
 
 
+@pytest.mark.usefixtures("no_other_copies")
 def test_a_moved_scan_is_named_and_can_be_pointed_to(folder, root, out, serve, tmp_path):
     shutil.move(root, tmp_path / "other/disk/moved")
     assert "moved" in serve(out).open("a.nii.gz", 410)["error"]

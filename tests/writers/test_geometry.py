@@ -156,9 +156,9 @@ def test_a_volume_moved_after_reading_is_written_where_it_now_is(tmp_path):
 
 
 def test_the_qform_agrees_with_the_sform_in_every_orientation(tmp_path):
-    for (order, signs), grid in product(ORIENTATIONS, (AXIAL, OBLIQUE)):
-        affine = placed(grid[:3, order] * signs)
-        save(segmented(plain_scan(affine)), tmp_path, formats=["nifti"])
-        qform, code = nibabel.load(tmp_path / "liver.nii.gz").get_qform(coded=True)
+    for number, ((order, signs), grid) in enumerate(product(ORIENTATIONS, (AXIAL, OBLIQUE))):
+        affine, out = placed(grid[:3, order] * signs), tmp_path / str(number)
+        save(segmented(plain_scan(affine)), out, formats=["nifti"])
+        qform, code = nibabel.load(out / "liver.nii.gz").get_qform(coded=True)
         assert code == 1
         np.testing.assert_allclose(qform, affine, atol=2e-3)

@@ -42,7 +42,7 @@ class LesionFinder:
 
     def look(self, scan: Volume, liver: LabelMap, threads: int = 1) -> Sighting:
         nothing = liver.relabelled(np.zeros_like(liver.cropped))
-        if (liver.cropped.shape * scan.spacing_mm).max() > _LARGEST_LIVER_MM:
+        if (scan.spacing_mm * liver.cropped.shape).max() > _LARGEST_LIVER_MM:
             return Sighting(nothing, nothing)
         # Idle BLAS threads spin, and would take cores from the network.
         with self._thread_pools.limit(limits=1, user_api="blas"):
