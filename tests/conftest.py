@@ -56,6 +56,20 @@ def own_state_folder(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A moved scan is looked for in the folders above its result, which must hold no other test's phantom."""
+    path = tmp_path / "own" / "folder"
+    path.mkdir(parents=True)
+    return path
+
+
+@pytest.fixture
+def no_other_copies(tmp_path_factory, monkeypatch):
+    """Other tests have noted where their copies of the phantom lie, and a scan is found by its content."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

@@ -41,10 +41,3 @@ def deepest():
         )
 
     return find
-
-
-@pytest.fixture
-def no_other_copies(tmp_path_factory, monkeypatch):
-    """Other tests leave copies of the phantom in folders beside this one's, and note where they lie."""
-    monkeypatch.setattr("liverflow.pipeline.locating._PARENTS_SEARCHED", 2)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))

@@ -38,6 +38,7 @@ def grown(liver):
     return liver | np.roll(liver, 1, axis=0)
 
 
+@pytest.mark.usefixtures("no_other_copies")
 def test_a_single_result_finds_its_scan_without_naming_the_folders_above_it(root, out, tmp_path, add_scan):
     path = add_scan("Doe_Jane/scan.nii.gz")
     liverflow.segment(path, height_cm=170, weight_kg=70).save(out)
@@ -57,6 +58,7 @@ def test_a_single_result_finds_its_scan_without_naming_the_folders_above_it(root
     assert find_scan(folder).source.path == moved / "scan.nii.gz"
 
 
+@pytest.mark.usefixtures("no_other_copies")
 def test_a_batch_is_told_of_its_new_root_or_learns_it_from_a_run(root, tmp_path, folder, batch):
     moved = move_far(root, tmp_path)
     with pytest.raises(ScanMovedError):
