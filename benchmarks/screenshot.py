@@ -19,7 +19,7 @@ WIDTH, HEIGHT = 1366, 720
 
 def main() -> None:
     parser = data_parser(__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs")
+    parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "docs/pictures")
     arguments = parser.parse_args()
     chromium = shutil.which("chromium")
     if not chromium:

@@ -27,7 +27,7 @@ CYCLES = (
     Schedule(steps=2_400, learning_rate=1.2e-3, normalising=0.3),
     Schedule(steps=4_900, learning_rate=1e-3, seed=1, normalising=0.3),
 )
-# `python -m benchmarks.lesions DATA --painted` compares other values; docs/lesions.md says why these.
+# `python -m benchmarks.lesions DATA --painted` compares other values; see docs/reference/lesions.md.
 THRESHOLDS = {"edge_logit": 1.0, "sure_logit": 2.0, "sure_ml": 0.05}
 TRAINING_DATA = (
     "Lesions painted into T2 and T1 scans of 12 patients of CHAOS "

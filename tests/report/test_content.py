@@ -144,7 +144,7 @@ def test_each_finding_has_the_advice_for_its_cause(segmented):
 
 
 def test_every_documented_check_has_advice():
-    manual = Path(__file__).parents[2].joinpath("docs/checks.md").read_text()
+    manual = Path(__file__).parents[2].joinpath("docs/reference/checks.md").read_text()
     codes = set(re.findall(r"^\| `(\w+)` \|", manual, re.M)) - {"ok", "partial", "doubtful"}
     assert len(codes) > 8 and codes <= ADVICE.keys()
 

@@ -1,6 +1,6 @@
 """The rule for the series that is best for the liver, in DICOM and in BIDS.
 
-docs/inputs.md states it; keep the two alike.
+docs/reference/inputs.md states it; keep the two alike.
 """
 
 import math

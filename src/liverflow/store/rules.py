@@ -1,7 +1,7 @@
 """What a change does to a history, and which verdict then stands. Nothing here writes a file.
 
-The rules are numbered as in docs/folders.md. Rule 4 is in `pipeline/verdicts.py`, rule 5 in `copies.py`,
-rule 6 in `agreement.py`, and rule 7 in `results/privacy.py`.
+The rules are numbered as in docs/reference/folders.md. Rule 4 is in `pipeline/verdicts.py`,
+rule 5 in `copies.py`, rule 6 in `agreement.py`, and rule 7 in `results/privacy.py`.
 """
 
 from __future__ import annotations

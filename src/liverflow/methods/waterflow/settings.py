@@ -1,4 +1,4 @@
-"""The method's parameters. The defaults are the shipped ones; docs/water-flow.md has the evidence."""
+"""The method's parameters. The defaults are the shipped ones; see docs/evidence/water-flow.md."""
 
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
