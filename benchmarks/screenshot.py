@@ -10,8 +10,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import liverflow
-from benchmarks.common import data_parser
-from benchmarks.review_speed import served
+from benchmarks.speed.review import served
+from testbed.scripts import data_parser
 
 CREDIT = "Scan: TCGA-LIHC, case TCGA-DD-A4NJ, CC BY 3.0"
 WIDTH, HEIGHT = 1366, 720

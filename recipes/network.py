@@ -10,9 +10,6 @@ downloaded.
 import argparse
 from pathlib import Path
 
-from benchmarks.disease import abdomens, grouped_cases
-from benchmarks.held_back import FOLDS, HELD_BACK
-from benchmarks.runs import read_runs, run_case, write_runs
 from liverflow.cli.common import progress_bar
 from liverflow.methods.network.method import Network
 from liverflow.modelfile import ModelFile
@@ -23,6 +20,9 @@ from liverflow.training.network.fitting import FULL_NORMALISING, FULL_TRAINING_R
 from recipes.calibration import SECOND_LOOK, calibrate
 from recipes.painted_scans import painted_cases
 from recipes.public_data import btcv_subjects, chaos_subjects
+from testbed.cases import abdomens, grouped_cases
+from testbed.folds import FOLDS, HELD_BACK
+from testbed.runs import read_runs, run_case, write_runs
 
 OPEN_CYCLES = (Schedule(8_000, FULL_TRAINING_RATE, 0, FULL_NORMALISING), Schedule(2_000, 5e-4, seed=4))
 VALIDATION_CYCLES = (

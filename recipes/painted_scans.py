@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from benchmarks.abdomen import Abdomen
-from benchmarks.degradations import MILD, degrade, noise, shading, slices
-from benchmarks.disease import grouped_cases
-from benchmarks.diseases import DISEASES, RESECTIONS
 from liverflow.imaging.volume import Volume
 from liverflow.training.network.subjects import LIVER, ORGAN_NUMBERS
+from testbed.cases import grouped_cases
+from testbed.painter.abdomen import Abdomen
+from testbed.painter.degradations import MILD, degrade, noise, shading, slices
+from testbed.painter.diseases import DISEASES, RESECTIONS
 
 _WHITE = 1000
 _LABELS = {"kidney": 2, "spleen": 4}  # as `Abdomen` numbers them

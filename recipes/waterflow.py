@@ -3,12 +3,12 @@
 python -m recipes.waterflow DATA
 """
 
-from benchmarks.common import data_parser
 from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import shipped_model_path
 from liverflow.training.pairs import read_pairs
 from liverflow.training.waterflow import fit_contrast
+from testbed.scripts import data_parser
 
 FOLDERS = {"fat-suppressed T2": "chaos-t2", "T1 in-phase": "chaos-t1", "T1 opposed-phase": "chaos-t1-opposed"}
 

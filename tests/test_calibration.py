@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.held_back import FOLDS
-from benchmarks.out_of_fold import TABLE, judged_out_of_fold
-from benchmarks.runs import read_runs
+from benchmarks.network.out_of_fold import TABLE, judged_out_of_fold
 from liverflow.modelfile import ModelFile, shipped_model_path
 from recipes.calibration import calibrate
+from testbed.folds import FOLDS
+from testbed.runs import read_runs
 
 
 @pytest.mark.parametrize(("model", "table"), [("network", "folds.csv"), ("open", "open.csv")])

@@ -8,7 +8,7 @@ import pytest
 
 from liverflow.cli.program import COMMANDS
 from liverflow.imaging.phantom import synthetic_abdomen
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 LIVERFLOW = [sys.executable, "-m", "liverflow"]
 HEAVY = {"scipy.ndimage", "numba", "torch", "pydicom.dataset", "sklearn", "skimage", "jinja2", "rich"}

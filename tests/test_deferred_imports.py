@@ -12,7 +12,7 @@ from pydicom.uid import JPEGLosslessSV1, JPEGLSLossless
 from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.system.threads import meanwhile
-from tests.dicom_builder import write_parametric_map, write_series
+from testbed.dicom_builder import write_parametric_map, write_series
 from tests.readers.compressors import compress
 
 COMMAND = """

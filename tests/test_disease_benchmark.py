@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.cuts import CUTS
-from benchmarks.disease import abdomens, altered
-from benchmarks.diseases import DISEASES, RESECTIONS
+from testbed.cases import abdomens, altered
+from testbed.painter.cuts import CUTS
+from testbed.painter.diseases import DISEASES, RESECTIONS
 
 
 @pytest.fixture(scope="module")

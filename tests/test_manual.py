@@ -13,10 +13,10 @@ import pytest
 from PIL import Image
 
 import liverflow
-from benchmarks.pictures import largest_slice
+from benchmarks.network.pictures import largest_slice
 from liverflow.cli.program import COMMANDS, main, parse
 from liverflow.imaging.phantom import synthetic_abdomen
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

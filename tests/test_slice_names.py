@@ -10,7 +10,7 @@ import liverflow
 from liverflow.imaging.slice_names import slice_name_at, slice_names
 from liverflow.segmentation.findings import Finding
 from liverflow.writers.wording import summary
-from tests.dicom_builder import classic_series, write_enhanced
+from testbed.dicom_builder import classic_series, write_enhanced
 from tests.results import result_of
 
 ARRAY = np.random.default_rng(0).integers(0, 900, (12, 10, 5)).astype(np.uint16)

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.common import data_parser
-from benchmarks.segments import errors_by_source, held_out_scores, print_scores
 from liverflow.modelfile import ModelFile
 from recipes.shapes import missing, segments
 from recipes.shapes.export import graph_of
-from recipes.shapes.maps import FOLDS, read_maps, scanned_patients
 from recipes.shapes.network import ShapeNet, fit
 from recipes.shapes.samples import Liver
+from testbed.couinaud import FOLDS, read_maps, scanned_patients
+from testbed.scripts import data_parser
+from testbed.segment_scores import errors_by_source, held_out_scores, print_scores
 
 MISSING_STEPS = 4000
 SEGMENT_STEPS = 1800

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.sampling import Silhouette, centre_mm, upright_affine
-from recipes.shapes.maps import roughened
+from testbed.couinaud import roughened
 
 ROUGH_COPIES = 5
 SHARPER = 0.7  # sampling blurs once more, so copies are kept on a finer grid than the model's

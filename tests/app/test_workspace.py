@@ -15,7 +15,7 @@ from liverflow.app.drops import MOST_BYTES, MOST_FILES
 from liverflow.app.shelf import Shelf
 from liverflow.errors import OutputError
 from liverflow.imaging.phantom import synthetic_abdomen
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 PATHS = (
     "status run cancel quit begin_drop finish_drop cancel_drop demo options choose remove downloads download"

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage import cut_scans, whole_scans
-from benchmarks.disease import abdomens
+from benchmarks.checks.coverage import cut_scans, whole_scans
 from liverflow.checks.coverage import judge_coverage
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.imaging.volume import Volume
+from testbed.cases import abdomens
 
 
 @pytest.fixture(scope="module")

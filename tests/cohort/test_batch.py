@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import liverflow
-from benchmarks.unattended import read_rows
 from liverflow.cli import main
 from liverflow.errors import InputError, OutputError
 from liverflow.evaluation.folders import compare_folders
@@ -17,8 +16,9 @@ from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.pipeline import Options, measure_to_folder, segmenter
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
+from testbed.dicom_builder import classic_series, save, set_attributes, write_series
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of
-from tests.dicom_builder import classic_series, save, set_attributes, write_series
 
 
 def test_each_input_has_a_row_and_a_bad_one_costs_only_itself(root, out, add_scan, batch):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from bids import BIDSLayout
 
-from benchmarks.unattended import read_rows
 from liverflow.cohort.bids import read_bids
 from liverflow.pipeline.locating import find_scan
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.store.collection import Collection
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of, write_map
 from tests.reviewers import correct, judge, layers_of
 

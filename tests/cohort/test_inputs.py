@@ -9,7 +9,7 @@ from liverflow.cohort.inputs import find_inputs
 from liverflow.errors import InputError
 from liverflow.readers import read
 from liverflow.store.workspace import claim
-from tests.dicom_builder import classic_series, save, write_series
+from testbed.dicom_builder import classic_series, save, write_series
 
 VOXELS = np.arange(8 * 8 * 4).reshape(8, 8, 4)
 AFFINE = np.diag([2.0, 2.0, 5.0, 1.0])

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import liverflow
-from benchmarks.unattended import read_rows
 from liverflow.cohort.batch import run_batch
 from liverflow.cohort.listing import read_list
 from liverflow.errors import InputError
@@ -16,8 +15,9 @@ from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline import Options
 from liverflow.pipeline.locating import find_scan
 from liverflow.store.collection import Collection
+from testbed.dicom_builder import write_series
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of, write_map
-from tests.dicom_builder import write_series
 
 
 def table(path):

@@ -10,14 +10,14 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
-from benchmarks.kills import kill_batches
-from benchmarks.unattended import LOOPBACK, free_port, has_ended, liverflow, read_rows, running, wait_until
+from benchmarks.reliability.kills import kill_batches
 from liverflow import errors
 from liverflow.cli import main
 from liverflow.cohort import cluster
 from liverflow.cohort.runners import LocalRunner
 from liverflow.jobs.job import Failure
 from liverflow.store.folder import ResultFolder
+from testbed.unattended import LOOPBACK, free_port, has_ended, liverflow, read_rows, running, wait_until
 
 QUICK = ("--format", "nifti")
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

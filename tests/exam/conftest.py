@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from liverflow.imaging.phantom import synthetic_abdomen
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 # The description, the liver's gain, and how far the patient has moved.
 PHASES = {1: ("pre", 1.0, (0, 4, -15)), 2: ("arterial", 1.2, (0, -6, 10)), 3: ("portal", 1.5, (0, 0, 0))}

@@ -8,7 +8,7 @@ from liverflow.measurements.enhancement import Phase, enhancement
 from liverflow.readers import list_stacks
 from liverflow.readers.phases import Timed, dynamic_study, phases_of
 from liverflow.readers.timing import timing_of
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 PRE, ART, PV, LATE, HBP = "precontrast", "arterial", "portal", "delayed", "hepatobiliary"
 AGENT = {"ContrastBolusAgent": "Dotarem"}

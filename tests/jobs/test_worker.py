@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.unattended import has_ended, running, wait_until
 from liverflow.jobs.worker import Worker, WorkerLostError
+from testbed.unattended import has_ended, running, wait_until
 
 
 def test_one_process_serves_many_calls_within_its_share_of_threads():

@@ -103,7 +103,7 @@ def main():
     load, loaded = ModelFile.load, cache(ModelFile.load)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        mock.patch("tests.dicom_builder.generate_uid", lambda **_: next(uids)),
+        mock.patch("testbed.dicom_builder.generate_uid", lambda **_: next(uids)),
         mock.patch("liverflow.methods.network.method.Network", targets.StandIn),
         mock.patch.object(
             ModelFile, "load", lambda path: (loaded if path == shipped_model_path("network") else load)(path)

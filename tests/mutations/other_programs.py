@@ -4,7 +4,7 @@ import numpy as np
 
 import liverflow
 from liverflow import readers
-from tests.dicom_builder import classic_series, ct_series, save
+from testbed.dicom_builder import classic_series, ct_series, save
 from tests.mutations.targets import COARSE, LIVER, Target
 from tests.pipeline.test_dicom_masks import rtstruct, square
 from tests.pipeline.test_label_names import earlier_mitk, mitk, mitk_groups, mitk_type, with_caret_table

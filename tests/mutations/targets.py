@@ -29,8 +29,8 @@ from liverflow.review.history import Edit, History, difference
 from liverflow.segmentation.prediction import Prediction
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
+from testbed.dicom_builder import write_parametric_map
 from tests.batches import InlineRunner
-from tests.dicom_builder import write_parametric_map
 from tests.readers.compressors import compress
 from tests.readers.scans import STORES, body, tilted, write_itk, write_nifti
 from tests.reviewers import judge

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.unattended import LOOPBACK, Pacs
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.node.settings import Settings
-from tests.dicom_builder import classic_series
+from testbed.dicom_builder import classic_series
+from testbed.unattended import LOOPBACK, Pacs
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from pydicom.uid import PositronEmissionTomographyImageStorage
 from pynetdicom import AE
 
 import liverflow
-from benchmarks.unattended import LOOPBACK, store, wait_until
 from liverflow import pipeline
 from liverflow.errors import LiverflowError
 from liverflow.jobs.recipe import Recipe
@@ -20,8 +19,9 @@ from liverflow.node import receiver, service
 from liverflow.node.settings import Destination
 from liverflow.store import archive
 from liverflow.writers import load_result
+from testbed.dicom_builder import another_instance, classic_series, ct_series
+from testbed.unattended import LOOPBACK, store, wait_until
 from tests.batches import edit_mask
-from tests.dicom_builder import another_instance, classic_series, ct_series
 
 NEVER_S = 10**6
 

@@ -8,8 +8,8 @@ from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
-from benchmarks.kills import kill_nodes
-from benchmarks.unattended import LOOPBACK, free_port, has_ended, node, running, wait_until
+from benchmarks.reliability.kills import kill_nodes
+from testbed.unattended import LOOPBACK, free_port, has_ended, node, running, wait_until
 
 
 def test_kills_at_random_moments_lose_nothing(images, tmp_path):

@@ -12,7 +12,7 @@ import liverflow
 from liverflow import InputError
 from liverflow.readers import list_stacks
 from liverflow.readers.masks import series_drawn_on
-from tests.dicom_builder import classic_series, enhanced_image, item, save, write_series
+from testbed.dicom_builder import classic_series, enhanced_image, item, save, write_series
 from tests.pipeline.test_masks import read_mask, write_seg
 
 

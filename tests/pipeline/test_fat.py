@@ -12,7 +12,7 @@ from liverflow.cli import main
 from liverflow.readers import list_stacks
 from liverflow.writers import load_result
 from liverflow.writers.formats import FILE_NAMES
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 
 def images(liver, percent):

@@ -14,7 +14,7 @@ import liverflow
 from liverflow import InputError, Volume
 from liverflow.anatomy.label_names import meaning_of
 from liverflow.evaluation.cases import compare
-from tests.dicom_builder import classic_series
+from testbed.dicom_builder import classic_series
 from tests.pipeline.test_masks import write_slicer
 
 NAMES = {

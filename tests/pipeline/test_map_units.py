@@ -13,7 +13,7 @@ from liverflow.readers import list_stacks
 from liverflow.readers.maps import read_map
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.units import factor_from
-from tests.dicom_builder import classic_series, save
+from testbed.dicom_builder import classic_series, save
 from tests.pipeline.test_maps import codes, made_map, measured
 from tests.readers.scans import AXIAL, body, write_nifti
 

@@ -12,7 +12,7 @@ from liverflow.cli import main
 from liverflow.imaging.grid import resample
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.readers.maps import read_map
-from tests.dicom_builder import write_parametric_map, write_series
+from testbed.dicom_builder import write_parametric_map, write_series
 from tests.readers.scans import assert_same_in_space, numbered, tilted
 
 

@@ -19,7 +19,7 @@ from liverflow import InputError, Volume
 from liverflow.evaluation.cases import compare
 from liverflow.imaging.grid import on_grid_of
 from liverflow.readers import masks, read_image
-from tests.dicom_builder import classic_series, save, write_series
+from testbed.dicom_builder import classic_series, save, write_series
 
 
 def read_mask(mask, scan):

@@ -8,7 +8,7 @@ import liverflow
 from liverflow import InputError, Volume
 from liverflow.cli import main
 from liverflow.writers import load_result
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 VOXEL_ML = 0.16
 

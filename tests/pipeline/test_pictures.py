@@ -12,14 +12,14 @@ import tifffile
 from PIL import Image
 
 import liverflow
-from benchmarks.pictures import as_picture, largest_slice
+from benchmarks.network.pictures import as_picture, largest_slice
 from liverflow.cli.program import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
 from liverflow.imaging.grid import crop, to_ras
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.store.folder import ResultFolder
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.reviewers import correct, judge
 
 NUMBERED = np.arange(600, dtype=np.uint16).reshape(20, 30)

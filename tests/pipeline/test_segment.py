@@ -11,7 +11,7 @@ from liverflow.cli import main
 from liverflow.segmentation.findings import Assessment
 from liverflow.segmentation.prediction import Prediction
 from liverflow.writers import load_result
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 
 @pytest.fixture

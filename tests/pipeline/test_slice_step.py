@@ -1,4 +1,4 @@
-"""The rule for a flat liver. `benchmarks/supplied.py` tries it with the network on real scans."""
+"""The rule for a flat liver. `benchmarks/checks/supplied.py` tries it with the network on real scans."""
 
 import numpy as np
 import pytest

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import liverflow
-from benchmarks.supplied import WRONG, Remembering, beyond, with_tumour
+from benchmarks.checks.supplied import WRONG, Remembering, beyond, with_tumour
 from liverflow import Volume
 from liverflow.checks.supplied import outline_doubts
 from liverflow.imaging.grid import bounding_box, crop, to_ras

@@ -8,7 +8,7 @@ import pytest
 
 from liverflow import InputError
 from liverflow.readers import read
-from tests import dicom_builder
+from testbed import dicom_builder
 
 SHAPE = (12, 10, 6)
 AXIAL = np.array([[-1.5, 0, 0, 40], [0, -2, 0, 30], [0, 0, 5, -20], [0, 0, 0, 1]])

@@ -12,7 +12,7 @@ from liverflow import InputError, Volume
 from liverflow.cli import main
 from liverflow.imaging.grid import crop, to_ras, upright
 from liverflow.readers import list_stacks, read, read_image
-from tests.dicom_builder import classic_series, ct_series, enhanced_image, item, save, write_series
+from testbed.dicom_builder import classic_series, ct_series, enhanced_image, item, save, write_series
 from tests.readers.scans import AXIAL, CORONAL, assert_same_in_space, body, refusal, write_nifti
 
 HOUNSFIELD = np.rint(body(organs=1050, wall=900) - 1000).astype(np.int16)

@@ -14,7 +14,7 @@ from pydicom.uid import BasicTextSRStorage, SecondaryCaptureImageStorage, genera
 from liverflow.imaging.volume import Acquisition, Patient
 from liverflow.readers import find_studies, list_stacks, read
 from liverflow.readers.dicom import survey
-from tests.dicom_builder import another_instance, classic_series, save, write_enhanced, write_series
+from testbed.dicom_builder import another_instance, classic_series, save, write_enhanced, write_series
 from tests.readers.scans import AXIAL, assert_same_in_space, numbered, refusal, zipped
 
 

@@ -10,7 +10,7 @@ from pydicom.uid import generate_uid
 import liverflow
 from liverflow.cli import main
 from liverflow.readers import list_stacks, read
-from tests.dicom_builder import (
+from testbed.dicom_builder import (
     another_instance,
     classic_series,
     enhanced_image,

@@ -8,7 +8,7 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from liverflow.readers import read
 from liverflow.readers.dicom import decoding
-from tests.dicom_builder import classic_series, enhanced_image, save, write_enhanced, write_series
+from testbed.dicom_builder import classic_series, enhanced_image, save, write_enhanced, write_series
 from tests.readers.compressors import compress
 from tests.readers.scans import AXIAL, numbered, refusal
 

@@ -8,7 +8,7 @@ from pydicom.uid import generate_uid
 
 from liverflow.readers import list_stacks, read
 from liverflow.readers.dicom import pixels
-from tests.dicom_builder import another_instance, classic_series, enhanced_image, item, save, write_series
+from testbed.dicom_builder import another_instance, classic_series, enhanced_image, item, save, write_series
 from tests.readers.scans import AXIAL, CORONAL, SAGITTAL, assert_same_in_space, numbered, refusal, tilted
 
 

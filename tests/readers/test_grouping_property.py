@@ -17,7 +17,7 @@ from liverflow.readers.dicom.geometry import geometry_of
 from liverflow.readers.dicom.grouping import into_series, split_series
 from liverflow.readers.dicom.survey import survey
 from liverflow.readers.kind import Kind
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.readers.scans import AXIAL
 
 PLANES = [(1, 0, 0, 0, 1, 0), (1, 0, 0, 0, 0, -1), (0, 1, 0, 0, 0, -1)]

@@ -6,7 +6,7 @@ import pytest
 import liverflow
 from liverflow.checks.header import header_doubts
 from liverflow.readers import read
-from tests.dicom_builder import classic_series, enhanced_image, save, write_series
+from testbed.dicom_builder import classic_series, enhanced_image, save, write_series
 from tests.readers.scans import AXIAL, numbered, tilted
 
 

@@ -9,7 +9,7 @@ import pytest
 from liverflow import Volume
 from liverflow.imaging.grid import to_ras
 from liverflow.readers import list_stacks
-from tests.dicom_builder import write_enhanced, write_series
+from testbed.dicom_builder import write_enhanced, write_series
 from tests.readers.scans import numbered, tilted
 
 STACK_COUNTS = {

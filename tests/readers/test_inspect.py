@@ -4,7 +4,7 @@ import pytest
 
 from liverflow.cli import main
 from liverflow.readers import read
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.readers.scans import AXIAL, numbered, write_nifti
 
 

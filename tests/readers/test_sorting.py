@@ -3,7 +3,7 @@ import pytest
 
 from liverflow.readers import list_stacks
 from liverflow.readers.sorting import file_role, map_name, stacks_role
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.readers.scans import AXIAL, body, write_nifti
 
 

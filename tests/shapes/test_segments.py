@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.segments import held_out_scores, shares_percent
 from liverflow import Volume
 from liverflow.imaging.grid import resample
 from liverflow.methods.shapes.model import shipped
 from liverflow.methods.shapes.sampling import upright_affine
 from liverflow.methods.shapes.segments import divide, margin_percent
 from liverflow.modelfile import shipped_model_path
-from recipes.shapes.maps import Map
+from testbed.couinaud import Map
+from testbed.segment_scores import held_out_scores, shares_percent
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,6 @@ import numpy as np
 import pytest
 
 import liverflow
-from benchmarks.unattended import LOOPBACK, read_rows
 from liverflow.errors import ChangedError
 from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker
@@ -31,7 +30,8 @@ from liverflow.store.collection import Collection
 from liverflow.store.rules import Verdict
 from liverflow.store.workspace import claim
 from liverflow.writers import load_result
-from tests.dicom_builder import classic_series, save
+from testbed.dicom_builder import classic_series, save
+from testbed.unattended import LOOPBACK, read_rows
 from tests.reviewers import correct, judge, layers_of, opened
 
 STEPS = 30

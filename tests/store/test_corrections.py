@@ -10,8 +10,7 @@ import SimpleITK
 from PIL import Image
 
 import liverflow
-from benchmarks.pictures import largest_slice
-from benchmarks.unattended import read_rows
+from benchmarks.network.pictures import largest_slice
 from liverflow.anatomy.structures import STRUCTURES, group_word
 from liverflow.cli import main
 from liverflow.imaging.phantom import synthetic_abdomen
@@ -23,6 +22,7 @@ from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.store.mask_file import save_mask
 from liverflow.writers import load_result
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of, write_map
 from tests.results import MODEL, result_of
 from tests.reviewers import correct, judge, layers_of

@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 import liverflow
-from benchmarks.unattended import LOOPBACK, Pacs, read_rows, wait_until
 from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker
 from liverflow.node import service
@@ -23,6 +22,7 @@ from liverflow.pipeline import Options
 from liverflow.pipeline.locating import find_scan
 from liverflow.store.collection import Collection
 from liverflow.writers import load_result
+from testbed.unattended import LOOPBACK, Pacs, read_rows, wait_until
 from tests.batches import edit_mask, volume_of
 from tests.reviewers import judge, layers_of
 

@@ -10,7 +10,7 @@ import pytest
 
 import liverflow
 from liverflow.writers.formats import FORMATS
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 
 NAME = "Zebedee"
 DICOM_TEXTS = (

@@ -9,7 +9,6 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 import liverflow
-from benchmarks.unattended import read_rows
 from liverflow.errors import ChangedError, OutputError, ScanMovedError
 from liverflow.pipeline import Options, Segmenter, segment_to_folder, segmenter
 from liverflow.pipeline.locating import find_scan
@@ -17,6 +16,7 @@ from liverflow.pipeline.stored import commit
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of
 from tests.reviewers import correct, judge, layers_of, opened
 

@@ -11,7 +11,6 @@ import pytest
 from scipy.ndimage import binary_dilation
 
 import liverflow
-from benchmarks.unattended import read_rows
 from liverflow.cli import main
 from liverflow.errors import ChangedError, InputError
 from liverflow.modelfile import ModelFile, shipped_model_path
@@ -20,8 +19,9 @@ from liverflow.pipeline.decisions import restored
 from liverflow.pipeline.stored import commit
 from liverflow.segmentation.findings import Finding
 from liverflow.writers import load_result
+from testbed.dicom_builder import write_series
+from testbed.unattended import read_rows
 from tests.batches import edit_mask, volume_of
-from tests.dicom_builder import write_series
 from tests.reviewers import correct, judge, layers_of, opened
 
 

@@ -16,7 +16,6 @@ from pathlib import Path
 import pytest
 
 import liverflow
-from benchmarks.unattended import LOOPBACK, Pacs, read_rows, wait_until
 from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker
 from liverflow.node import service
@@ -25,6 +24,7 @@ from liverflow.pipeline import Options, Segmenter
 from liverflow.review.case import Case
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
+from testbed.unattended import LOOPBACK, Pacs, read_rows, wait_until
 from tests.batches import volume_of
 from tests.reviewers import judge, opened
 

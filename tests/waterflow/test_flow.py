@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.drop_by_drop import drop_by_drop, shower
+from benchmarks.waterflow.drop_by_drop import drop_by_drop, shower
 from liverflow.methods.waterflow.flow import showers, water_amount
 
 

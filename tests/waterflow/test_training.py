@@ -3,9 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import rivals
-from benchmarks.common import folds
-from benchmarks.table1 import body_slices, scores
+from benchmarks.waterflow import rivals
+from benchmarks.waterflow.table1 import body_slices, scores
 from liverflow.errors import InputError
 from liverflow.evaluation import dice, score
 from liverflow.imaging.grid import to_ras
@@ -17,6 +16,7 @@ from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.training.pairs import Pair, read_pairs
 from liverflow.training.waterflow import fit_classifier, train_waterflow
+from testbed.folds import folds
 
 TERMS = {"training_data": "phantoms", "licence": "none"}
 

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from liverflow.imaging.volume import Source, Volume
 from liverflow.readers import read
 from liverflow.segmentation.findings import Finding
-from tests.dicom_builder import write_enhanced, write_series
+from testbed.dicom_builder import write_enhanced, write_series
 from tests.results import result_of
 
 SHAPE = (23, 19, 9)  # not square, and a frame does not fill whole bytes

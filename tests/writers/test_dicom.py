@@ -21,7 +21,7 @@ from liverflow.readers.masks import read_mask
 from liverflow.segmentation.regions import LabelMap, Origin, Region
 from liverflow.writers.dicom.outlines import outlines
 from liverflow.writers.formats import render_files
-from tests import dicom_builder
+from testbed import dicom_builder
 from tests.results import check_writable, result_of, save, supplied
 from tests.writers import readback
 from tests.writers.shapes import (

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from liverflow.imaging.volume import Volume
 from liverflow.readers import read
-from tests.dicom_builder import write_enhanced, write_series
+from testbed.dicom_builder import write_enhanced, write_series
 from tests.results import save
 from tests.writers import readback
 from tests.writers.shapes import AXIAL, OBLIQUE, awkward, lopsided, placed, plain_scan, segmented, voxels

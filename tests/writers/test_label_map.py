@@ -13,7 +13,7 @@ from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
 from liverflow.segmentation.regions import LabelMap, regions_of
 from liverflow.writers.formats import render_files
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
 

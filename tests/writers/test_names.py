@@ -6,7 +6,7 @@ import liverflow
 from liverflow.pipeline.locating import find_scan
 from liverflow.store.folder import ResultFolder
 from liverflow.writers import load_result
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
 

@@ -19,7 +19,7 @@ from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.lesions import new_lesion
 from liverflow.segmentation.regions import LabelMap, Origin
 from liverflow.writers.formats import render_files
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.results import MODEL
 
 FILES = ["liver.seg.dcm", "liver.rtstruct.dcm", "liver.seg.nrrd", "labels.nii.gz", "."]

@@ -29,7 +29,7 @@ def test_highdicom_parses_the_whole_table_only_in_a_users_program(tmp_path, is_c
 import sys, liverflow, liverflow.system.imports
 if {is_command}:
     liverflow.system.imports.run_as_command("batch")
-from tests.dicom_builder import write_series
+from testbed.dicom_builder import write_series
 from tests.results import result_of
 from tests.writers.shapes import OBLIQUE, lopsided
 from pathlib import Path

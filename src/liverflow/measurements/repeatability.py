@@ -1,6 +1,7 @@
 """How far two scans of one unchanged liver differ in volume."""
 
-# They differ by less than this share of their mean, 19 times in 20: see `benchmarks.repeatability`.
+# They differ by less than this share of their mean, 19 times in 20.
+# See `benchmarks.measurements.repeatability`.
 LIVER_REPEATABILITY_PERCENT = 21.2
 
 

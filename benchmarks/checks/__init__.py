@@ -1,0 +1,1 @@
+"""Whether the checks doubt wrong masks, and only those."""

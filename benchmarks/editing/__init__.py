@@ -1,0 +1,1 @@
+"""How well the editing tools mend a wrong mask."""

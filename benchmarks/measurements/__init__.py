@@ -1,0 +1,1 @@
+"""How accurate the figures beyond the liver's volume are: lesions, segments, maps and changes."""

@@ -1,0 +1,1 @@
+"""How accurate the network's masks are."""

@@ -1,0 +1,1 @@
+"""Whether anything is lost when the program is stopped."""

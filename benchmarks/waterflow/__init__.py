@@ -1,0 +1,1 @@
+"""The water flow method, beside its rivals and its paper."""

@@ -1,0 +1,1 @@
+"""Seeded ways to alter a labelled scan: disease, surgery, cuts and poor image quality."""
