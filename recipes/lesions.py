@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.held_back import HELD_BACK
 from liverflow.cli.common import progress_bar
 from liverflow.modelfile import ModelFile
 from liverflow.readers import image_stem
@@ -22,12 +21,14 @@ from liverflow.training.network.export import stored_weights
 from liverflow.training.network.fitting import Schedule, fit
 from recipes.lesion_subjects import ct_subjects, mr_subjects
 from recipes.network import LICENCE
+from testbed.folds import HELD_BACK
 
 CYCLES = (
     Schedule(steps=2_400, learning_rate=1.2e-3, normalising=0.3),
     Schedule(steps=4_900, learning_rate=1e-3, seed=1, normalising=0.3),
 )
-# `python -m benchmarks.lesions DATA --painted` compares other values; see docs/reference/lesions.md.
+# `python -m benchmarks.measurements.lesions DATA --painted` compares other values.
+# see docs/reference/lesions.md.
 THRESHOLDS = {"edge_logit": 1.0, "sure_logit": 2.0, "sure_ml": 0.05}
 TRAINING_DATA = (
     "Lesions painted into T2 and T1 scans of 12 patients of CHAOS "
