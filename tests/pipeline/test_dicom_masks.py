@@ -93,7 +93,7 @@ def test_the_instances_that_a_mask_refers_to_decide(tmp_path, voxels, affine, lo
     path = changed(write_seg(tmp_path / "a.dcm", phases[0], lobes, "BINARY"), change)
     assert series_drawn_on(path, list_stacks(tmp_path / "scan")) == "1.1"
     assert np.array_equal(read_mask(path, liverflow.read(tmp_path / "scan", series="1.1")).array, lobes)
-    with pytest.raises(InputError, match=r"another scan than stack 1\.3.*--series"):
+    with pytest.raises(InputError, match=r"another scan than series 1\.3.*--series"):
         read_mask(path, liverflow.read(tmp_path / "scan"))
 
 

@@ -309,7 +309,7 @@ def test_the_command_prints_and_records_the_figures(command, tmp_path, capsys):
         (["a=fat.nii", "a=fat.nii"], "twice"),
         (["a=gone.nii"], "gone.nii: cannot be read"),
         (["a=two.nii"], "holds 2 images"),
-        (["a=7"], "has no stack '7'"),
+        (["a=7"], "has no series '7'"),
     ],
 )
 def test_a_bad_map_gets_one_line(command, maps, cause, tmp_path, capsys, monkeypatch):

@@ -88,7 +88,11 @@ def test_a_mask_comes_back_from_itk_when_the_scans_forms_disagree(tmp_path, voxe
 
 @pytest.mark.parametrize(
     ("change", "expected"),
-    [(MIRROR, ["mirrored"]), (np.diag([2, 1, 1, 1]), ["by the qform"]), (FROM_QFORM_TO_SFORM["shifted"], [])],
+    [
+        (MIRROR, ["mirror each"]),
+        (np.diag([2, 1, 1, 1]), ["by the qform"]),
+        (FROM_QFORM_TO_SFORM["shifted"], []),
+    ],
 )
 def test_forms_of_another_hand_or_size_give_a_finding(tmp_path, voxels, liver, affine, change, expected):
     findings = liverflow.measure(

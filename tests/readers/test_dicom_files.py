@@ -164,7 +164,7 @@ def test_zips_that_cannot_be_read_safely_are_refused(field, value, cause, tmp_pa
 def test_two_patients_are_refused_and_listed_unless_one_is_chosen(series):
     save(classic_series(numbered(start=9), AXIAL, PatientID="PATIENT-2"), series, "other{}")
     message = refusal(series)
-    assert all(part in message for part in ("2 patients", "PATIENT-1", "PATIENT-2", "stack 1.2"))
+    assert all(part in message for part in ("2 patients", "PATIENT-1", "PATIENT-2", "series 1.2"))
     assert "2 patients" in refusal(series, series="1")
     assert read(series, series="1.2").source.patient.patient_id == "PATIENT-2"
 

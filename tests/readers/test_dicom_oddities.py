@@ -92,7 +92,7 @@ def test_a_derived_image_is_passed_over_and_named_when_it_is_all_there_is(cause,
     write_series(tmp_path / "7", ARRAY[:, :, :2], AXIAL, SeriesNumber=7, ImageType=types)
     write_series(tmp_path / "8", ARRAY[:, :, :2], AXIAL, SeriesNumber=8)
     assert read(tmp_path).source.stack_id == "8"
-    assert f"stack 7 is a {cause}" in refusal(tmp_path / "7")
+    assert f"series 7 is a {cause}" in refusal(tmp_path / "7")
     assert read(tmp_path, series="7").source.derivation == cause
 
 

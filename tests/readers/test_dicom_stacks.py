@@ -230,13 +230,13 @@ def test_series_takes_a_stack_id_a_series_number_or_a_uid(tmp_path):
     assert read(tmp_path, series=stacks[0][0].SeriesInstanceUID).array.min() == 1000
     phase = next(stack for stack in list_stacks(tmp_path) if "phase" in stack.traits)
     assert read(tmp_path, series=phase.source.stack_id).array.min() == 0
-    assert "has no stack '6'; it has 1, 5." in refusal(tmp_path, series="6")
+    assert "has no series '6'; it has 1, 5." in refusal(tmp_path, series="6")
 
 
 def test_a_gap_in_the_best_stack_is_refused_rather_than_a_worse_stack_taken(tmp_path):
     write_series(tmp_path / "scout", numbered(), AXIAL, SeriesDescription="scout", SeriesNumber=2)
     (write_series(tmp_path / "vibe", numbered(), AXIAL) / "0002.dcm").unlink()
-    assert "stack 1 has a slice missing" in refusal(tmp_path)
+    assert "series 1 has a slice missing" in refusal(tmp_path)
 
 
 def test_pixels_are_read_for_the_chosen_stack_alone(tmp_path, monkeypatch):

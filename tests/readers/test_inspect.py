@@ -43,7 +43,7 @@ def test_with_two_patients_none_is_taken_and_the_table_shows_who_is_who(study, c
     write_series(study / "c", numbered(), AXIAL, PatientID="PATIENT-2")
     lines = inspect(capsys, study).splitlines()
     assert sum("PATIENT-2" in line for line in lines[:-1]) == 1
-    assert lines[-1].startswith("No stack would be taken")
+    assert lines[-1].startswith("No series can be used")
     text = inspect(capsys, study, "--json")
     stacks = json.loads(text)["stacks"]
     assert [(stack["study"], stack["taken"]) for stack in stacks] == [(1, False), (2, False), (1, False)]
@@ -52,7 +52,7 @@ def test_with_two_patients_none_is_taken_and_the_table_shows_who_is_who(study, c
 
 def test_a_stack_that_would_be_refused_says_why(study, capsys):
     (study / "b/0002.dcm").unlink()
-    assert "refused: stack 8 has a slice missing" in inspect(capsys, study)
+    assert "refused: series 8 has a slice missing" in inspect(capsys, study)
     assert not any(stack["taken"] for stack in json.loads(inspect(capsys, study, "--json"))["stacks"])
 
 

@@ -155,7 +155,7 @@ def test_4d_takes_the_volume_with_most_signal_in_the_organs_and_series_overrides
     np.testing.assert_array_equal(read(path).array, water)
     assert read(path).source.description == "volume 6 of 7"
     np.testing.assert_array_equal(read(nibabel.load(path), series="2").array, fat)
-    assert "has no stack '8'" in refusal(path, series="8")
+    assert "has no series '8'" in refusal(path, series="8")
 
 
 def test_real_files_agree_with_nibabel(data):

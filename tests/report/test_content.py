@@ -140,7 +140,7 @@ def test_the_thumbnail_shows_a_fault_that_is_off_the_largest_slice(segmented):
 
 def test_each_finding_has_the_advice_for_its_cause(segmented):
     text = words(render_report(segmented("doubtful", findings=(Finding("ghosting", "Seen."),))))
-    assert "Seen. Motion has laid copies" in text and "thinner slices" not in text
+    assert "Seen. Motion may have blurred" in text and "thinner slices" not in text
 
 
 def test_every_documented_check_has_advice():

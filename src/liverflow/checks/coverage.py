@@ -70,6 +70,7 @@ def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Assessment:
         message = f"The field of view cuts off the {name}'s {sides}."
         return Assessment("partial", (Finding("cut_off", message, position_mm),))
     message = (
-        f"The {name} touches the edge of the field of view on its {sides}; under 3 % seems to be outside."
+        f"The {name} touches the edge of the field of view on its {sides}. "
+        "Less than 3 % of it seems to lie outside."
     )
     return Assessment("ok", (Finding("touches_edge", message, position_mm),))

@@ -13,7 +13,7 @@ def header_doubts(scan: Volume) -> tuple[Finding, ...]:
         used, other = (
             " x ".join(f"{mm:.4g}" for mm in size) for size in (conflict.used_mm, conflict.other_mm)
         )
-        what = "voxel size" if len(conflict.used_mm) == 3 else "slice step"
+        what = "voxel size" if len(conflict.used_mm) == 3 else "slice spacing"
         message = (
             f"The header disagrees with itself on the {what}: "
             f"{used} mm by the {conflict.used_name}, but {other} mm by the {conflict.other_name}. "
@@ -31,7 +31,7 @@ def header_notes(scan: Volume) -> tuple[Finding, ...]:
     # Two NIfTI forms may differ by a registration. A mirror is a fault, though it changes no volume.
     if source.qform is not None and np.linalg.det(source.qform) * np.linalg.det(scan.affine) < 0:
         message = (
-            "The file's sform and qform disagree. The sform was used; by the qform the scan is mirrored."
+            "The file states two orientations that mirror each other. Its sform was used, not its qform."
         )
         notes.append(Finding("forms_disagree", message))
     if source.derivation in ("map", "subtraction"):

@@ -33,11 +33,13 @@ def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Findi
     if volume_ml > _VOLUME_ML[1] or (whole and volume_ml < _VOLUME_ML[0]):
         yield Finding(
             "implausible_size",
-            f"The mask is {'larger' if volume_ml > _VOLUME_ML[1] else 'smaller'} than livers of "
-            f"{_VOLUME_ML[0]} to {_VOLUME_ML[1]} mL: the outline or the header's voxel size may be wrong.",
+            f"The mask is too {'large' if volume_ml > _VOLUME_ML[1] else 'small'} for a liver, which has "
+            f"{_VOLUME_ML[0]} to {_VOLUME_ML[1]} mL. The outline or the header's voxel size may be wrong.",
         )
     if whole and scan.spacing_mm.max() > _MOST_SLICE_MM:
-        yield Finding("thick_slices", f"Slices over {_MOST_SLICE_MM} mm apart are too few for a volume.")
+        yield Finding(
+            "thick_slices", f"The slices lie over {_MOST_SLICE_MM} mm apart, which is too far for a volume."
+        )
     box = bounding_box(mask)
     orientation = Orientation.of(scan.affine)
     if whole and not _HEIGHT_TO_WIDTH[0] <= height_to_width(scan, box) <= _HEIGHT_TO_WIDTH[1]:
@@ -52,4 +54,6 @@ def implausibilities(scan: Volume, mask: Mask, *, whole: bool) -> Iterator[Findi
         yield Finding("upside_down", "The mask is shaped like a liver upside down: the header may be wrong.")
     greys = np.sort(scan.array[sparse][mask[sparse]])
     if greys[greys.size // 5] == greys[-1 - greys.size // 5]:
-        yield Finding("no_texture", "The image is of one grey level inside the mask: it may be a label map.")
+        yield Finding(
+            "no_texture", "The image has only one grey level inside the mask, so it may be a mask itself."
+        )

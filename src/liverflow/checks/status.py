@@ -37,5 +37,5 @@ def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Assessme
         return Assessment("not_found", prediction.doubts or (Finding("not_found", f"No {name} was found."),))
     assessment = judge_coverage(scan, prediction.mask, name).doubted(*prediction.doubts)
     if liver.status == "doubtful":
-        return assessment.doubted(Finding("liver_doubtful", "The model failed its checks on the liver."))
+        return assessment.doubted(Finding("liver_doubtful", "The liver's outline failed its checks."))
     return assessment

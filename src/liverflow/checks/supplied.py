@@ -83,10 +83,10 @@ def _differences(labels: Array, theirs: Mask, grid: Volume, *, doubted: bool) ->
     ours, lesion = labels > 0, labels == _LESION
     common, left_out, added = ours & theirs, theirs & ~ours, ours & ~theirs
     if common.sum() <= 0.1 * min(ours.sum(), theirs.sum()):
-        yield Finding("misplaced", "The mask lies elsewhere than the liver: it may be of another organ.")
+        yield Finding("misplaced", "The mask does not lie on the liver, so it may be of another organ.")
         return
     if doubted and share(left_out | added) < _LEAST_CORRECTION:
-        yield Finding("uncorrected", "The mask is the network's own, which failed its checks.")
+        yield Finding("uncorrected", "The mask is the network's own, unchanged, and that failed its checks.")
     if share(left_out) > _MOST_BORDER[doubted] or share(_pieces(left_out)) > _MOST_PIECES_LEFT_OUT[doubted]:
         message = f"The mask leaves out {100 * share(left_out):.0f} % of the liver that the network sees."
         yield Finding("part_left_out", message, _deepest_mm(left_out, grid))

@@ -15,10 +15,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         nargs="?",
         metavar="DIR",
-        help="the workspace (default: liverflow, in your documents)",
+        help="the folder for your scans and results (default: liverflow, in your documents)",
     )
     add_page_arguments(parser)
-    parser.add_argument("--shortcut", action="store_true", help="only put a shortcut to it on the desktop")
+    parser.add_argument(
+        "--shortcut", action="store_true", help="put a shortcut to the app on the desktop, and stop"
+    )
 
 
 def run(arguments: Namespace) -> int:

@@ -44,16 +44,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_resection_arguments(parser)
     add_label_arguments(parser)
     parser.add_argument(
-        "--series", metavar="ID", help="the series to take from every scan; or several, as in 5,7; or all"
+        "--series", metavar="ID", help="the series to use in every scan, such as 5, or 5,7, or all"
     )
     parser.add_argument(
-        "--fat-fraction", action="store_true", help="measure it, from a pair found in each DICOM study"
+        "--fat-fraction",
+        action="store_true",
+        help="measure the signal fat fraction from each DICOM study's dual-echo or Dixon pair",
     )
     parser.add_argument(
-        "--jobs", type=positive_integer, metavar="N", help="scans at a time (default: one for each core)"
+        "--jobs",
+        type=positive_integer,
+        metavar="N",
+        help="how many scans to work on at once (default: one for each core)",
     )
-    parser.add_argument("--redo", action="store_true", help="segment again what an earlier shipped model did")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    parser.add_argument(
+        "--redo",
+        action="store_true",
+        help="segment again the scans that were done with an earlier release's model",
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
 
 
 def _runner(arguments: Namespace) -> Runner:

@@ -45,12 +45,16 @@ def print_json(arguments: Namespace, value: object) -> None:
 
 
 def add_method_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", choices=["network", "waterflow"], help="default: network")
+    parser.add_argument(
+        "--method", choices=["network", "waterflow"], help="how to find the liver (default: network)"
+    )
 
 
 def add_settings_argument(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--settings", metavar="LIST", help="the water flow's: paper, or NAME=VALUE, as in paper,gamma=0.5"
+        "--settings",
+        metavar="LIST",
+        help="settings for the water flow: paper, or NAME=VALUE, as in paper,gamma=0.5",
     )
 
 
@@ -71,7 +75,7 @@ def add_output_arguments(parser: ArgumentParser, output: str = "the result folde
         dest="formats",
         default=",".join(DEFAULT_FORMATS),
         metavar="LIST",
-        help=f"any of {','.join(FORMATS)} (default: %(default)s)",
+        help=f"the files to write: any of {','.join(FORMATS)} (default: %(default)s)",
     )
     parser.add_argument(
         "--structures",
@@ -80,12 +84,16 @@ def add_output_arguments(parser: ArgumentParser, output: str = "the result folde
         help="what to find besides the liver: spleen,segments,lesions",
     )
     parser.add_argument(
-        "--identify", action="store_true", help="add the patient ID, the study date and the scan's folders"
+        "--identify",
+        action="store_true",
+        help="write the patient ID, the study date and the scan's full path into the outputs",
     )
 
 
 def add_pixel_argument(parser: ArgumentParser) -> None:
-    parser.add_argument("--pixel-mm", type=float, metavar="MM", help="a picture's pixel size, for an area")
+    parser.add_argument(
+        "--pixel-mm", type=float, metavar="MM", help="the pixel size of a PNG, JPEG or TIFF picture"
+    )
 
 
 class _AddMap(Action):
@@ -108,7 +116,7 @@ def add_map_argument(parser: ArgumentParser) -> None:
         action=_AddMap,
         default={},
         metavar="NAME=FILE",
-        help="a quantitative map to measure in each region: a file or a stack ID; may be repeated",
+        help="a quantitative map to measure in each region: a file or a series ID; repeat it for more",
     )
 
 

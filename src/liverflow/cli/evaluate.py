@@ -21,7 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PREDICTION",
         help="a mask file or result folder, or a folder of them",
     )
-    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="the same, matched by name")
+    parser.add_argument(
+        "reference",
+        type=Path,
+        metavar="REFERENCE",
+        help="the reference mask, or a folder of them with matching names",
+    )
     parser.add_argument(
         "--label",
         type=label_list,
@@ -29,7 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LIST",
         help="the labels that make up the liver (default: by their names, or 1 and those inside it)",
     )
-    parser.add_argument("--by-slice", action="store_true", help="score each axial slice that either marks")
+    parser.add_argument(
+        "--by-slice", action="store_true", help="score each axial slice that either mask marks"
+    )
     add_json_argument(parser)
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="write scores.csv and evaluation.html"

@@ -21,18 +21,31 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("directory", type=Path, metavar="DIR", help="a result's folder")
     change = parser.add_mutually_exclusive_group()
     change.add_argument(
-        "--restore", type=positive_integer, metavar="N", help="bring back that revision's masks"
+        "--restore", type=positive_integer, metavar="N", help="bring back the masks of revision N"
     )
     change.add_argument(
-        "--take", type=Path, nargs="+", metavar="FILE", help="take in these masks; needs --as"
+        "--take",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="use these files as masks of the structure that --as names",
     )
     change.add_argument(
-        "--ignore", type=Path, nargs="+", metavar="FILE", help="these images are no corrections"
+        "--ignore",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="note that these image files are not corrections",
     )
     parser.add_argument(
-        "--as", dest="group", metavar="STRUCTURE", help="what --take gives, such as liver or lesion"
+        "--as",
+        dest="group",
+        metavar="STRUCTURE",
+        help="what the files of --take outline, such as liver or lesion",
     )
-    parser.add_argument("--structures", default="", metavar="LIST", help="restore only these, such as spleen")
+    parser.add_argument(
+        "--structures", default="", metavar="LIST", help="restore only these structures, such as spleen"
+    )
     parser.add_argument("--by", metavar="NAME", help="who makes the change (default: your login name)")
     parser.add_argument("--scans", type=Path, metavar="PATH", help="where the scan is now, if it has moved")
     add_json_argument(parser)
@@ -59,9 +72,9 @@ def run(arguments: Namespace) -> int:
     for revision in revisions:
         print(_line(revision))
     for name in contents.edited:
-        print(f"{name} was edited in place. The next run, save or verdict takes it in.")
+        print(f"{name} was edited in another program. It will be measured at the next run, save or verdict.")
     for name in contents.strays:
-        print(f"{printable(name)} is no part of the result. For a correction use --take, else --ignore.")
+        print(f"{printable(name)} is not measured. If it is a correction, use --take; if not, --ignore.")
     if arguments.json:
         keys = ("number", "time", "author", "is_person", "summary", "note")
         print_json(

@@ -43,9 +43,7 @@ def run(arguments: Namespace) -> int:
         print_json(arguments, {"format_version": FORMAT_VERSION, "stacks": listed})
     else:
         _print_table(stacks, taken, identify=arguments.identify or len(visits) > 1)
-        print(
-            "* the stack that `liverflow segment` takes" if taken else f"No stack would be taken: {refusal}"
-        )
+        print("* the series that `liverflow segment` takes" if taken else f"No series can be used: {refusal}")
     return 0
 
 
@@ -89,7 +87,7 @@ def _print_table(stacks: list[Stack], taken: Stack | None, *, identify: bool) ->
     """One line a stack and never wrapped, so that it can be searched."""
     from liverflow.readers.refusals import printable
 
-    rows = [["", "Stack", "Description", "Size", "Voxel (mm)", "Plane", "Patient", "Date", "Notes"]]
+    rows = [["", "Series", "Description", "Size", "Voxel (mm)", "Plane", "Patient", "Date", "Notes"]]
     rows += [
         [
             "*" if stack is taken else "",

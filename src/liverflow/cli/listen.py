@@ -25,20 +25,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser)
     add_resection_arguments(parser)
     add_map_argument(parser)
-    parser.add_argument("--host", default="127.0.0.1", metavar="IP", help="default: %(default)s")
-    parser.add_argument("--port", type=int, default=11112, help="default: %(default)s")
-    parser.add_argument("--ae-title", default="LIVERFLOW", metavar="TITLE", help="default: %(default)s")
+    parser.add_argument(
+        "--host", default="127.0.0.1", metavar="IP", help="the address to listen on (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--port", type=int, default=11112, help="the port to listen on (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--ae-title",
+        default="LIVERFLOW",
+        metavar="TITLE",
+        help="the node's own AE title (default: %(default)s)",
+    )
     parser.add_argument(
         "--allow",
         action="append",
         default=[],
         metavar="TITLE",
-        help="a caller's AE title; repeat it for more; required unless the host is loopback",
+        help="an AE title that may send images; repeat it for more; needed if other computers can connect",
     )
     parser.add_argument(
-        "--series", metavar="ID", help="all; or the series to take from every study, as in 5,7"
+        "--series", metavar="ID", help="the series to use in every study, such as 5,7, or all"
     )
-    parser.add_argument("--send-to", metavar="TITLE@HOST:PORT", help="where the SEG and the SR go")
+    parser.add_argument("--send-to", metavar="TITLE@HOST:PORT", help="the PACS to which the results are sent")
     for name, default, metavar, purpose in (
         ("--quiet-seconds", 60, "S", "segment a study this long after its last image (default: 60)"),
         ("--retry-seconds", 10, "S", "the first wait after a failure; it then doubles (default: 10)"),
@@ -68,7 +77,7 @@ def run(arguments: Namespace) -> int:
         keep_s=arguments.keep_days and arguments.keep_days * 86400,
     )
     if not all(map(names_a_stack, arguments.maps.values())):
-        raise InputError("--map must name a stack of each study: one file cannot belong to them all")
+        raise InputError("--map must name a series of each study: one file cannot belong to them all")
     options = Options(
         formats=(*check_formats(arguments.formats), "seg", "sr"),
         series=arguments.series,

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "mask", type=Path, metavar="MASK", help="NIfTI, NRRD, SEG, RTSTRUCT, or a folder of NIfTI masks"
     )
     add_label_arguments(parser)
-    parser.add_argument("--reviewed-by", metavar="NAME", help="accept the outline on this person's word")
+    parser.add_argument("--reviewed-by", metavar="NAME", help="accept the mask in this person's name")
 
 
 def run(arguments: Namespace) -> int:

@@ -19,14 +19,14 @@ from liverflow.version import __version__
 COMMANDS = {
     "app": "drop scans into a page in your browser, and review their results there",
     "segment": "segment the liver in one scan",
-    "measure": "make every output from a mask that you corrected",
-    "inspect": "list the stacks in a study, and the one that would be taken",
-    "evaluate": "score masks against references",
+    "measure": "check and measure a mask that you drew or corrected",
+    "inspect": "list a study's series, and mark the one that liverflow would use",
+    "evaluate": "compare masks with reference masks",
     "train": "train or fine-tune a model on your own scans",
-    "batch": "segment every scan under a folder",
+    "batch": "segment every scan in a folder, a list or a BIDS data set",
     "review": "go through results in the browser, and correct their masks",
-    "history": "show who did what to a result; bring back earlier masks, or take in a file",
-    "listen": "run a DICOM node",
+    "history": "show who did what to a result, or bring back earlier masks",
+    "listen": "receive studies from a PACS, and send the results back",
     "demo": "segment a built-in synthetic abdomen",
 }
 EXIT_REFUSED = 2

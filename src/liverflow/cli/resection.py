@@ -16,7 +16,10 @@ def add_resection_arguments(parser: ArgumentParser) -> None:
         help=f"the segments to remove, such as 5,6,7,8; or {', '.join(OPERATIONS)}",
     )
     group.add_argument(
-        "--recipient-weight", type=float, metavar="KG", help="for the graft-to-recipient weight ratio"
+        "--recipient-weight",
+        type=float,
+        metavar="KG",
+        help="the recipient's weight, for the graft-to-recipient weight ratio",
     )
 
 

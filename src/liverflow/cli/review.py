@@ -14,15 +14,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("directory", type=Path, metavar="DIR", help="a result, batch or node folder")
     add_page_arguments(parser)
     parser.add_argument(
-        "--scans", type=Path, metavar="PATH", help="where the scan, or the batch's ROOT, is now"
+        "--scans", type=Path, metavar="PATH", help="a folder that holds the scans, if they have moved"
     )
 
 
 def add_page_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
     parser.add_argument(
-        "--reviewer", metavar="NAME", help="stored with each verdict (default: your login name)"
+        "--port",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the port to serve the page on (default: any free one)",
+    )
+    parser.add_argument("--no-browser", action="store_true", help="print the address, and open no browser")
+    parser.add_argument(
+        "--reviewer", metavar="NAME", help="the name to store with each verdict (default: your login name)"
     )
 
 

@@ -51,7 +51,9 @@ def run(arguments: Namespace) -> int:
     is_held = any(region.is_persons for region in result.regions.values())
     if is_held or (result.review and result.review.verdict != "skipped"):
         return announce(
-            result, arguments, "a person's work stands there; the new masks are kept in its history"
+            result,
+            arguments,
+            "a person has corrected or judged this result, so the new masks are only kept in its history",
         )
     return announce(result, arguments)
 
@@ -87,7 +89,7 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--series",
         metavar="ID",
-        help="the series to take, as `liverflow inspect` lists it; for segment also 5,7 or all",
+        help="the series to use, as `liverflow inspect` lists it; segment also takes 5,7 or all",
     )
     add_output_arguments(parser, "the result folder; or a .nii.gz file, for the liver's mask alone")
     add_json_argument(parser)
@@ -95,13 +97,15 @@ def add_scan_arguments(parser: ArgumentParser) -> None:
     add_resection_arguments(parser)
     add_pixel_argument(parser)
     body = parser.add_argument_group("ratio to the standard liver volume (default: from the DICOM header)")
-    body.add_argument("--height", type=float, metavar="CM", help="in centimetres")
-    body.add_argument("--weight", type=float, metavar="KG", help="in kilograms")
-    fat = parser.add_argument_group("signal fat fraction (an IMAGE is a path, or the ID of a stack in SCAN)")
-    fat.add_argument("--fat-fraction", action="store_true", help="measure it, from a pair found in SCAN")
+    body.add_argument("--height", type=float, metavar="CM", help="the patient's height in centimetres")
+    body.add_argument("--weight", type=float, metavar="KG", help="the patient's weight in kilograms")
+    fat = parser.add_argument_group("signal fat fraction (an IMAGE is a path, or the ID of a series in SCAN)")
+    fat.add_argument(
+        "--fat-fraction", action="store_true", help="find a dual-echo or Dixon pair in SCAN, and measure it"
+    )
     for role in PAIR_IMAGES:
         name = role.replace("_", "-")
-        fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it, with this {name} image")
+        fat.add_argument(f"--{name}", metavar="IMAGE", help=f"measure it with this {name} image")
 
 
 def options_from(arguments: Namespace) -> Options:

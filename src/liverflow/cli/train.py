@@ -22,13 +22,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "data",
         type=Path,
         metavar="DATA",
-        help="reviewed results; or images/ and labels/, or nnU-Net's layout",
+        help="a folder of accepted results, or one with images/ and labels/, or nnU-Net's layout",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", required=True, help="the model to write")
     add_method_argument(parser)
     add_settings_argument(parser)
     parser.add_argument(
-        "--label", type=label_list, default=[1], metavar="LIST", help="the liver's, as in 1,2 (default: 1)"
+        "--label",
+        type=label_list,
+        default=[1],
+        metavar="LIST",
+        help="the labels that make up the liver, such as 1,2 (default: 1)",
     )
     parser.add_argument(
         "--start",
@@ -36,11 +40,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FROM",
         help="shipped (default), open or a model file to fine-tune; scratch; or imagenet, a 47 MB download",
     )
-    parser.add_argument("--steps", type=positive_integer, metavar="N", help="batches to train the network on")
     parser.add_argument(
-        "--hold-back", type=whole_number, metavar="N", help="scans to score on (default: a fifth)"
+        "--steps", type=positive_integer, metavar="N", help="how many steps to train the network for"
     )
-    parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+    parser.add_argument(
+        "--hold-back",
+        type=whole_number,
+        metavar="N",
+        help="how many scans to keep out of training and score on (default: a fifth)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=whole_number,
+        default=0,
+        metavar="N",
+        help="the seed for all random choices (default: 0)",
+    )
     add_json_argument(parser)
 
 
@@ -61,7 +76,11 @@ def run(arguments: Namespace) -> int:
     for score in scores:
         before = "" if score.dice_before is None else f" ({score.dice_before:.3f} before fine-tuning)"
         print(f"held back {score.name}: Dice {score.dice:.3f}{before}")
-    print(f"mean Dice {mean(s.dice for s in scores):.3f}" if scores else "no scan was held back: no Dice")
+    print(
+        f"mean Dice {mean(s.dice for s in scores):.3f}"
+        if scores
+        else "no scan was held back, so the model has no score"
+    )
     if (is_better := beats_parent(scores)) is not None:
         gains = sum(score.dice > (score.dice_before or 0) for score in scores)
         parents_dice = mean(score.dice_before or 0 for score in scores)

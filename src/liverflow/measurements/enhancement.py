@@ -13,7 +13,7 @@ OBSTACLES: dict[Obstacle, str] = {
     "phase_unknown": "Its phase is unknown, so it has no ratios.",
     "scaling_differs": "Its sequence or scaling differs from that before contrast, so it has no ratios.",
     "no_precontrast": "No series before contrast was measured, so it has no relative enhancement.",
-    "not_mri": "Hounsfield units have no ratios.",
+    "not_mri": "The series is CT, so it has no ratios.",
 }
 
 

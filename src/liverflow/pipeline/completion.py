@@ -24,7 +24,9 @@ from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
 from liverflow.system.threads import both
 
-_NOT_WHOLE = Finding("liver_not_whole", "Segments cannot be told from the shape of a liver that is cut off.")
+_NOT_WHOLE = Finding(
+    "liver_not_whole", "The segments cannot be estimated, because the scan cuts off part of the liver."
+)
 
 
 def complete(

@@ -115,7 +115,7 @@ def _partner(first: Stack, second_role: str, stacks: Sequence[Stack]) -> Stack |
 
 
 def _loaded(kind: PairKind, first: Stack, second: Stack) -> tuple[Volume, Volume]:
-    stacks = f"stacks {first.source.stack_id} and {second.source.stack_id}"
+    stacks = f"series {first.source.stack_id} and {second.source.stack_id}"
     if first.time_point:
         raise NoFatFraction("after_contrast", f"{stacks} are a later phase of a dynamic series")
     one, other = first.load(), second.load()

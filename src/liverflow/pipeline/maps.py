@@ -49,7 +49,7 @@ def with_maps(
         try:
             images |= {} if quantity in taken else {quantity: load_map(stack)}
         except InputError:
-            reason = stack.fault or f"the pixels of stack {stack.source.stack_id} are damaged"
+            reason = stack.fault or f"the pixels of series {stack.source.stack_id} are damaged"
             findings.append(
                 Finding("map_unreadable", f"The scanner's map {quantity} was left out: {reason}.")
             )

@@ -50,7 +50,7 @@ def roles_of(drawn: Sequence[Drawn], options: Options, scan: Volume, name: str) 
     left_out = [part for part in rest if part.label not in structures]
     if options.labels is not None:  # the list leaves out other organs on purpose
         left_out = [part for part in left_out if is_liver(meanings[part.label].structure)]
-    message = f"No role was given to {listed(left_out)}: not measured." if left_out else None
+    message = f"Left out because no role was given: {listed(left_out)}." if left_out else None
     return Roles(structures, meanings, notes=(Finding("labels_left_out", message),) if message else ())
 
 
@@ -109,7 +109,7 @@ def _unasked(
         liver = [part for part in rest if is_liver(structures.get(part.label))] + having("part")
         if outside := _outside(unknown, liver):
             raise InputError(
-                f"{name}: does not say in known words what {listed(outside, named=True)} is; {ADVICE}"
+                f"{name}: the name of {listed(outside, named=True)} is unknown to liverflow; {ADVICE}"
             )
         for place, part in enumerate(having("part", "unknown")):
             structures[part.label] = label_structure(part.first_label, part.title, place)

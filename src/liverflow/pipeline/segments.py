@@ -45,7 +45,7 @@ def looks_resected(mask: Volume) -> Finding | None:
         return None
     message = (
         f"The liver looks already resected: its shape lacks about {parts[0].share_percent:.0f} %. "
-        "Segments cannot be told from such a shape."
+        "Its segments cannot be estimated."
     )
     return Finding("looks_resected", message, parts[0].centre_mm)
 

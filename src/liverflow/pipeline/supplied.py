@@ -29,7 +29,7 @@ from liverflow.segmentation.marks import UNCORRECTED
 from liverflow.segmentation.regions import Region
 from liverflow.store.mask_file import automatic_status
 
-_UNCHANGED = Finding("unchanged", "The mask is liverflow's own automatic one, with no edit.")
+_UNCHANGED = Finding("unchanged", "The mask is liverflow's own automatic one, unchanged.")
 
 
 def run_supplied(

@@ -65,7 +65,7 @@ def _stacked(affines: Array, thickness_mm: float, path: Path) -> Array:
     off_mm = np.abs(affines[:, :, 3] - affine[:, 3] - np.outer(range(count), affine[:, 2])).max()
     is_even = off_mm < _MOST_OFF_STEPS * np.linalg.norm(affine[:, 2])
     if not is_even or not np.allclose(affines[:, :, :2], affine[:, :2], atol=1e-3):
-        raise InputError(f"{path}: its frames are not one stack of evenly spaced slices")
+        raise InputError(f"{path}: its frames are not one set of evenly spaced slices")
     check_affine(path, affine)
     return np.asarray(affine)
 

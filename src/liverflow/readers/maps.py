@@ -50,7 +50,7 @@ def _read(name: str, image: object, scan: Volume, study: Path | Study | None) ->
         return _as_map(image)
     if names_a_stack(image):
         if study is None:
-            raise InputError(f"the map {name} names stack {image}, but the scan is a single volume")
+            raise InputError(f"the map {name} names series {image}, but the scan is a single volume")
         return load_map(choose(list_stacks(study), str(image)))
     if isinstance(image, str | PathLike) and not str(image):
         raise InputError(f"the map {name} names no file")
@@ -101,7 +101,7 @@ def _only_map(name: str, stacks: Sequence[Stack]) -> Stack:
     if len(fitting) > 1:
         raise InputError(
             f"{name_of(stacks[0].source.path)}: holds {len(fitting)} images that could be the map {name}; "
-            "give one alone, or a stack ID of the scan"
+            "give one alone, or the ID of one of the scan's series"
         )
     return fitting[0]
 

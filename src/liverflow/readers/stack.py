@@ -65,7 +65,7 @@ class Stack:
     @property
     def refusal(self) -> str | None:
         """Why it cannot be a scan. Any single slice can still be a map."""
-        name = f"stack {self.source.stack_id} " if self.source.stack_id else ""
+        name = f"series {self.source.stack_id} " if self.source.stack_id else ""
         if self.fault or self.shape[2] > 1:
             return self.fault
         if self.kind.is_localiser:
@@ -85,7 +85,7 @@ def choose(stacks: Sequence[Stack], series: str | None = None) -> Stack:
         known = _listed([stack.source.stack_id for stack in stacks if stack.source.stack_id])
         stacks = [stack for stack in stacks if str(series) in _names(stack.source)]
         if not stacks:
-            raise InputError(f"{name}: has no stack {series!r}; it has {known or 'a single volume'}")
+            raise InputError(f"{name}: has no series {series!r}; it has {known or 'a single volume'}")
     patients = {stack.patient_key for stack in stacks}
     studies = {stack.study_uid for stack in stacks if stack.modality == stacks[0].modality}
     if len(patients) > 1 or len(studies) > 1:
@@ -96,8 +96,8 @@ def choose(stacks: Sequence[Stack], series: str | None = None) -> Stack:
     best = stacks[0]
     if series is None and best.kind.surely_derived and not best.refusal:
         raise InputError(
-            f"{name}: has no acquired image to segment: by its Image Type, stack {best.source.stack_id} is a "
-            f"{best.kind.derivation}; export the images that it was made from, or take it with --series"
+            f"{name}: has no acquired image to segment: by its Image Type, series {best.source.stack_id} is "
+            f"a {best.kind.derivation}; export the images that it was made from, or take it with --series"
         )
     return best
 
@@ -110,7 +110,7 @@ def _names(source: Source) -> set[str]:
 def _visit(stack: Stack) -> str:
     patient = printable(stack.patient_key or "no ID")
     date = printable(stack.source.patient.study_date or "no date")
-    return f"{patient} ({date}, stack {stack.source.stack_id})"
+    return f"{patient} ({date}, series {stack.source.stack_id})"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from liverflow.imaging.grid import to_ras
 from liverflow.imaging.volume import CT_FLOOR_HU, Array, Mask, Volume
 from liverflow.readers.refusals import check_affine, check_size, name_of
 
-ONE_SLICE = "has one slice that is not axial, so a volume is needed"
+ONE_SLICE = "has only one slice, which is not axial; give a volume or an axial slice"
 _SAMPLES_PER_AXIS = 48
 # Edges in Hounsfield units of air and lung, of the near-empty range above them, and of fat and organs.
 _AIR_BELOW_HU, _GAP_BELOW_HU, _TISSUE_BELOW_HU = -700, -250, 300

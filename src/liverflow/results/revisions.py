@@ -92,12 +92,12 @@ class Revision(Struct, frozen=True):
             case OptionsChange():
                 return "Set the options."
             case IgnoredFilesChange():
-                return "Noted files in the folder that bring no new correction."
+                return "Noted that some files in the folder are not new corrections."
 
 
 def _masks_summary(change: MasksChange) -> str:
     if change.source == "model" and change.brought != change.current:
-        return "Segmented the scan. A person's work stands, so these masks were only kept."
+        return "Segmented the scan, but did not replace the masks that a person had corrected or judged."
     if change.source == "restored":
         return f"Brought back the masks of revision {change.restores}."
     *others, last = change.structures or ("masks",)

@@ -10,11 +10,17 @@ from liverflow.imaging.volume import Array, Mask
 from liverflow.segmentation.findings import Finding
 
 _MESSAGES = {
-    "tissue_left_out": "Solid tissue against the liver is no known organ, and the mask leaves it out.",
-    "part_missing": "The mask lacks a part of a liver's shape, and tissue like liver lies there.",
-    "tissue_taken_in": "The mask takes in a solid part that may not be liver.",
+    "uncertainty": "The network is unsure of much of the outline.",
+    "instability": "The network drew two quite different outlines at two resolutions.",
+    "roughness": "The outline jumps from one slice to the next.",
+    "ghosting": "The image has ghosting artefacts.",
+    "unevenness": "The image is very uneven inside the outline.",
+    "mirror_preference": "The anatomy looks mirrored from front to back.",
+    "tissue_left_out": "The mask leaves out solid tissue that touches the liver and may belong to it.",
+    "part_missing": "A part of the liver seems to be missing from the mask.",
+    "tissue_taken_in": "The mask includes a solid part that may not be liver.",
     "mass_outside": (
-        "A large mass lies mostly outside the liver, and the mask takes it in. "
+        "A large mass lies mostly outside the liver, and the mask includes it. "
         "The image cannot tell whether it grows from the liver or presses on it."
     ),
 }

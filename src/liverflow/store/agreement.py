@@ -53,6 +53,10 @@ def in_agreement(rows: Sequence[Row], model: TableModel | None) -> list[Row]:
 
 
 def _of_other_model(row: Row) -> Row:
-    advice = "A person's work keeps it so." if row.is_held else "--redo segments it again."
-    message = f"Its mask and interval are from another model than the newest rows'. {advice}"
+    advice = (
+        "It stays because a person has corrected or judged it."
+        if row.is_held
+        else "--redo segments it again."
+    )
+    message = f"It was segmented with a different model from the newest results. {advice}"
     return replace(row, findings=f"{row.findings} {message}".strip(), codes=[*row.codes, "other_model"])

@@ -35,7 +35,7 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
     yield from ((f"  {remark}", None) for remark in remarks(result.liver, result.scan))
     if source.stack_id:
         description = shown_description(source, identify=False)
-        yield f"stack: {source.stack_id}" + (f" {description!r}" if description else ""), None
+        yield f"series: {source.stack_id}" + (f" {description!r}" if description else ""), None
     others = [region for region in result.regions.values() if region.structure.role != "lesion"][1:]
     # What several regions have in common is said once, after the last of them.
     last = {remark: region for region in others for remark in remarks(region, result.scan)}
@@ -112,7 +112,10 @@ def _lesion_lines(result: Result) -> Iterator[tuple[str, Region | None]]:
         if result.volume_ml is not None:
             yield f"liver less lesions: {result.liver.functional_volume_ml:.0f} mL", None
     if burden.candidates:
-        yield f"candidate lesions: {burden.candidates}, in no figure until confirmed on the review page", None
+        yield (
+            f"candidate lesions: {burden.candidates}, which do not count until confirmed on the review page",
+            None,
+        )
     elif not burden.count:
         yield "no lesion is proposed or marked, which does not rule one out", None
     largest = sorted(result.lesions, key=lambda lesion: -lesion.voxel_count)

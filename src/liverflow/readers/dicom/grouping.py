@@ -142,7 +142,7 @@ def _proposals(frames: list[Frame], places: Places, pixels_of: Tag, doubts: list
             except _AmbiguousError as error:
                 doubts.append(
                     f"has an image at {point(error.args[0].position)} with a stray or missing {name}, "
-                    "so its stack is uncertain"
+                    "so it is not clear where that image belongs"
                 )
 
     yield from by_tags(_DECISIVE)

@@ -215,7 +215,7 @@ def _stack(candidate: _Candidate, stack_id: str, root: Path, study_has_maps: boo
         plane=plane_of(geometry.affine),
         read_voxels=partial(_load, geometry, source, root),
         traits=candidate.traits,
-        fault=_fault(candidate, f"stack {stack_id}", shape, root),
+        fault=_fault(candidate, f"series {stack_id}", shape, root),
         modality=typical.series.modality,
         study_uid=typical.series.study_uid,
         patient_key=typical.series.patient_key,

@@ -79,5 +79,5 @@ def _whole_numbers(array: Array) -> Array:
 
 def another_scan(path: Path | str, scan: Volume) -> str:
     """How the refusal of a mask that does not fit begins."""
-    than = f" than stack {scan.source.stack_id} (--series chooses the stack)" if scan.source.stack_id else ""
+    than = f" than series {scan.source.stack_id} (--series chooses another)" if scan.source.stack_id else ""
     return f"{path}: a mask of another scan{than}"

@@ -163,4 +163,4 @@ def file_of(dataset: Dataset) -> bytes:
 
 def series_description(result: Result, kind: str) -> str:
     status = "" if result.status == "ok" else f"{result.status.upper()}: "
-    return long_string(f"{status}Liver {kind}, research use, of stack {result.scan.source.stack_id}")
+    return long_string(f"{status}Liver {kind}, research use, of series {result.scan.source.stack_id}")

@@ -9,29 +9,29 @@ _IF_LIVER = f"If that is liver, or a tumour of it, {_CORRECT}."
 
 ADVICE = {
     # Coverage
-    "no_liver": f"If the pictures show one, try {_OTHER_SERIES}, or pour it{_IN_REVIEW}.",
+    "no_liver": f"If the pictures show a liver, try {_OTHER_SERIES}, or add it with Pour{_IN_REVIEW}.",
     "not_found": "If the pictures show it, it may be cut off or too faint in this sequence.",
-    "cut_off": f"No correction of the mask can make up for that. To cover it, use {_OTHER_SERIES}.",
+    "cut_off": f"Correcting the mask cannot help. For the whole organ, use {_OTHER_SERIES}.",
     "touches_edge": "Look at the last slices on that side: the volume is low by whatever lies beyond.",
     # The network's evidence
-    "uncertainty": f"Much of the border is faint. Scroll through it, and {_CORRECT}.",
+    "uncertainty": f"Scroll through the liver, and where the outline is wrong, {_CORRECT}.",
     "tissue_left_out": _IF_LIVER,
     "part_missing": _IF_LIVER,
     "tissue_taken_in": f"If it is fat, bowel or fluid, {_CORRECT}.",
     "mass_outside": f"If the mass is the liver's own, accept the outline{_IN_REVIEW}; if not, remove it.",
-    "instability": f"Two passes drew different outlines. Look for a leak or a missing lobe, and {_CORRECT}.",
-    "roughness": "The outline jumps between slices, as when the patient breathed. If the coronal plane shows "
-    f"steps in the liver itself, use {_OTHER_SERIES}; otherwise {_CORRECT}.",
-    "unevenness": "The signal inside varies widely, as from a large lesion, a void near metal, or a leak. "
+    "instability": f"Look for a missing lobe or an included neighbour, and {_CORRECT}.",
+    "roughness": "If the coronal plane shows steps in the liver itself, the patient breathed, so use "
+    f"{_OTHER_SERIES}. Otherwise the outline is wrong, so {_CORRECT}.",
+    "unevenness": "The cause may be a large lesion, a void near metal, or an included neighbour. "
     f"If all that is outlined is liver, accept it{_IN_REVIEW}.",
-    "ghosting": f"Motion has laid copies of the body over the image. Prefer {_OTHER_SERIES}.",
-    "mirror_preference": "The anatomy looks mirrored from front to back. Check that the spine lies at P.",
+    "ghosting": f"Motion may have blurred the liver's border. Prefer {_OTHER_SERIES}.",
+    "mirror_preference": "Check that the spine lies on the side marked P, for posterior.",
     "liver_doubtful": "Check the liver's outline first, then this one.",
     # The header
-    "header_contradicts_anatomy": f"Check the letters and the scale bar against the body. {_FROM_DICOM}",
-    "upside_down": f"Check that the dome lies at S in the coronal plane. {_FROM_DICOM}",
+    "header_contradicts_anatomy": f"Check the orientation letters and the scale bar. {_FROM_DICOM}",
+    "upside_down": f"Check that the dome lies on the side marked S, for superior. {_FROM_DICOM}",
     "voxel_size_conflict": f"Every volume depends on which is right. {_FROM_DICOM}",
-    "forms_disagree": "Other programs may show this file mirrored. Check that the liver lies at R.",
+    "forms_disagree": "Other programs may show it mirrored. Check that the liver is on the side marked R.",
     "projection": "Use the series that it was made from.",
     "derived_image": "Look at the outline closely, or use the series that it was made from.",
     "no_distortion_correction": "Export the corrected copy of the series, if the scanner made one.",
@@ -39,7 +39,7 @@ ADVICE = {
     "no_texture": "Give the scan itself, not a mask of it.",
     # A supplied mask
     "misplaced": "Check that the mask is this scan's, and choose the liver's label with --label.",
-    "part_left_out": f"Add what is missing. If it is no liver, {_VOUCH}.",
+    "part_left_out": f"Add what is missing. If the mask is right, {_VOUCH}.",
     "other_organ": f"Remove it, or give its label a --role. If it is liver, {_VOUCH}.",
     "too_large": f"Look for a border that runs outside the liver. If it is right, {_VOUCH}.",
     "too_thin": f"Use a scan and a mask that cover the whole liver. If these do, {_VOUCH}.",
@@ -50,11 +50,12 @@ ADVICE = {
     "labels_left_out": "If any of them is liver, add it with --role.",
     "missing_voxels": "The volume counts them. Check that the outline is right where they lie.",
     # The outline
-    "implausible_size": f"Hold the scale bar against the body. If that fits, the outline is off: {_CORRECT}.",
+    "implausible_size": f"Compare the body with the scale bar. If its size is right, the outline is wrong, "
+    f"so {_CORRECT}.",
     "implausible_shape": "If the body looks squashed or stretched from the front, the spacing is wrong. "
     f"Otherwise look at the surface, and {_CORRECT}.",
-    "unconfirmed": f"Nothing vouches for this mask. Check every slice, and accept it{_IN_REVIEW}.",
-    "disagreement": "Run it again with `--method network`, which is more accurate, or pour and drain this "
+    "unconfirmed": f"Check every slice yourself. If the mask is right, accept it{_IN_REVIEW}.",
+    "disagreement": "Run it again with `--method network`, which is more accurate, or correct this "
     f"mask{_IN_REVIEW}.",
     # Segments and operations
     "looks_resected": "If liver lies there, correct the outline. If not, draw the remnant or the segments "
@@ -62,12 +63,12 @@ ADVICE = {
     "liver_not_whole": f"To cover the whole liver, use {_OTHER_SERIES}.",
     "resection_supplied": "To use --resect instead, give that label the role `liver`.",
     "segments_incomplete": "Give those labels the role `liver` to have all eight estimated.",
-    "no_graft": "The ratio needs to know which part of the liver is given.",
+    "no_graft": "The ratio needs to know which part of the liver is donated.",
     # Maps
     "map_not_aligned": "Look at the outline on the map in the report. Segment an image of the map's own "
     "breath-hold, such as its water image.",
     "map_by_position": "Check that the map and the scan come from the same breath-hold.",
-    "map_outside": "Check that the map belongs to this visit, and that its header places it.",
+    "map_outside": "Check that the map belongs to this visit, and that its position is right.",
     "map_not_measured": f"Accept the outline, or {_CORRECT}; the map is then measured.",
     "map_units": "Compare one region with the value on the scanner's console.",
     "map_unreadable": "Export that series again.",
@@ -79,7 +80,7 @@ ADVICE = {
     "body_size_incomplete": "Give --height and --weight.",
     "body_size_implausible": "Give --height in cm and --weight in kg.",
     "fat_other_acquisition": "Check on the map in the report that the outline holds only liver.",
-    "image_moved": "Put it back and run the command again, or name it anew.",
+    "image_moved": "Put the file back and run the command again, or give its new path.",
     # The reviewer
     "rejected": f"Correct and accept it{_IN_REVIEW}, or leave the scan out.",
 }
@@ -87,20 +88,20 @@ ADVICE = {
 
 _FOR_CT = {
     "not_found": "If the pictures show it, it may be cut off or too faint in this phase.",
-    "unevenness": "The attenuation inside varies widely, as from a large lesion, metal or a leak. "
+    "unevenness": "The cause may be a large lesion, metal, or an included neighbour. "
     f"If all that is outlined is liver, accept it{_IN_REVIEW}.",
     "ghosting": f"Look for streaks or motion. If they hide the border, prefer {_OTHER_SERIES}.",
 }
 # A single slice has no other planes, no surface and no scale bar.
 _FOR_ONE_SLICE = {
     "no_liver": "If it shows one, give an axial MR slice of the whole body, without text or drawings on it.",
-    "cut_off": "No correction of the mask can make up for that. Use a slice that shows the whole body.",
-    "uncertainty": f"Much of the border is faint. Look at it closely, and {_CORRECT}.",
-    "roughness": f"The outline is ragged. Look at it closely, and {_CORRECT}.",
+    "cut_off": "Correcting the mask cannot help. Use a slice that shows the whole body.",
+    "uncertainty": f"Look at the outline closely, and where it is wrong, {_CORRECT}.",
+    "roughness": f"Look at the outline closely, and {_CORRECT}.",
     "header_contradicts_anatomy": "Check that the liver lies on the left, and the spine at the bottom.",
     "mirror_preference": "Check that the spine lies at the bottom. If not, turn the picture over.",
     "implausible_size": f"Give a slice that shows the whole body. If this one does, {_CORRECT}.",
-    "unconfirmed": f"Nothing vouches for this mask. Check it, and accept it{_IN_REVIEW}.",
+    "unconfirmed": f"Check the mask yourself. If it is right, accept it{_IN_REVIEW}.",
     "uncorrected": f"Check the outline, and {_CORRECT}. If it is right as it is, {_VOUCH}.",
 }
 
