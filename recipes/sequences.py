@@ -104,7 +104,9 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
     fat = s.fat * np.interp(HOUNSFIELD, [-125, FAT_HU], [1 - grain, 1 + grain])
     table = table * (1 - _FAT_SHARE) + fat * _FAT_SHARE
     table[Tissue.AIR] = 0
-    return replace(_palette(table), fat=float(s.fat))
+    is_slow = s.fluid > 2 * s.liver  # T2 takes many breaths
+    motion_chance = 0.85 if is_slow else 0.15 if s.fat < -0.4 else 0.4
+    return replace(_palette(table), fat=float(s.fat), motion_chance=motion_chance)
 
 
 def _paint_without_labels(random: np.random.Generator) -> Palette:

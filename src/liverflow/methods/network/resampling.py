@@ -23,6 +23,12 @@ def resampling_matrix(targets: Array, size: int, *, width: float = 1.0, cubic: b
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
+def blurred(planes: Array, width_pixels: float) -> Array:
+    """Within each plane."""
+    rows, columns = (resampling_matrix(np.arange(n), n, width=width_pixels) for n in planes.shape[1:])
+    return np.asarray(rows @ planes @ columns.T)
+
+
 def bands(weights: Array, rows: int = _BAND_ROWS) -> list[tuple[slice, Array, slice]]:
     """The matrix in pieces that leave out most of its zeros: the targets, their weights, and the samples."""
     pieces = []

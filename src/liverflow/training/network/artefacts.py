@@ -3,9 +3,12 @@
 import numpy as np
 
 from liverflow.imaging.volume import Array
-from liverflow.methods.network.resampling import resampling_matrix
+from liverflow.methods.network.resampling import blurred, resampling_matrix
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame
+from liverflow.training.network.subjects import ORGAN_NUMBERS
+
+_SOLID_ORGANS = [ORGAN_NUMBERS[name] for name in ("spleen", "kidney")]
 
 
 def _resolution(random: np.random.Generator, size: int, voxel_pixels: float) -> Array:
@@ -18,6 +21,23 @@ def _resolution(random: np.random.Generator, size: int, voxel_pixels: float) -> 
 def _noisy(random: np.random.Generator, planes: Array, sigma: float) -> Array:
     real, imaginary = sigma * white_noise(random, (2, *planes.shape))
     return np.asarray(np.sqrt((planes + real) ** 2 + imaginary**2))
+
+
+def motion(random: np.random.Generator, column: Column) -> None:
+    """Peristalsis and the heartbeat turn what is sharp on CT into smooth patches, much like masses."""
+    frame, signal = column.frame, column.signal
+    solid = np.maximum(column.liver.clip(0, 1), np.isin(column.organs, _SOLID_ORGANS))
+    loose = 1 - solid
+    width_pixels = random.uniform(2.5, 7) / frame.pixel_mm
+    smooth = blurred(signal * loose, width_pixels) / (blurred(loose, width_pixels) + 1e-3)
+    smooth *= np.exp(random.uniform(0, 0.3) * frame.field(random, log_uniform(random, 8, 30)))
+    depth = blurred((signal > 0).astype(np.float32), 30 / frame.pixel_mm)
+    if random.random() < 0.5:  # loops that are full of fluid or stool
+        loops = ramp(frame.field(random, random.uniform(14, 30)) - random.uniform(0.8, 1.5), 0.9)
+        contents = column.liver_signal * log_uniform(random, 0.7, 4.5)
+        smooth += loops * ramp(depth - 0.97, 0.05) * (contents - smooth)
+    moving = ramp(frame.field(random, 70) + random.uniform(-0.3, 1.3), 1) * ramp(depth - 0.7, 0.3)
+    column.signal += moving * loose**2 * (smooth - signal)
 
 
 def acquire(random: np.random.Generator, planes: Array, frame: Frame) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from liverflow.imaging.volume import Array
-from liverflow.methods.network.resampling import resampling_matrix
+from liverflow.methods.network.resampling import blurred, resampling_matrix
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame, read_column
 from liverflow.training.network.subjects import LIVER, SPLEEN
@@ -41,11 +41,6 @@ def _part(random: np.random.Generator, frame: Frame) -> Array:
     if kind < 0.35:
         height_mm = np.minimum(height_mm, _beyond_cut_mm(random, frame, (0.4, 0.8)))
     return ramp(height_mm, log_uniform(random, 0.8, 16))
-
-
-def blurred(planes: Array, width_pixels: float) -> Array:
-    rows, columns = (resampling_matrix(np.arange(n), n, width=width_pixels) for n in planes.shape[1:])
-    return np.asarray(rows @ planes @ columns.T)
 
 
 def other_signal(random: np.random.Generator, column: Column) -> None:

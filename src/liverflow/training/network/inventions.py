@@ -11,7 +11,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from liverflow.imaging.volume import Array
-from liverflow.training.network.diseases import blurred, fill, fluid, liver_room
+from liverflow.methods.network.resampling import blurred
+from liverflow.training.network.diseases import fill, fluid, liver_room
 from liverflow.training.network.fields import direction, log_uniform, ramp, white_noise
 from liverflow.training.network.frames import Column, Frame
 from liverflow.training.network.masses import Mass, capsule_point, push_aside

@@ -14,7 +14,7 @@ from liverflow.methods.network.inputs import (
     scaled,
 )
 from liverflow.training.network import diseases, inventions
-from liverflow.training.network.artefacts import acquire, end_field, foreign_body
+from liverflow.training.network.artefacts import acquire, end_field, foreign_body, motion
 from liverflow.training.network.frames import Column, draw_frame, read_column
 from liverflow.training.network.masses import draw_masses, make_room, paint_masses
 from liverflow.training.network.subjects import ORGAN_NUMBERS, SPLEEN, Subject
@@ -66,6 +66,8 @@ def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ..
         (diseases.ascites if random.random() < 0.4 else diseases.atrophy)(random, column)
     if resected:
         (diseases.resection if random.random() < 0.62 else inventions.cavity)(random, column)
+    if random.random() < column.palette.motion_chance:
+        motion(random, column)
     if intruder:
         inventions.paint_intruder(random, intruder, column)
     for alteration, chance in _DIFFUSE:

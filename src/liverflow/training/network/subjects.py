@@ -29,6 +29,7 @@ class Palette:
     signal: Array  # by code; negative where it is opposed in phase
     liver: Array  # by code; the share of the voxel that is liver
     fat: float  # negative where it is opposed in phase
+    motion_chance: float = 0.0  # that the bowel and the heart are blurred; a real MRI has its own motion
 
 
 @dataclass(frozen=True)
