@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import structs
 
 from liverflow.errors import ChangedError, OutputError
-from liverflow.results.record import RESULT_NAME, Record, encoded
+from liverflow.results.record import RESULT_NAME, Record, converted, encoded
 from liverflow.store import places
 from liverflow.store.contents import Contents, look_at
 from liverflow.store.copies import Copy
@@ -22,6 +22,9 @@ from liverflow.store.names import EARLIER, HISTORY, MANIFEST, UNSAVED
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
 from liverflow.system.files import checksum, read_json, write_atomically, writing
+from liverflow.writers.formats import FILE_NAMES
+
+_CHANGE_START, _CHANGE_END = b"<!--change-->", b"<!--/change-->"  # in the report
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,27 @@ class ResultFolder:
             draft.context,
         )
         return {**draft.files, MANIFEST: encoded(manifest), RESULT_NAME: content}
+
+    def show_change(self, passage: bytes) -> None:
+        """Put this HTML in the report's place for the change between visits, unless the report was edited."""
+        report, wanted = FILE_NAMES["report"], checksum(passage) if passage else ""
+        known = converted(read_json(self.path / MANIFEST), Manifest)
+        if not known or known.change == wanted or report not in known.files:
+            return
+        with locked(self.path):
+            now = self._look()
+            if now.record is None or not now.is_ours(report):
+                return
+            head, start, rest = (self.path / report).read_bytes().partition(_CHANGE_START)
+            if not start:
+                return
+            page = head + start + passage + rest[rest.index(_CHANGE_END) :]
+            sums = {report: checksum(page)}
+            record = encoded(structs.replace(now.record, files={**now.record.files, **sums}), indent=2)
+            sums[RESULT_NAME] = checksum(record)
+            manifest = structs.replace(now.manifest, files=now.manifest.files | sums, change=wanted)
+            files = {report: page, MANIFEST: encoded(manifest), RESULT_NAME: record}
+            swap(self.path, files, files)
 
     def _history_files(self, new: History, old: History) -> tuple[dict[str, bytes], list[str]]:
         """Those to add, and those to drop. Any are dropped only where a program's work gives way whole."""

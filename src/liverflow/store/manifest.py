@@ -18,3 +18,4 @@ class Manifest(Struct, frozen=True):
     kept: dict[FileName, Reading] = {}  # those of the exports that are the user's own files, left in place
     foreign: dict[str, str | None] = {}  # files of the user's that merely have an output's name
     context: str | None = None  # a batch's digest of what else went into the exports, such as other series
+    change: str = ""  # the checksum of what a batch has written into the report on the change between visits

@@ -11,6 +11,7 @@ from liverflow.store.derivative import derivative_files
 from liverflow.store.index import CHANGES_NAME, index_pages
 from liverflow.store.lesion_pairs import lesions_of, remove_outdated
 from liverflow.store.lesion_tables import followed_pairs, lesion_tables
+from liverflow.store.report_changes import write_changes
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
 from liverflow.store.workspace import Workspace, marker_name, read_marker
 from liverflow.system.files import checksum, file_checksum
@@ -64,6 +65,7 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
             workspace.write(directory / name, content)
     for name in ours.keys() - contents.keys():  # left from a larger cohort
         (directory / name).unlink()
+    write_changes(directory, rows, pairs)
     return set_aside
 
 
