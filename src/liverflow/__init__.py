@@ -8,7 +8,17 @@ from liverflow.version import __version__
 
 if TYPE_CHECKING:
     from liverflow.imaging.volume import Volume
-    from liverflow.pipeline import Result, Segmenter, accept, history, load, measure, reject, segment
+    from liverflow.pipeline import (
+        Result,
+        Segmenter,
+        accept,
+        decide_lesions,
+        history,
+        load,
+        measure,
+        reject,
+        segment,
+    )
     from liverflow.readers import read
 
 __all__ = [
@@ -20,6 +30,7 @@ __all__ = [
     "Volume",
     "__version__",
     "accept",
+    "decide_lesions",
     "history",
     "load",
     "measure",
@@ -33,6 +44,7 @@ _MODULE_OF = {
     "Result": "pipeline",
     "Segmenter": "pipeline",
     "accept": "pipeline",
+    "decide_lesions": "pipeline",
     "history": "pipeline",
     "load": "pipeline",
     "measure": "pipeline",

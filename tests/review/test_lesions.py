@@ -13,6 +13,7 @@ from liverflow.imaging.volume import Volume
 from liverflow.methods.lesions.finder import LesionFinder, Sighting
 from liverflow.review.history import Edit, History, difference
 from liverflow.segmentation.regions import LabelMap
+from liverflow.system.files import file_checksum
 from tests.lesions import made
 
 SPACING_MM = (4, 4, 9)
@@ -168,3 +169,34 @@ def test_unsaved_edits_of_version_1_become_numbered_lesions():
     history.add(Edit([], checked=True))
     history.undo(), history.undo()
     assert np.array_equal(history.layers["lesion"], old) and not history.is_checked
+
+
+def test_a_program_decides_lesions_and_the_later_report_follows(study, out, root, batch):
+    rows = batch(root=root / "list.csv", structures="lesions", formats=("nifti", "report"))
+    first, second = (out / row.folder for row in rows.values())
+
+    def change(folder):
+        return (folder / "report.html").read_text().split("<!--change-->")[1].split("<!--/change-->")[0]
+
+    assert (
+        not change(first)
+        and "within the usual difference" in change(second)
+        and "Lesions" not in change(second)
+    )
+    for wrong in ({"confirm": [3]}, {"confirm": [1], "dismiss": [1]}, {"confirm": [1], "by": " "}):
+        with pytest.raises(liverflow.InputError):
+            liverflow.decide_lesions(first, **{"by": "Bo", **wrong})
+    liverflow.decide_lesions(second, by="Bo", confirm=[1])
+    result = liverflow.decide_lesions(first, by="Bo", confirm=[1], dismiss=[2])
+    assert [(each.number, each.standing) for each in result.lesions] == [(1, "confirmed")]
+    assert result.burden.count == 1 and liverflow.history(first)[-1].author == "Bo"
+    assert "1 grown" in change(second)
+
+    shown = change(second)
+    liverflow.accept(second, by="Bo")
+    batch(root=root / "list.csv", structures="lesions", formats=("nifti", "report"))
+    assert change(second) == shown and not (second / "earlier").exists()
+    files = json.loads((second / "result.json").read_text())["files"]
+    assert files["report.html"] == file_checksum(second / "report.html")
+    liverflow.reject(first, by="Bo")
+    assert not change(second)

@@ -1,6 +1,7 @@
 """What a person may do to a stored result, besides editing its masks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,28 @@ def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> S
         if groups
         else waved_off(stored, files, by=by)
     )
+
+
+def with_lesions_decided(
+    stored: Stored, confirm: Collection[int], dismiss: Collection[int], *, by: str
+) -> Stored:
+    """A dismissed lesion is brought back by restoring a revision, as others may have taken its place."""
+    lesions = stored.corrector.now("lesion")
+    shown = {lesion.number for lesion in lesions if lesion.standing != "dismissed"}
+    if unknown := [number for number in (*confirm, *dismiss) if number not in shown]:
+        raise InputError(f"{stored.folder.path}: has no lesion {unknown[0]!r}")
+    if twice := set(confirm).intersection(dismiss):
+        raise InputError(f"lesion {min(twice)} cannot be both confirmed and dismissed")
+    decided = []
+    for lesion in lesions:
+        if lesion.number in confirm:
+            lesion = replace(lesion, standing="confirmed")
+        elif lesion.number in dismiss:
+            lesion = replace(lesion, standing="dismissed")
+        decided.append(lesion)
+    if [lesion.standing for lesion in decided] == [lesion.standing for lesion in lesions]:
+        return stored
+    return stored.with_edits({"lesion": decided}, by=by)
 
 
 def waved_off(stored: Stored, files: Sequence[Path], *, by: str) -> Stored:

@@ -11,7 +11,7 @@ from typing import Any, Literal, Unpack
 from liverflow.errors import ChangedError, InputError
 from liverflow.imaging.volume import Volume
 from liverflow.pipeline import folders, segmenter, stored
-from liverflow.pipeline.decisions import revisions_in
+from liverflow.pipeline.decisions import revisions_in, with_lesions_decided
 from liverflow.pipeline.locating import find_scan
 from liverflow.pipeline.options import Keywords, Options
 from liverflow.pipeline.series import offer_of
@@ -146,6 +146,22 @@ def reject(
     return _judge(folder, "rejected", by, note, revision, scan)
 
 
+def decide_lesions(
+    folder: Folder,
+    *,
+    by: str,
+    confirm: Iterable[int] = (),
+    dismiss: Iterable[int] = (),
+    revision: int | None = None,
+    scan: object = None,
+) -> Result:
+    """Confirm or dismiss lesions, by their numbers, in the name of `by`. `revision` is as for `accept`."""
+    loaded = _as_seen(folder, by, revision, scan)
+    loaded.contents.check(())
+    decided = with_lesions_decided(loaded, list(confirm), list(dismiss), by=by.strip())
+    return _public(stored.commit(decided)[0], decided.options, decided.history)
+
+
 def history(folder: Folder) -> list[Revision]:
     """Who did what to the result in `folder`, oldest first."""
     return list(revisions_in(ResultFolder(Path(folder)).look()))
@@ -159,16 +175,22 @@ def _judge(
     revision: int | None,
     scan: object,
 ) -> Result:
-    if not isinstance(by, str) or not by.strip():
-        raise InputError("a verdict needs the reviewer's name, as in by='A. Reader'")
-    loaded = _load(folder, scan)
-    if revision not in (None, len(loaded.history.revisions)):
-        raise ChangedError(f"{folder}: has changed since revision {revision}; look at it again")
+    loaded = _as_seen(folder, by, revision, scan)
     if verdict == "accepted":
         loaded.contents.check(())  # it would be unclear whether unsaved edits are accepted too
     judged = loaded.apply(Verdict(verdict), by=by.strip(), note=(note or "").strip() or None)
     result, _ = stored.commit(judged, despite_unsaved=True)
     return _public(result, judged.options, judged.history)
+
+
+def _as_seen(folder: Folder, by: str, revision: int | None, scan: object) -> stored.Stored:
+    """The result on which a person decides."""
+    if not isinstance(by, str) or not by.strip():
+        raise InputError("a verdict needs the reviewer's name, as in by='A. Reader'")
+    loaded = _load(folder, scan)
+    if revision not in (None, len(loaded.history.revisions)):
+        raise ChangedError(f"{folder}: has changed since revision {revision}; look at it again")
+    return loaded
 
 
 def _load(folder: Folder, scan: object) -> stored.Stored:
