@@ -13,7 +13,7 @@ from liverflow.cli import main
 from liverflow.cohort.batch import run_batch
 from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline import Options
-from tests.batches import InlineRunner
+from tests.batches import InlineRunner, edit_mask
 from tests.exam.conftest import PHASES
 
 
@@ -226,3 +226,22 @@ def test_the_studies_of_one_patient_become_visits_without_a_date_or_a_name(add_s
     batch(tmp_path / "root/list.csv", tmp_path / "listed")
     (change,) = csv.DictReader((tmp_path / "listed/changes.csv").read_text().splitlines())
     assert (change["from_visit"], change["days"]) == ("y", "134")
+
+
+def test_an_edit_of_another_series_mask_is_not_passed_over(study, tmp_path, capsys):
+    root, out = shutil.copytree(study, tmp_path / "root/study").parent, tmp_path / "out"
+    (row,) = batch(root, out, series="all").rows
+    edited = next((out / row.folder / "series").glob("*/liver.nii.gz"))
+    content = edit_mask(edited)
+    assert main(["segment", str(root / "study"), "-o", str(out / row.folder), "--series", "all"]) == 2
+    assert "edited since liverflow wrote it" in capsys.readouterr().err
+    assert [each.status for each in batch(root, out, series="all").rows] == ["pending"]
+    assert edited.read_bytes() == content
+    assert main(["history", str(out / row.folder), "--ignore", str(edited)]) == 0
+    assert [each.status for each in batch(root, out, series="all").rows] == ["ok"]
+    assert [path.read_bytes() for path in (out / row.folder / "earlier").iterdir()] == [content]
+
+
+def test_a_mask_is_measured_on_one_series(whole, study):
+    with pytest.raises(liverflow.InputError, match="measured on one series"):
+        liverflow.measure(study, whole[0] / "liver.nii.gz", series="all")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from liverflow.errors import ChangedError, OutputError
+from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.imaging.volume import Volume
 from liverflow.pipeline.choices import Choices, at_least
 from liverflow.pipeline.locating import is_second_choice, stack_of
@@ -17,7 +17,9 @@ from liverflow.pipeline.series import Offer, offer_of
 from liverflow.pipeline.stored import Network, Stored, commit, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import list_stacks, read
+from liverflow.readers.exam import names_several
 from liverflow.readers.stack import Progress
+from liverflow.results.exam import SERIES_FOLDER
 from liverflow.results.result import Result
 from liverflow.store.contents import Contents
 from liverflow.store.copies import Copy, counting_for, deeds_in
@@ -41,6 +43,8 @@ def scan_for(
     """Of a study: the series that is named, or that the folder's result is of, or that the mask lies on."""
     from liverflow.readers.masks.locating import scan_for_mask
 
+    if names_several(series):
+        raise InputError("a mask is measured on one series: name that one, or leave the series out")
     if isinstance(scan, Volume):
         return read(scan, series=series)
     stacks = list_stacks(scan, progress=progress)
@@ -168,7 +172,8 @@ def check_writable(
                 f"{directory}: holds the result of another scan{f' (stack {series})' if series else ''}, "
                 "which is not overwritten; choose another output folder"
             )
-        contents.check(_planned(scan, options), given=_names_of(mask, contents))
+        of_other_series = [name for name in contents.names if name.startswith(f"{SERIES_FOLDER}/")]
+        contents.check([*_planned(scan, options), *of_other_series], given=_names_of(mask, contents))
     return contents
 
 

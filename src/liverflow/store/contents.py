@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from liverflow.errors import DamagedError, InputError, OutputError
 from liverflow.imaging.volume import Volume
 from liverflow.readers import is_image_file, is_picture
+from liverflow.results.exam import SERIES_FOLDER
 from liverflow.results.record import (
     FORMAT_VERSION,
     RESULT_NAME,
@@ -118,7 +119,11 @@ class Contents:
     @cached_property
     def unread_edits(self) -> list[str]:
         """The exports with masks that were edited, and cannot be taken in without a person's word."""
-        exported = [name for name in UNREAD_MASKS if name in self.manifest.files]
+        exported = [
+            name
+            for name in self.manifest.files
+            if name in UNREAD_MASKS or (name.startswith(f"{SERIES_FOLDER}/") and is_image_file(name))
+        ]
         return [
             name for name in exported if self.checksum(name) not in (None, _EMPTY, self.manifest.files[name])
         ]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, structs, to_builtins
 
 from liverflow.anatomy.operations import numerals
+from liverflow.results.exam import SERIES_FOLDER
 from liverflow.results.privacy import WITHHELD
 from liverflow.results.record import Record, StructureRecord, encoded
 from liverflow.store.contents import Contents
@@ -152,7 +153,8 @@ def _stamp_of(folder: Path) -> str:
     if any(entry.name == HISTORY for entry in entries):
         with os.scandir(folder / HISTORY) as found:
             entries += found
-    return stamp(entries)
+    has_series = any(entry.name == SERIES_FOLDER for entry in entries)
+    return stamp([*entries, *folder.glob(f"{SERIES_FOLDER}/*/*")] if has_series else entries)
 
 
 def _with_result(row: Row, contents: Contents) -> Row:
