@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from liverflow.system.threads import in_parallel
+from liverflow.system.threads import in_background, in_parallel
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -25,3 +25,11 @@ def test_the_caller_is_one_of_the_threads():
 def test_an_error_in_either_thread_reaches_the_caller(bad):
     with pytest.raises(ZeroDivisionError):
         in_parallel(lambda item: 1 / (item - bad), range(10), 2)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_work_in_the_background_gives_its_value_or_its_error(threads):
+    assert in_background(lambda: 3, threads)() == 3
+    wait = in_background(lambda: 1 / 0, threads)
+    with pytest.raises(ZeroDivisionError):
+        wait()

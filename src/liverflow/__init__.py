@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from liverflow.errors import InputError, LiverflowError, OutputError
+from liverflow.system.gdcm_import import guard_gdcm_import
 from liverflow.version import __version__
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ _MODULE_OF = {
     "read": "readers",
     "Volume": "imaging.volume",
 }
+
+guard_gdcm_import()
 
 
 def __getattr__(name: str) -> Any:

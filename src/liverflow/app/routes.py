@@ -25,7 +25,6 @@ from liverflow.results.record import converted
 from liverflow.review.app import Sent, application, posted, text_in
 from liverflow.review.case import Case
 from liverflow.review.desk import Desk
-from liverflow.system.imports import load_nibabel
 
 UPLOAD_PATH = "/file"
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -92,7 +91,6 @@ class Requests:
         self._drops.cancel(text_in(sent, "drop"))
 
     def demo(self, _: Sent) -> str:
-        load_nibabel()
         from nibabel.nifti1 import Nifti1Image
 
         scan, _liver = synthetic_abdomen()

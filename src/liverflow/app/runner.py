@@ -9,7 +9,6 @@ from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.system.cores import usable_cores
-from liverflow.system.imports import load_pydicom
 from liverflow.writers.formats import render_files
 
 
@@ -53,6 +52,5 @@ class WarmRunner:
 
 def _rehearse(recipe: Recipe, threads: int) -> None:
     """Loads all that a scan will need."""
-    load_pydicom()
     scan, _ = synthetic_abdomen(spacing_mm=(4, 4, 9))
     render_files(recipe.segmenter(threads).run(scan, recipe.options), recipe.options.formats)

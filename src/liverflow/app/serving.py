@@ -22,7 +22,6 @@ from liverflow.review.desk import Desk
 from liverflow.review.guard import TICKET_PATH
 from liverflow.review.server import HOST, Server, address_of
 from liverflow.system.files import digest, read_json, write_atomically, writing
-from liverflow.system.imports import load_pydicom
 
 if TYPE_CHECKING:
     import uvicorn
@@ -77,7 +76,6 @@ class Seat:
 
 @contextmanager
 def app_engine(server: Server, shelf: Shelf, *, reviewer: str) -> Iterator[uvicorn.Server]:
-    load_pydicom()  # before the threads that need it
     with closing(Desk(server.collection, reviewer=reviewer)) as desk, closing(Workshop(shelf)) as workshop:
 
         def stop() -> None:

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from liverflow.cli.common import progress_bar
@@ -28,8 +27,6 @@ def run(arguments: Namespace) -> int:
     from liverflow.pipeline.supplied import run_supplied
 
     options = replace(options_from(arguments), **label_choices(arguments), reviewed_by=arguments.reviewed_by)
-    if not arguments.reviewed_by:
-        import_module("liverflow.methods.network.method")  # now, while the scan is being unpacked
     directory = None if mask_alone(arguments) else arguments.output
     with progress_bar("Reading headers") as progress:
         scan = scan_for(scan, arguments.mask, options.series, directory, progress)

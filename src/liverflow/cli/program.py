@@ -1,7 +1,7 @@
 """`liverflow`: the choice of a command, and one line for each way in which it can end early."""
 
 import argparse
-import atexit
+import gc
 import io
 import os
 import sys
@@ -13,7 +13,7 @@ from typing import NoReturn
 from liverflow.cli.common import positive_integer
 from liverflow.errors import LiverflowError
 from liverflow.system.cores import limited_to
-from liverflow.system.imports import defer_unused, is_brief, run_as_command
+from liverflow.system.garbage import collect_garbage_rarely
 from liverflow.version import __version__
 
 COMMANDS = {
@@ -59,8 +59,6 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:
-        run_as_command("".join(sys.argv[1:2]))
     arguments = parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
@@ -68,7 +66,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     text_output = sys.stderr if getattr(arguments, "json", False) else sys.stdout
     try:
         with limited_to(arguments.threads), redirect_stdout(text_output):
-            defer_unused()  # it imports numpy, which must see the limit
             return int(arguments.run(arguments))
     except LiverflowError as error:
         print("liverflow:", *str(error).splitlines(), file=sys.stderr)
@@ -85,9 +82,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run_and_exit() -> NoReturn:
-    """The program's entry. A brief command does not wait for Python to take its modules apart."""
+    """The program's entry."""
+    collect_garbage_rarely()
     code = main()
-    if is_brief():
-        atexit._run_exitfuncs()
-        os._exit(code)  # its files are closed, and each line is flushed
+    gc.freeze()  # or Python would search all objects for cycles as it exits
     sys.exit(code)

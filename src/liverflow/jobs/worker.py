@@ -18,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 from liverflow.system.cores import LIMIT_VARIABLES
-from liverflow.system.imports import run_as_command
+from liverflow.system.garbage import collect_garbage_rarely
 
 Returned = TypeVar("Returned")
 
@@ -92,7 +92,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _serve() -> None:
-    run_as_command("worker")
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the replies

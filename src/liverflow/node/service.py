@@ -11,7 +11,6 @@ from typing import Any
 
 from msgspec import to_builtins
 
-import liverflow.readers.dicom  # noqa: F401 - makes it safe to import pydicom
 from liverflow.errors import LiverflowError
 from liverflow.jobs.job import Failure, Job, run_job
 from liverflow.jobs.recipe import Recipe

@@ -6,11 +6,6 @@ from liverflow.segmentation.lesions import proposed_lesions
 from liverflow.segmentation.regions import Origin, Region
 
 
-def prepare() -> None:
-    """Load the model, which needs no scan."""
-    shipped_finder()
-
-
 def propose(scan: Volume, liver: Region) -> list[Region]:
     finder = shipped_finder()
     sighting = finder.look(scan, liver.labels)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from liverflow.results.outlines import Outlines, grouped
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
-from liverflow.system.threads import both
+from liverflow.system.threads import side_by_side
 
 _NOT_WHOLE = Finding(
     "liver_not_whole", "The segments cannot be estimated, because the scan cuts off part of the liver."
@@ -72,7 +72,8 @@ def _completed(
         return with_area(result, options) if result.scan.is_slice else result
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
-    result, derived = both(
+    _finders(result.outlines, lacking)  # imported here, as they are to run on another thread
+    result, derived = side_by_side(
         partial(_with_liver_figures, result, options, study),
         partial(with_derived, result.outlines, result.scan, lacking),
         threads if lacking else 1,
@@ -114,11 +115,13 @@ def with_derived(outlines: Outlines, scan: Volume, groups: Iterable[str]) -> Out
     """With those of the groups that they lack, and that a finder makes from the scan and the liver."""
     if scan.is_slice or outlines.liver.status == "no_liver":
         return outlines
-    finders = [
-        resolve_name(finder) for group in groups if outlines.lacks(group) and (finder := finder_of(group))
-    ]
-    found = [region for find in finders for region in find(scan, outlines.liver)]
+    found = [region for find in _finders(outlines, groups) for region in find(scan, outlines.liver)]
     return outlines.with_groups(grouped(found)) if found else outlines
+
+
+def _finders(outlines: Outlines, groups: Iterable[str]) -> list[Callable[[Volume, Region], list[Region]]]:
+    names = [finder_of(group) for group in groups if outlines.lacks(group)]
+    return [resolve_name(name) for name in names if name]
 
 
 def _measured(region: Region, result: Result) -> Region:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
@@ -21,7 +19,6 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, model_path, shipped_model_path
-from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.series import Offer, best_outlined, outlined_exam
@@ -89,10 +86,7 @@ class Segmenter:
             options.structures
         )
         structures = (*options.structures, *for_exam)
-        if is_exam:  # now, as two threads must not import at once
-            import_module("liverflow.pipeline.exam")
-        with working_ahead(offer.scan, options) if self.model.method == "network" else nullcontext():
-            first = self.outline(offer.scan, structures, pixel_mm=options.pixel_mm)
+        first = self.outline(offer.scan, structures, pixel_mm=options.pixel_mm)
         outline = partial(self._outline, structures=structures, pixel_mm=None)
         if not is_exam:
             return complete(best_outlined(first, offer, options, outline), options, study, self._threads)

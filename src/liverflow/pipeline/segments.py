@@ -19,12 +19,6 @@ NOTE = "estimated from shape, not from the veins"
 RESECTED_PERCENT = 8.0  # see "A liver that looks resected" in docs/reference/segments.md
 
 
-def prepare() -> None:
-    """Load the models, which needs no scan."""
-    for name in ("segments", "missing"):
-        _ = shipped(name).networks
-
-
 def estimate(scan: Volume, liver: Region) -> list[Region]:
     labels = liver.labels.relabelled(divide(_mask_of(scan, liver)))
     origin = Origin("model", shipped("segments").file.provenance, note=NOTE, is_estimate=True)

@@ -21,7 +21,7 @@ from liverflow.results.privacy import Gate
 from liverflow.results.record import StackRecord
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding, Status
-from liverflow.system.threads import meanwhile
+from liverflow.system.threads import in_background
 
 Outliner = Callable[[Volume], Result]
 _MOST_TRIED = 7  # in search of a better result, unless the user has asked for more
@@ -106,7 +106,7 @@ def _read_ahead(
     """While one series is segmented, the next is read. No two are read at once."""
 
     def reading(stack: Stack) -> Callable[[], tuple[Volume, Reduced]]:
-        return meanwhile(lambda: (scan := stack.load(), Reduced.of(scan)), threads)
+        return in_background(lambda: (scan := stack.load(), Reduced.of(scan)), threads)
 
     readings = map(reading, stacks)
     current = next(readings, None)

@@ -13,7 +13,6 @@ from liverflow.anatomy.structures import finder_of
 from liverflow.checks.coverage import judge_coverage
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
-from liverflow.pipeline.ahead import working_ahead
 from liverflow.pipeline.completion import with_derived
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
@@ -51,8 +50,7 @@ def run_supplied(
     @cache
     def automatic() -> Result:
         network = (segmenter or Segmenter(threads=threads)).network
-        with working_ahead(scan, options):
-            return network.outline(scan, organs, pixel_mm=options.pixel_mm)
+        return network.outline(scan, organs, pixel_mm=options.pixel_mm)
 
     if drawn_on is not scan:
         from liverflow.pipeline.other_masks import carried_regions

@@ -7,6 +7,9 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset, dcmread
+from pydicom.encaps import generate_frames
+from pydicom.pixels.utils import as_pixel_options
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Patient, Source, Volume
@@ -15,11 +18,6 @@ from liverflow.readers.dicom.survey import quietly
 from liverflow.readers.masks.seg import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
 from liverflow.readers.units import is_unit
-
-# isort: split
-from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
-from pydicom.encaps import generate_frames
-from pydicom.pixels.utils import as_pixel_options
 
 _MOST_OFF_STEPS = 0.1
 

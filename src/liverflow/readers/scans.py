@@ -19,7 +19,7 @@ from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.stack import Progress, Stack, Study, choose
 from liverflow.readers.voxels import as_scan
 from liverflow.system.cores import usable_cores
-from liverflow.system.threads import meanwhile
+from liverflow.system.threads import in_background
 
 
 def read(scan: object, *, series: str | None = None, progress: Progress | None = None) -> Volume:
@@ -40,7 +40,7 @@ def read_ahead(scan: object, threads: int | None = None) -> object:
         with suppress(InputError, OSError):  # `read` raises it again when its turn comes
             if Path(scan).is_file() and (image := _open_scan(Path(scan))).volume_count == 1:
                 (stack,) = image.stacks()
-                return replace(stack, read_voxels=meanwhile(stack.read_voxels, threads or usable_cores()))
+                return replace(stack, read_voxels=in_background(stack.read_voxels, threads or usable_cores()))
     return scan
 
 

@@ -10,13 +10,11 @@ import numpy as np
 from liverflow.errors import LiverflowError
 from liverflow.imaging.volume import Volume
 from liverflow.readers.space import LPS_TO_RAS
-from liverflow.system.imports import load_nibabel
 from liverflow.writers.nifti import render_nifti
 
 
 def as_nibabel(image: Volume) -> Any:
     """With the header that the file would have."""
-    load_nibabel()
     from nibabel.nifti1 import Nifti1Image
     from nibabel.nifti2 import Nifti2Image
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from isal import isal_zlib
+from isal.igzip import IGzipFile
+from nibabel import Nifti1Header, Nifti2Header
 
 from liverflow.imaging.grid import Box, bounding_box
 from liverflow.imaging.volume import Array, Volume
-from liverflow.readers.images.nifti import affine_mm, header_classes, parse_header
+from liverflow.readers.images.nifti import affine_mm, parse_header
 from liverflow.segmentation.marks import MARK_KEY, Mark, marks_text
 from liverflow.segmentation.regions import by_group, paint_box
 from liverflow.writers.formats import Request, file_name
@@ -19,16 +21,9 @@ from liverflow.writers.formats import Request, file_name
 if TYPE_CHECKING:
     from liverflow.results.result import Result
 
-# RFC 1952: deflate, with no time stamp so that equal masks give equal files.
-_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FORM_FIELDS = ("qform_code", "sform_code", "quatern_", "qoffset_", "srow_")
 _COMMENT_CODE = 6
 _MAX_QFORM_SHEAR = 0.01
-
-
-def prepare() -> None:
-    """Import nibabel, which needs no result."""
-    header_classes()
 
 
 def write_masks(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
@@ -69,17 +64,17 @@ def render_box(
     is_small_integer = dtype.kind in "iu" and dtype.itemsize <= 2
     blank, plane = np.zeros((2, *grid.shape[1::-1]), dtype if is_small_integer else "<f4")
     header = _header(grid, plane.dtype, description, _extension(marks))
-    compressor = isal_zlib.compressobj(level=2, wbits=-isal_zlib.MAX_WBITS)
-    parts, crc = [_GZIP_HEADER, compressor.compress(header)], isal_zlib.crc32(header)
+    packed = BytesIO()
     columns, rows, slices = box
-    for k in range(grid.shape[2]):
-        if in_box := slices.start <= k < slices.stop:
-            plane[rows, columns] = values[..., k - slices.start].T
-        content = (plane if in_box else blank).data
-        parts.append(compressor.compress(content))
-        crc = isal_zlib.crc32(content, crc)
-    size = len(header) + grid.array.size * plane.itemsize
-    return b"".join([*parts, compressor.flush(), struct.pack("<II", crc, size % 2**32)])
+    with IGzipFile(fileobj=packed, mode="wb", mtime=0) as file:  # equal masks are to give equal files
+        file.write(header)
+        for k in range(grid.shape[2]):
+            if slices.start <= k < slices.stop:
+                plane[rows, columns] = values[..., k - slices.start].T
+                file.write(plane.data)
+            else:
+                file.write(blank.data)
+    return packed.getvalue()
 
 
 def _extension(marks: Sequence[Mark]) -> bytes:
@@ -93,8 +88,7 @@ def _extension(marks: Sequence[Mark]) -> bytes:
 
 def _header(image: Volume, dtype: np.dtype[Any], description: str, extension: bytes) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
-    first_version, second_version = header_classes()
-    header = (second_version if isinstance(stored, second_version) else first_version)(endianness="<")
+    header = (Nifti2Header if isinstance(stored, Nifti2Header) else Nifti1Header)(endianness="<")
     header.set_data_shape(image.shape)
     header.set_data_dtype(dtype)
     header.set_data_offset(header.single_vox_offset + len(extension))

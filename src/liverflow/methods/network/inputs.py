@@ -18,7 +18,7 @@ NEIGHBOUR_STEP_PIXELS = 4
 
 
 def quantile(values: Array, share: float) -> float:
-    """The nearest of the values. numpy's own interpolates, and imports numpy.ma."""
+    """The nearest of the values: the networks and their limits were fitted with this, not with numpy's."""
     rank = int(share * values.size)
     return float(np.partition(values, rank, axis=None)[rank])
 

@@ -25,7 +25,7 @@ from liverflow.modelfile import ModelFile
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.prediction import Prediction, over_limit
 from liverflow.system.cores import usable_cores
-from liverflow.system.threads import both, in_parallel
+from liverflow.system.threads import in_parallel, side_by_side
 
 _MOST_TILT_DEGREES = 18  # the network takes this much as it comes
 _LARGEST_FIELD_MM = np.array([2400, 1000, 1000])
@@ -118,7 +118,7 @@ class Network:
                 attempt = self._looked_again(attempt)
             liver = attempt.fine.smoothed()
             on_scan = partial(Field.on_scan, scan, source, attempt.slicer)
-            field, evidence = both(
+            field, evidence = side_by_side(
                 lambda: on_scan(liver.lattice, liver.cleaned_logits()),
                 lambda: attempt.evidence,
                 self._threads,

@@ -1,7 +1,6 @@
 """Running the network on the slices of a lattice."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,8 +8,7 @@ from liverflow.imaging.volume import Array
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.network.inputs import PLANE_STEP_MM, bright_grey, scaled
 from liverflow.methods.network.slicing import Lattice, Slicer, Slices
-from liverflow.system.imports import is_brief
-from liverflow.system.threads import in_parallel, meanwhile
+from liverflow.system.threads import in_parallel
 
 LOGIT_LIMIT = 6.0
 _LONGEST_COLUMN = 40  # slices at once, which bounds the memory
@@ -21,9 +19,7 @@ class Runtime:
 
     def __init__(self, graph: bytes, threads: int, names: Sequence[str]) -> None:
         """`names` are the structures in the order of the graph's outputs and their channels."""
-        self._session = meanwhile(partial(load_graph, graph), threads)
-        if not is_brief():  # a command reads its scan in that time
-            self._session()
+        self._session = load_graph(graph)
         self._threads = threads
         self._names = names
 
@@ -56,4 +52,4 @@ class Runtime:
         return logits
 
     def _run(self, stacks: Array) -> list[Array]:
-        return list(self._session().run(None, {"stacks": stacks}))
+        return list(self._session.run(None, {"stacks": stacks}))

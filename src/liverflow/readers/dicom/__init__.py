@@ -1,5 +1,1 @@
-"""DICOM: files -> headers -> frames -> stacks -> voxels. Import this package before pydicom."""
-
-from liverflow.system.imports import load_pydicom
-
-load_pydicom()
+"""DICOM: files -> headers -> frames -> stacks -> voxels."""

@@ -21,7 +21,6 @@ def main() -> None:
         if not 0 <= limit <= _MAX_MEMORY_BYTES:
             resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY_BYTES, _MAX_MEMORY_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold patient images
-    sys.modules.update(dict.fromkeys(("dl", "DLFCN")))  # type: ignore[arg-type]  # see system/imports.py
 
     import numpy as np
     from pydicom.encaps import encapsulate

@@ -11,7 +11,6 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +55,7 @@ def _run(jobs: list[Job]) -> BytesIO:
     """The frames as .npy records, up to the first that failed."""
     try:
         output = subprocess.run(
-            [sys.executable, "-P", str(Path(__file__).with_name("decoder_process.py"))],
+            [sys.executable, "-P", "-m", f"{__package__}.decoder_process"],
             input=pickle.dumps([job[1:] for job in jobs]),
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nibabel import Nifti1Header, Nifti2Header
 
 from liverflow.errors import InputError
 from liverflow.imaging.grid import TOLERANCE_VOXELS
@@ -17,7 +18,6 @@ from liverflow.readers.images.image import Image
 from liverflow.readers.images.raw import read_block, unpacked
 from liverflow.readers.refusals import check_affine
 from liverflow.readers.space import size_conflict
-from liverflow.system.imports import load_nibabel
 
 _LONGEST_HEADER_BYTES = 540
 _LONGEST_EXTENSION_BYTES = 1 << 22
@@ -75,16 +75,9 @@ def _unpacked_start(path: Path, size: int) -> bytes:
     return block
 
 
-def header_classes() -> tuple[Any, Any]:
-    load_nibabel()
-    from nibabel import Nifti1Header, Nifti2Header
-
-    return Nifti1Header, Nifti2Header
-
-
 def parse_header(block: bytes) -> Any:
     """nibabel's header, of whichever version and byte order the block has; None if it starts with neither."""
-    for kind in header_classes():
+    for kind in (Nifti1Header, Nifti2Header):
         if kind.may_contain_header(block):
             return kind(block[: kind.sizeof_hdr], check=False)
     return None

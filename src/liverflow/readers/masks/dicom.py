@@ -5,14 +5,13 @@ from __future__ import annotations
 from io import BytesIO
 from pathlib import Path
 
+from pydicom import Dataset, dcmread
+from pydicom.dataelem import RawDataElement
+
 from liverflow.errors import InputError
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.masks.pieces import Legend
 from liverflow.segmentation.marks import DICOM_CREATOR, DICOM_GROUP, marks_in
-
-# isort: split
-from pydicom import Dataset, dcmread  # after `readers.dicom`, which makes this import safe
-from pydicom.dataelem import RawDataElement
 
 KINDS = "a NIfTI, NRRD, MetaImage, DICOM SEG or RTSTRUCT mask"
 _UNDEFINED_LENGTH = 0xFFFFFFFF

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from pydicom import Dataset
+from pydicom.uid import UID
+
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.masks.pieces import another_scan
 from liverflow.readers.stack import ImageId, Stack
-
-# isort: split
-from pydicom import Dataset  # after `readers.dicom`, which makes this import safe
-from pydicom.uid import UID
 
 # Where a file names the images under its frames or contours. Elsewhere it may list a whole series.
 _CLOSEST = ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence", "ROIContourSequence")

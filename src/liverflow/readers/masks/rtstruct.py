@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
@@ -16,9 +17,6 @@ from liverflow.readers.masks.dicom import legend_of
 from liverflow.readers.masks.pieces import Legend, Piece, another_scan
 from liverflow.readers.refusals import MAX_ORIGIN_MM
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-
-# isort: split
-from pydicom import Dataset  # after `readers.dicom`, which makes this import safe
 
 _MOST_OFF_SLICE = 0.25  # in steps between slices
 _ON_CENTRE = 0.02  # in pixels

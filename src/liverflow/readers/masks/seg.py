@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
+from pydicom.encaps import generate_fragments
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Volume
@@ -15,10 +17,6 @@ from liverflow.readers.masks.dicom import legend_of
 from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, Legend, Piece, split_labels
 from liverflow.readers.refusals import check_affine, check_size
 from liverflow.readers.space import LPS_TO_RAS, affine_of
-
-# isort: split
-from pydicom import Dataset  # after `readers.dicom`, which makes this import safe
-from pydicom.encaps import generate_fragments
 
 _ITEM_TAG = b"\xfe\xff\x00\xe0"
 _BACKGROUND = ("125040", "DCM")

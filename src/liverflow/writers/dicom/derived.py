@@ -19,7 +19,6 @@ from liverflow.readers.space import LPS_TO_RAS
 from liverflow.segmentation.marks import DICOM_CREATOR, DICOM_GROUP, Mark, marks_text
 from liverflow.segmentation.regions import Region
 from liverflow.version import __version__
-from liverflow.writers.dicom.standard import spare_highdicom
 from liverflow.writers.references import text_of
 from liverflow.writers.wording import remarks
 
@@ -30,8 +29,6 @@ if TYPE_CHECKING:
 _IDENTIFIERS = ("PatientName", "PatientID", "AccessionNumber")
 _TYPE_2 = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName")
 _TYPE_3 = ("IssuerOfPatientID", "StudyDescription", "PatientAge")
-
-spare_highdicom()
 
 
 def item(**attributes: Any) -> Dataset:
