@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -65,6 +66,15 @@ def test_a_closed_pipe_gives_no_traceback(scan_path):
     run = subprocess.run([*LIVERFLOW, "inspect", scan_path], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert run.stderr == b""
+
+
+@pytest.mark.parametrize("option", ["--json", "--help", "--threads=1"])
+def test_a_full_disk_on_standard_output_gives_one_line(scan_path, option):
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run([*LIVERFLOW, "inspect", scan_path, option], stdout=full, stderr=subprocess.PIPE)
+    assert run.returncode == 2
+    assert run.stderr.splitlines()[-1].startswith(b"liverflow: standard output cannot be written")
+    assert b"Traceback" not in run.stderr and b"Exception" not in run.stderr
 
 
 def test_a_terminal_that_lacks_a_letter_gets_an_escape(tmp_path):

@@ -139,9 +139,9 @@ def test_image_names():
     assert [image_stem(name) for name in names] == ["a.b"] * 4 + ["a.b.gz", "a.b"]
 
 
-def test_the_command_reads_nifti_without_the_dicom_libraries(tmp_path):
+def test_inspect_loads_neither_the_network_nor_a_writers_library(tmp_path):
     path = write_nifti(tmp_path / "scan.nii.gz", numbered())
-    script = "import sys, liverflow.cli; liverflow.cli.main(); print(*sys.modules); import pydicom"
+    script = "import sys, liverflow.cli; liverflow.cli.main(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, "inspect", path], text=True).split()
     assert "nibabel" in modules
-    assert not {"pydicom", "gdcm", "scipy.ndimage", "PIL"}.intersection(modules)
+    assert not {"onnxruntime", "scipy.ndimage", "highdicom", "jinja2"}.intersection(modules)

@@ -94,7 +94,7 @@ class Requests:
         from nibabel.nifti1 import Nifti1Image
 
         scan, _liver = synthetic_abdomen()
-        image = Nifti1Image(scan.array, scan.affine)  # type: ignore[no-untyped-call]
+        image = Nifti1Image(scan.array, scan.affine)
         name = self._drops.add("synthetic-demo.nii.gz", gzip.compress(image.to_bytes(), 1))
         self._workshop.wake()
         return name

@@ -1,6 +1,7 @@
 """`liverflow`: the choice of a command, and one line for each way in which it can end early."""
 
 import argparse
+import errno
 import gc
 import io
 import os
@@ -35,6 +36,9 @@ EXIT_PIPE_CLOSED = 141
 
 
 class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: object = None) -> None:
+        print(self.format_help(), end="")  # argparse's own passes over a full disk
+
     def error(self, message: str) -> NoReturn:
         self.exit(EXIT_REFUSED, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
@@ -59,12 +63,12 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    arguments.stdout = sys.stdout
-    text_output = sys.stderr if getattr(arguments, "json", False) else sys.stdout
     try:
+        arguments = parse(list(sys.argv[1:] if argv is None else argv))
+        arguments.stdout = sys.stdout
+        text_output = sys.stderr if getattr(arguments, "json", False) else sys.stdout
         with limited_to(arguments.threads), redirect_stdout(text_output):
             return int(arguments.run(arguments))
     except LiverflowError as error:
@@ -76,9 +80,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not isinstance(error.__cause__, KeyboardInterrupt):
             raise
         return EXIT_INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; Python would fail again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as under `| head`
+        _discard_output()
         return EXIT_PIPE_CLOSED
+    except OSError as error:  # a file that cannot be written is an OutputError, so this is what is printed
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _discard_output()
+        print(f"liverflow: standard output cannot be written: {error.strerror}", file=sys.stderr)
+        return EXIT_REFUSED
+
+
+def _discard_output() -> None:
+    """Or else Python would fail again when it flushes standard output at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def run_and_exit() -> NoReturn:

@@ -1,1 +1,1 @@
-"""What the program needs of the computer: files, folders, cores, threads and imports."""
+"""What the program needs of the computer: files, folders, cores and threads."""

@@ -88,7 +88,8 @@ def _extension(marks: Sequence[Mark]) -> bytes:
 
 def _header(image: Volume, dtype: np.dtype[Any], description: str, extension: bytes) -> bytes:
     stored = parse_header(image.source.nifti_header or b"")
-    header = (Nifti2Header if isinstance(stored, Nifti2Header) else Nifti1Header)(endianness="<")
+    header_class: Any = Nifti2Header if isinstance(stored, Nifti2Header) else Nifti1Header
+    header = header_class(endianness="<")
     header.set_data_shape(image.shape)
     header.set_data_dtype(dtype)
     header.set_data_offset(header.single_vox_offset + len(extension))

@@ -19,6 +19,7 @@ from liverflow.readers.images.raw import read_block, unpacked
 from liverflow.readers.refusals import check_affine
 from liverflow.readers.space import size_conflict
 
+_HEADER_CLASSES: tuple[Any, ...] = (Nifti1Header, Nifti2Header)
 _LONGEST_HEADER_BYTES = 540
 _LONGEST_EXTENSION_BYTES = 1 << 22
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # metres and micrometres; anything else is taken as millimetres
@@ -77,7 +78,7 @@ def _unpacked_start(path: Path, size: int) -> bytes:
 
 def parse_header(block: bytes) -> Any:
     """nibabel's header, of whichever version and byte order the block has; None if it starts with neither."""
-    for kind in (Nifti1Header, Nifti2Header):
+    for kind in _HEADER_CLASSES:
         if kind.may_contain_header(block):
             return kind(block[: kind.sizeof_hdr], check=False)
     return None
