@@ -177,3 +177,24 @@ def test_real_pairs_agree_with_a_direct_calculation(data, patient):
     assert outcome(liverflow.measure(pair["in_phase"], liver, fat_fraction=pair, reviewed_by="x")) == direct
     if patient == "32":
         assert outcome(liverflow.segment(data / "dicom/philips-dual-echo", fat_fraction=True)) == direct
+
+
+def _real_pair(data, patient):
+    folders = {"in_phase": "chaos-t1", "opposed_phase": "chaos-t1-opposed"}
+    return {role: data / f"{folder}/images/{patient}.nii.gz" for role, folder in folders.items()}
+
+
+def test_a_pair_from_another_breath_hold_is_aligned(data):
+    """Where the T2 scan has this liver, the T1 pair has much else."""
+    pair = _real_pair(data, "37")
+    own, carried = (
+        liverflow.segment(scan, fat_fraction=pair).measurements.fat_fraction
+        for scan in (pair["in_phase"], data / "chaos-t2/images/37.nii.gz")
+    )
+    assert own.offset_mm is None and np.linalg.norm(carried.offset_mm) > 20
+    assert carried.median_percent == pytest.approx(own.median_percent, abs=0.4)
+
+
+def test_another_patients_pair_gives_no_figure(data):
+    result = liverflow.segment(data / "chaos-t2/images/20.nii.gz", fat_fraction=_real_pair(data, "32"))
+    assert outcome(result) == "fat_not_aligned"

@@ -35,6 +35,7 @@ class FatFraction:
     pair: PairKind
     images: tuple[str | None, str | None]  # stack IDs or file names; in-phase or water first
     echo_times_ms: tuple[float | None, float | None]
+    offset_mm: tuple[float, ...] | None = None  # of the pair's liver from the scan's, in RAS, if aligned
 
 
 class NoFatFraction(Exception):

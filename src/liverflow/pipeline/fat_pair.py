@@ -7,6 +7,8 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.fat import (
@@ -18,6 +20,7 @@ from liverflow.measurements.fat import (
     measure_fat,
     role_of,
 )
+from liverflow.measurements.maps import moved
 from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
 from liverflow.results.privacy import Gate
@@ -28,8 +31,7 @@ Pair = tuple[PairKind, Volume, Volume]
 ONE_ACQUISITION_S = 10
 OTHER_SERIES = Finding(
     "fat_other_acquisition",
-    "The fat fraction comes from other images than the outline was drawn on. "
-    "The mask was carried over by position, so breathing may have shifted it.",
+    "The fat fraction was measured on another series, after aligning its liver with the outline.",
 )
 
 
@@ -44,11 +46,25 @@ def fat_fraction_of(
             raise NoFatFraction("not_whole_liver", "it needs a mask that passed the checks")
         kind, first, second = pair or _found_pair(scan, study)
         _check_same_examination(scan, first, second)
-        figure, fat_map = measure_fat(kind, first, second, scan.with_array(result.mask))
+        liver = scan.with_array(result.mask)
+        if _is_one_acquisition(scan, first) or _is_one_acquisition(scan, second):
+            return *measure_fat(kind, first, second, liver), ()
+        check_pair(kind, first, second)
+        offset_mm = _offset_mm(result, first)
+        figure, fat_map = measure_fat(kind, first, second, moved(liver, np.array(offset_mm)))
     except NoFatFraction as reason:
         return None, None, (reason.finding,)
-    own = _identity(scan) in (_identity(first), _identity(second))
-    return figure, fat_map, () if own else (OTHER_SERIES,)
+    return replace(figure, offset_mm=offset_mm), fat_map, (OTHER_SERIES,)
+
+
+def _offset_mm(result: Result, image: Volume) -> tuple[float, ...]:
+    """How far the liver has moved between the breath-holds. The wide rim makes up for its bending."""
+    from liverflow.pipeline.map_alignment import MapAligner
+
+    alignment = MapAligner(result.scan, result.mask, threads=1).align(image)
+    if not alignment.fits:
+        raise NoFatFraction("not_aligned", "the pair's liver could not be matched with the scan's")
+    return tuple(round(mm, 1) for mm in alignment.shift_mm)
 
 
 def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study | None) -> Pair:
@@ -152,5 +168,7 @@ def _check_same_examination(*images: Volume) -> None:
         raise NoFatFraction("other_frame", "the pair's positions cannot be compared with the scan's")
 
 
-def _identity(image: Volume) -> object:
-    return image.source.series_uid or image.source.path
+def _is_one_acquisition(scan: Volume, image: Volume) -> bool:
+    if identity := scan.source.series_uid or scan.source.path:
+        return identity == (image.source.series_uid or image.source.path)
+    return np.array_equal(scan.affine, image.affine) and np.array_equal(scan.array, image.array)

@@ -13,7 +13,7 @@ from liverflow.imaging.grid import Orientation, bounding_box, carried, crop, gro
 from liverflow.imaging.slice_names import slice_axis
 from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.fat import EROSION_MM
-from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
+from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap, moved
 from liverflow.results.privacy import Gate
 from liverflow.writers.report.outlines import packed, placed_mask
 from liverflow.writers.report.pictures import scaled
@@ -128,6 +128,7 @@ def _fat_fraction(result: Result, view: View, most_voxels: int) -> Iterator[MapV
     image, fat = result.fat_fraction_map, result.measurements and result.measurements.fat_fraction
     if image is None or not fat:
         return
+    image = moved(image, -np.array(fat.offset_mm or (0, 0, 0)))
     box, inside = carried(placed_mask(result.liver, result.scan), image)
     image = crop(image, box)
     core = shrunk(inside, image.spacing_mm, EROSION_MM)
