@@ -35,7 +35,7 @@ def _with_vessels(organs: Array, spacing_mm: Array) -> Array:
     return organs
 
 
-def _water_and_fat(in_phase: Array, opposed: Array, organs: Array, spacing_mm: Array) -> tuple[Array, Array]:
+def water_and_fat(in_phase: Array, opposed: Array, organs: Array, spacing_mm: Array) -> tuple[Array, Array]:
     """Magnitudes give only the greater and the lesser of the two. Fat is the greater where T1 is bright."""
     greater, lesser = (in_phase + opposed) / 2, np.abs(in_phase - opposed) / 2
     smooth = ndimage.gaussian_filter(in_phase, (0, 0.8, 0.8))
@@ -65,7 +65,7 @@ def chaos_subjects(data: Path, patient: str) -> Iterator[Subject]:
     yield replace(subject_from_grey(*read("t2"), _CHAOS_LABELLED), weight=1.3)
 
     (in_phase, organs, spacing_mm), (opposed, *_) = read("t1"), read("t1-opposed")
-    water, fat = _water_and_fat(in_phase, opposed, organs, spacing_mm)
+    water, fat = water_and_fat(in_phase, opposed, organs, spacing_mm)
     box, is_fat = bounding_box(organs == LIVER), np.zeros(organs.shape, bool)
     is_fat[box] = fat[box] > 3 * water[box]
 

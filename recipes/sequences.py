@@ -34,10 +34,12 @@ _FAT_SHARE = np.clip(HOUNSFIELD / FAT_HU, 0, 1)
 _UNENHANCED_HU = 40  # of soft tissue and blood
 
 
-def _tissue_signals(random: np.random.Generator) -> SimpleNamespace:
+def _tissue_signals(random: np.random.Generator, sequence: str | None) -> SimpleNamespace:
     signals = _SIGNALS[random.choice(len(_SIGNALS), p=_SHARES / _SHARES.sum())]
+    if sequence:
+        signals = np.array(_SEQUENCES[sequence][1])
     signals = signals * np.exp(random.normal(0, random.uniform(0.05, 0.25), signals.size))
-    if random.random() < 0.07:
+    if random.random() < 0.07 and not sequence:
         signals = random.uniform(0.05, 1, signals.size)
     signal = SimpleNamespace(**dict(zip(_NAMES.split(), signals, strict=True)))
     if abs(signal.fat) < 0.25:  # suppression varies; in water images fat cancels at borders
@@ -63,7 +65,12 @@ def paint_ct(medians_hu: Array, random: np.random.Generator) -> Palette:
         return _paint_without_labels(random)
     if style < 0.22:
         return _paint_as_ct(medians_hu, random)
-    s = _tissue_signals(random)
+    return paint_as_mri(medians_hu, random)
+
+
+def paint_as_mri(medians_hu: Array, random: np.random.Generator, sequence: str | None = None) -> Palette:
+    """A palette like that of the named sequence, or else of a random one."""
+    s = _tissue_signals(random, sequence)
 
     def content() -> float:
         return float(random.choice([s.fluid, s.bowel, s.liver, 0.05, 0.7]) * random.uniform(0.7, 1.2))
