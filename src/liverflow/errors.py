@@ -15,6 +15,14 @@ class OutputError(LiverflowError):
     """An output that cannot be written without loss."""
 
 
+class InUseError(OutputError):
+    """A file that another program holds open, so that Windows lets nobody replace it."""
+
+
+class OutdatedTableError(OutputError):
+    """The results are saved, but a table that another program holds open does not show them yet."""
+
+
 class ScanMovedError(InputError):
     """A result's scan is not where it was."""
 

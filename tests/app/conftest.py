@@ -1,10 +1,7 @@
 """The real app on a free port of this machine, over a new workspace."""
 
-import json
-import time
 from contextlib import contextmanager
 from threading import Thread
-from urllib.parse import urlencode
 
 import pytest
 
@@ -12,37 +9,9 @@ from liverflow.app.runner import WarmRunner
 from liverflow.app.serving import app_engine
 from liverflow.app.shelf import Shelf
 from liverflow.review.server import Server
+from tests.app.client import AppClient
 from tests.batches import phantoms  # noqa: F401
-from tests.review.client import Client
 from tests.review.pages import browser  # noqa: F401
-
-
-class AppClient(Client):
-    def ask(self, path, expect=200, **sent):
-        response = self.raw("POST", f"/{path}", json.dumps(sent))
-        assert response.status == expect, response.content
-        return json.loads(response.content)
-
-    def put(self, drop, name, content):
-        return self.raw("PUT", f"/file?{urlencode({'drop': drop, 'name': name})}", content)
-
-    def drop(self, files):
-        drop = self.ask("begin_drop", files=len(files), bytes=sum(map(len, files.values())))
-        assert all(self.put(drop, *each).status == 204 for each in files.items())
-        self.ask("finish_drop", drop=drop)
-        return self.settled()
-
-    def settled(self):
-        """The entries by name, once the run has ended."""
-        deadline = time.monotonic() + 300
-        while (status := self.ask("status"))["isBusy"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        assert not status["failure"]
-        return {entry["name"]: entry for entry in self.queue()}
-
-    def about(self, entry, path, expect=200, **sent):
-        return self.ask(path, expect, id=entry["id"], name=entry["name"], hasResult=bool(entry["id"]), **sent)
 
 
 @pytest.fixture

@@ -33,8 +33,10 @@ def test_a_second_start_finds_the_first_and_quit_ends_it(workspace, capsys):
 @pytest.mark.skipif(sys.platform != "linux", reason="the desktop entry is Linux's")
 def test_the_shortcut_names_the_workspace_and_replaces_only_itself(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr("liverflow.app.shortcut.user_desktop_path", lambda: tmp_path / "Desktop")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     words, path = ["app", f"{workspace} 5% $a", "--shortcut"], tmp_path / "Desktop/liverflow.desktop"
     assert main(words) == main(words) == 0
     assert f'"app" "{workspace} 5%% \\\\$a"\n' in path.read_text() and path.stat().st_mode & 0o100
+    assert (tmp_path / "share/applications/liverflow.desktop").read_text() == path.read_text()
     path.write_text("mine")
     assert main(words) == 2 and path.read_text() == "mine"

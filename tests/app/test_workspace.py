@@ -71,7 +71,7 @@ def test_a_drop_keeps_to_its_folder_and_its_size_and_arrives_whole_or_not_at_all
         assert app.put(drop, name, b"1").status == 400, name
     assert app.put(drop, "n" * 300, b"1").status == 507
     assert app.put("../scans", "x", b"1").status == app.put(drop, "x", b"12345").status == 400
-    assert (app.put(drop, "x", b"12").status, app.put(drop, "x", b"34").status) == (204, 507)
+    assert (app.put(drop, "x", b"12").status, app.put(drop, "x", b"34").status) == (204, 400)
     app.ask("finish_drop", 400, drop=drop)
     app.ask("cancel_drop", drop=drop)
     assert not list(tmp_path.rglob("x"))

@@ -8,6 +8,7 @@ from liverflow.errors import InputError
 from liverflow.pipeline.building import possible_formats
 from liverflow.results.privacy import withheld
 from liverflow.review.case import Case
+from liverflow.store.collection import Collection
 from liverflow.store.index import CHANGES_NAME
 from liverflow.store.lesion_tables import LESION_CHANGES_NAME, LESIONS_NAME
 from liverflow.store.rows import TABLE_NAME
@@ -81,4 +82,6 @@ def tables_in(directory: Path) -> dict[str, str]:
 def table_file(directory: Path, name: str) -> tuple[str, bytes]:
     if name not in tables_in(directory):
         raise InputError("The workspace has no such table.")
+    if name in Collection(directory).outdated():
+        raise InputError(f"{name} is open in another program, and so is out of date. Close it there first.")
     return name, (directory / name).read_bytes()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from liverflow.app.shelf import PRIVATE, Shelf
 from liverflow.errors import InputError, OutputError
 from liverflow.readers import is_image_file
 from liverflow.readers.refusals import printable
-from liverflow.system.files import writing
+from liverflow.system.files import move, writing
+from liverflow.system.paths import is_windows_name
 
 MOST_BYTES = 20 * 10**9
 MOST_FILES = 200_000
@@ -74,6 +76,11 @@ class Drops:
                 if drop.files_left < 1 or not 0 <= size_bytes <= drop.bytes_left:
                     raise InputError("The files have grown since they were dropped. Add them again.")
                 path = _inside(drop.folder, name)
+                if not _is_new(path, drop.folder):
+                    raise InputError(
+                        f"{printable(name)}: this computer cannot tell its name from another in this drop. "
+                        "Add the two one after the other."
+                    )
                 path.parent.mkdir(PRIVATE, parents=True, exist_ok=True)
                 opened = open(path, "xb", opener=_privately)  # noqa: SIM115 - written outside the lock
                 drop.files_left -= 1
@@ -95,11 +102,11 @@ class Drops:
             stands_alone = only.is_dir() or is_image_file(only) or only.suffix.lower() == ".zip"
             is_free = not os.path.lexists(self._scans / only.name) and not only.name.startswith(".")
             if stands_alone and is_free and not others:
-                placed = only.rename(self._scans / only.name)
+                placed = move(only, self._scans / only.name)
                 drop.folder.rmdir()
             else:
                 paths = (self._scans / f"drop-{number}" for number in count(1))
-                placed = drop.folder.rename(next(path for path in paths if not os.path.lexists(path)))
+                placed = move(drop.folder, next(path for path in paths if not os.path.lexists(path)))
             del self._drops[drop_id]
             return placed.name
 
@@ -125,9 +132,17 @@ class Drops:
 def _inside(folder: Path, name: str) -> Path:
     parts = name.split("/")
     is_plain = len(parts) <= _MOST_DEPTH and "\0" not in name and not {"", ".", ".."} & set(parts)
+    if sys.platform == "win32":
+        is_plain = is_plain and all(map(is_windows_name, parts))
     if not is_plain or not (path := folder.joinpath(*parts)).resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{printable(name)}: a file cannot have this name. Rename it, and add it again.")
     return path
+
+
+def _is_new(path: Path, folder: Path) -> bool:
+    """Windows and macOS take names that differ only in case for one. Two patients' folders must not merge."""
+    is_spelled_so = path.resolve().relative_to(folder.resolve()).parts == path.relative_to(folder).parts
+    return is_spelled_so and not os.path.lexists(path)
 
 
 def _privately(path: str, flags: int) -> int:

@@ -25,6 +25,7 @@ from liverflow.results.record import converted
 from liverflow.review.app import Sent, application, posted, text_in
 from liverflow.review.case import Case
 from liverflow.review.desk import Desk
+from liverflow.system.paths import plain
 
 UPLOAD_PATH = "/file"
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -50,7 +51,7 @@ class Requests:
                 *(posted(answer.__name__, answer) for answer in answers),
             ],
             _TEMPLATES / "app.html",
-            workspace=str(self._workshop.shelf.directory),
+            workspace=plain(self._workshop.shelf.directory),
             most_gigabytes=MOST_BYTES // 10**9,
         )
 

@@ -8,6 +8,7 @@ from liverflow.cohort.runners import Outcomes, Task, Value, attempt
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.jobs.recipe import Recipe
 from liverflow.jobs.worker import Worker, WorkerLostError
+from liverflow.readers.dicom.files import close_zip
 from liverflow.system.cores import usable_cores
 from liverflow.writers.formats import render_files
 
@@ -27,6 +28,7 @@ class WarmRunner:
             self.check()
             self._is_warm = True
             yield number, outcome
+        attempt(self._worker, _leave_nothing_open)
 
     def warm_up(self, recipe: Recipe) -> None:
         if not self._is_warm:
@@ -48,6 +50,11 @@ class WarmRunner:
         with self._lock:
             if self._is_stopped:
                 self._worker, self._is_warm, self._is_stopped = Worker(threads=usable_cores()), False, False
+
+
+def _leave_nothing_open(_threads: int) -> None:
+    """The user may remove any scan while the worker waits."""
+    close_zip()
 
 
 def _rehearse(recipe: Recipe, threads: int) -> None:

@@ -20,6 +20,7 @@ from liverflow.app.workshop import Workshop
 from liverflow.errors import OutputError
 from liverflow.review.desk import Desk
 from liverflow.review.guard import TICKET_PATH
+from liverflow.review.open_tables import keeping_tables_current
 from liverflow.review.server import HOST, Server, address_of
 from liverflow.system.files import digest, read_json, write_atomically, writing
 
@@ -76,7 +77,11 @@ class Seat:
 
 @contextmanager
 def app_engine(server: Server, shelf: Shelf, *, reviewer: str) -> Iterator[uvicorn.Server]:
-    with closing(Desk(server.collection, reviewer=reviewer)) as desk, closing(Workshop(shelf)) as workshop:
+    with (
+        keeping_tables_current(server.collection),
+        closing(Desk(server.collection, reviewer=reviewer)) as desk,
+        closing(Workshop(shelf)) as workshop,
+    ):
 
         def stop() -> None:
             engine.should_exit = True

@@ -13,13 +13,14 @@ from msgspec import DecodeError, Struct, json, structs
 from liverflow.cohort.inputs import Input
 from liverflow.errors import DamagedError, InputError, OutputError
 from liverflow.readers import is_picture
+from liverflow.readers.dicom.files import close_zip
 from liverflow.results.record import RESULT_NAME, StoredOptions, converted
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.store.identity import files_of
 from liverflow.store.workspace import claim, read_marker
-from liverflow.system.files import read_json, write_atomically, writing
-from liverflow.system.walk import list_folder
+from liverflow.system.files import change, patiently, read_json, remove, write_atomically, writing
+from liverflow.system.walk import is_clutter, list_folder
 
 FORMAT_VERSION = 1
 PRIVATE = 0o700
@@ -45,7 +46,8 @@ class Shelf:
         shelf = cls(directory.resolve())
         with writing(directory):
             if not (directory / _SETTINGS_NAME).exists():
-                if directory.exists() and any(not path.name.startswith(".") for path in directory.iterdir()):
+                names = [path.name for path in directory.iterdir()] if directory.exists() else []
+                if any(not (name.startswith(".") or is_clutter(name)) for name in names):
                     advice = "open it with liverflow review" if _has_results(directory) else "name a new one"
                     raise OutputError(f"{directory}: this folder is in use, and is no workspace; {advice}")
                 directory.mkdir(PRIVATE, parents=True, exist_ok=True)
@@ -64,7 +66,7 @@ class Shelf:
     def settings(self) -> Settings:
         path = self.directory / _SETTINGS_NAME
         try:
-            settings = json.decode(path.read_bytes(), type=Settings)
+            settings = json.decode(patiently(path.read_bytes), type=Settings)
         except (OSError, DecodeError) as error:
             raise DamagedError(
                 f"{path}: cannot be read; restore it, or replace its text with {{}}"
@@ -116,6 +118,7 @@ class Shelf:
             near = [each for each in others if _drops_of([each]) & _drops_of([scan])]
             paths += _files(scan).difference(*map(_files, near))
         collection, folder = Collection(self.directory), self.result_folders().get(scan.key)
+        close_zip()
         with claim(self.directory, "batch"), writing(self.directory):
             for path in paths:
                 if path.parent.resolve().is_relative_to(self.scans.resolve()):  # never through a link
@@ -162,6 +165,6 @@ def _files(scan: Input) -> set[Path]:
 
 def _delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        change(path, lambda: shutil.rmtree(path))
     else:
-        path.unlink(missing_ok=True)
+        remove(path)

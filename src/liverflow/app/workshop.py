@@ -20,6 +20,7 @@ from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline.options import Options
 from liverflow.store.collection import Collection
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME
+from liverflow.system.paths import plain
 
 
 class Workshop:
@@ -136,7 +137,7 @@ class Workshop:
         except StoppedError:
             pass
         except LiverflowError as error:
-            self._failure = str(error).replace(f"{shelf.scans}{os.sep}", "")
+            self._failure = plain(str(error).replace(f"{shelf.scans}{os.sep}", ""))
         except Exception as error:  # the page must not wait for ever
             traceback.print_exc()
             self._failure = f"{type(error).__name__}: {error}"

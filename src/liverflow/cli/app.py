@@ -7,6 +7,8 @@ from pathlib import Path
 from threading import Thread
 
 from liverflow.cli.review import add_page_arguments, reviewer_of
+from liverflow.errors import LiverflowError
+from liverflow.system.paths import long_path, plain
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +26,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    from liverflow.app.shortcut import show_without_terminal
+
+    try:
+        return _run(arguments)
+    except LiverflowError as error:
+        if not arguments.no_browser:
+            show_without_terminal(plain(error))
+        raise
+
+
+def _run(arguments: Namespace) -> int:
     import webbrowser
 
     from platformdirs import user_documents_path
@@ -33,7 +46,7 @@ def run(arguments: Namespace) -> int:
     from liverflow.app.shortcut import make_shortcut
     from liverflow.review.server import Server
 
-    directory = arguments.directory or user_documents_path() / "liverflow"
+    directory = long_path(arguments.directory or user_documents_path() / "liverflow")
     if arguments.shortcut:
         chosen = {name: getattr(arguments, name) for name in ("reviewer", "port", "threads")}
         options = [f"--{name}={value}" for name, value in chosen.items() if value]
@@ -52,7 +65,10 @@ def run(arguments: Namespace) -> int:
         server = Server.of(shelf.directory, arguments.port)
         seat.announce(server)
         print(server.address(), flush=True)
-        print(f"The workspace is {shelf.directory}. Quit in the page, or Ctrl-C, stops it.", file=sys.stderr)
+        print(
+            f"The workspace is {plain(shelf.directory)}. Quit in the page, or Ctrl-C, stops it.",
+            file=sys.stderr,
+        )
         if not arguments.no_browser:
             Thread(target=webbrowser.open, args=[server.address(once=True)], daemon=True).start()
         with (

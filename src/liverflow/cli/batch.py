@@ -7,7 +7,6 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import (
@@ -24,6 +23,7 @@ from liverflow.cli.common import (
 from liverflow.cli.labels import add_label_arguments, label_choices
 from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import require_extra
+from liverflow.system.paths import long_path, plain
 
 if TYPE_CHECKING:
     from liverflow.cohort.runners import Runner
@@ -34,7 +34,10 @@ _JSON_KEYS = ("input", "subject", "visit", "folder", "status", "volume_ml", "vol
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "root", type=Path, metavar="ROOT", help="a folder to search for scans, a BIDS data set, or a CSV list"
+        "root",
+        type=long_path,
+        metavar="ROOT",
+        help="a folder to search for scans, a BIDS data set, or a CSV list",
     )
     add_output_arguments(parser)
     add_model_arguments(parser)
@@ -82,6 +85,7 @@ def run(arguments: Namespace) -> int:
     from liverflow.jobs.recipe import Recipe
     from liverflow.pipeline import Options
     from liverflow.readers.refusals import printable
+    from liverflow.store.collection import Collection
     from liverflow.store.index import count_statuses, page_name
     from liverflow.store.rows import TABLE_NAME
 
@@ -130,8 +134,8 @@ def run(arguments: Namespace) -> int:
     ):
         print(f"{older} are from an earlier model; --redo segments them again")
     for path in batch.set_aside:
-        print(f"your edited file is now {path}")
-    print(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}")
+        print(f"your edited file is now {plain(path)}")
+    print(plain(f"see {arguments.output / TABLE_NAME} and {arguments.output / page_name(1)}"))
     if arguments.json:
         left_out = [row.input for row in batch.left_out]
         rows = [{key: getattr(row, key) for key in _JSON_KEYS} for row in batch.rows]
@@ -139,9 +143,10 @@ def run(arguments: Namespace) -> int:
             arguments,
             {
                 "counts": counts,
-                "table": str(arguments.output / TABLE_NAME),
+                "table": plain(arguments.output / TABLE_NAME),
                 "scans": rows,
                 "left_out": left_out,
             },
         )
+    Collection(arguments.output).check_tables()
     return max(EXIT_CODES.get(status, EXIT_CODES["doubtful"]) for status in counts)

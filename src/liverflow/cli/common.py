@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from time import monotonic
 
+from liverflow.system.paths import long_path
 from liverflow.writers.formats import DEFAULT_FORMATS, FORMATS
 
 EXIT_CODES = {"ok": 0, "partial": 0, "doubtful": 3, "no_liver": 3}
@@ -69,7 +70,7 @@ def add_model_arguments(parser: ArgumentParser) -> None:
 
 
 def add_output_arguments(parser: ArgumentParser, output: str = "the result folder") -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", required=True, help=output)
+    parser.add_argument("-o", "--output", type=long_path, metavar="DIR", required=True, help=output)
     parser.add_argument(
         "--format",
         dest="formats",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from liverflow.cli.common import add_json_argument, positive_integer, print_json
 from liverflow.errors import InputError
+from liverflow.system.paths import long_path
 from liverflow.system.user import login_name
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("directory", type=Path, metavar="DIR", help="a result's folder")
+    parser.add_argument("directory", type=long_path, metavar="DIR", help="a result's folder")
     change = parser.add_mutually_exclusive_group()
     change.add_argument(
         "--restore", type=positive_integer, metavar="N", help="bring back the masks of revision N"
@@ -47,7 +48,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--structures", default="", metavar="LIST", help="restore only these structures, such as spleen"
     )
     parser.add_argument("--by", metavar="NAME", help="who makes the change (default: your login name)")
-    parser.add_argument("--scans", type=Path, metavar="PATH", help="where the scan is now, if it has moved")
+    parser.add_argument(
+        "--scans", type=long_path, metavar="PATH", help="where the scan is now, if it has moved"
+    )
     add_json_argument(parser)
 
 
@@ -90,7 +93,7 @@ def _change(folder: ResultFolder, arguments: Namespace) -> None:
 
     def found(files: list[Path]) -> list[Path]:
         """A bare name is that of a file in the result's folder."""
-        return [folder.path / file if (folder.path / file).exists() else file for file in files]
+        return [long_path(folder.path / file if (folder.path / file).exists() else file) for file in files]
 
     stored = load(folder, find_scan(folder, arguments.scans))
     stored.contents.check(())

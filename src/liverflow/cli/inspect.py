@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import add_json_argument, print_json, progress_bar
 from liverflow.errors import InputError
+from liverflow.system.paths import long_path, plain
 
 if TYPE_CHECKING:
     from liverflow.readers import Stack
@@ -17,7 +17,9 @@ FORMAT_VERSION = 1
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, metavar="PATH", help="an image file, or a DICOM folder or zip")
+    parser.add_argument(
+        "path", type=long_path, metavar="PATH", help="an image file, or a DICOM folder or zip"
+    )
     add_json_argument(parser)
     parser.add_argument("--identify", action="store_true", help="add the patient ID and study date")
 
@@ -31,7 +33,7 @@ def run(arguments: Namespace) -> int:
         best = choose(stacks)
         taken, refusal = (None, best.refusal) if best.refusal else (best, None)
     except InputError as error:
-        taken, refusal = None, str(error)
+        taken, refusal = None, plain(error)
     # Numbered, so that JSON tells studies apart without naming a patient.
     visits = sorted({(stack.patient_key, stack.study_uid) for stack in stacks}, key=str)
     numbers = {visit: number for number, visit in enumerate(visits, 1)}

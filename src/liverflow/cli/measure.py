@@ -2,18 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from pathlib import Path
 
 from liverflow.cli.common import progress_bar
 from liverflow.cli.labels import add_label_arguments, label_choices
 from liverflow.cli.outcome import announce
 from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from
+from liverflow.system.paths import long_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_scan_arguments(parser)
     parser.add_argument(
-        "mask", type=Path, metavar="MASK", help="NIfTI, NRRD, SEG, RTSTRUCT, or a folder of NIfTI masks"
+        "mask", type=long_path, metavar="MASK", help="NIfTI, NRRD, SEG, RTSTRUCT, or a folder of NIfTI masks"
     )
     add_label_arguments(parser)
     parser.add_argument("--reviewed-by", metavar="NAME", help="accept the mask in this person's name")

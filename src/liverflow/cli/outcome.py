@@ -8,6 +8,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import EXIT_CODES, print_json
+from liverflow.system.paths import plain
 from liverflow.writers import load_result
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ def announce(result: Result, arguments: Namespace, *more: str, alone: bool = Fal
     """Print the outcome of a run and return its exit code. `alone` says that only the mask was written."""
     from liverflow.writers.wording import summary  # late, so that `--help` does not wait for numpy
 
-    saved = [] if alone and result.status == "no_liver" else [f"saved in {arguments.output}"]
+    saved = [] if alone and result.status == "no_liver" else [f"saved in {plain(arguments.output)}"]
     lines = [*(line for line, _ in summary(result)), *saved, *more]
     print(*lines, sep="\n", file=sys.stderr if alone else sys.stdout)
     if arguments.json:

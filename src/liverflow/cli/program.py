@@ -15,6 +15,7 @@ from liverflow.cli.common import positive_integer
 from liverflow.errors import LiverflowError
 from liverflow.system.cores import limited_to
 from liverflow.system.garbage import collect_garbage_rarely
+from liverflow.system.paths import plain
 from liverflow.version import __version__
 
 COMMANDS = {
@@ -65,6 +66,10 @@ def parse(words: list[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+            # Its console takes any letter, but a file or a pipe would get an old code page.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = parse(list(sys.argv[1:] if argv is None else argv))
         arguments.stdout = sys.stdout
@@ -72,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with limited_to(arguments.threads), redirect_stdout(text_output):
             return int(arguments.run(arguments))
     except LiverflowError as error:
-        print("liverflow:", *str(error).splitlines(), file=sys.stderr)
+        print("liverflow:", *plain(error).splitlines(), file=sys.stderr)
         return EXIT_REFUSED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -84,6 +89,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _discard_output()
         return EXIT_PIPE_CLOSED
     except OSError as error:  # a file that cannot be written is an OutputError, so this is what is printed
+        if sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename:  # a broken pipe
+            _discard_output()
+            return EXIT_PIPE_CLOSED
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         _discard_output()

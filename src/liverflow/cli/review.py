@@ -3,18 +3,18 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
-from pathlib import Path
 from threading import Thread
 
 from liverflow.errors import InputError
+from liverflow.system.paths import long_path
 from liverflow.system.user import login_name
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("directory", type=Path, metavar="DIR", help="a result, batch or node folder")
+    parser.add_argument("directory", type=long_path, metavar="DIR", help="a result, batch or node folder")
     add_page_arguments(parser)
     parser.add_argument(
-        "--scans", type=Path, metavar="PATH", help="a folder that holds the scans, if they have moved"
+        "--scans", type=long_path, metavar="PATH", help="a folder that holds the scans, if they have moved"
     )
 
 

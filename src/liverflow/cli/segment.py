@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.cli.common import (
@@ -18,6 +17,7 @@ from liverflow.cli.common import (
 from liverflow.cli.outcome import announce
 from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import InputError
+from liverflow.system.paths import long_path
 from liverflow.writers.formats import DEFAULT_FORMATS
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def announce_mask(result: Result, arguments: Namespace) -> int:
 def add_scan_arguments(parser: ArgumentParser) -> None:
     """What `segment` and `measure` share."""
     parser.add_argument(
-        "scan", type=Path, metavar="SCAN", help="an image file or a picture, or a DICOM folder or zip"
+        "scan", type=long_path, metavar="SCAN", help="an image file or a picture, or a DICOM folder or zip"
     )
     parser.add_argument(
         "--series",

@@ -17,7 +17,7 @@ from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
 from liverflow.cohort.stations import with_liver
 from liverflow.cohort.visits import with_visits
-from liverflow.errors import ChangedError, InputError, OutputError
+from liverflow.errors import ChangedError, InputError, InUseError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
 from liverflow.jobs.recipe import Recipe
 from liverflow.pipeline.locating import stack_of
@@ -34,6 +34,7 @@ from liverflow.store.rows import LEFT_OUT, TABLE_NAME, WITHHELD_FOLDER, Row
 from liverflow.store.terms import terms_of
 from liverflow.store.workspace import Workspace, claim, read_marker
 from liverflow.system.files import writing
+from liverflow.system.paths import plain
 from liverflow.system.walk import list_folder
 
 # Given the name of a phase, it gives a function of (done, total).
@@ -291,7 +292,7 @@ class _Run:
     def _job(self, number: int) -> Job:
         source = self._inputs[number]
         recipe, folder = source.recipe(self._recipe), self._folders[number]
-        name = source.name if recipe.options.identify else Path(source.name).name or self._root.name
+        name = plain(source.name) if recipe.options.identify else Path(source.name).name or self._root.name
         copies = self._copies_for(number)
         return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, copies)
 
@@ -311,7 +312,10 @@ class _Run:
             if outcome.record.input == WITHHELD and not source.from_list and not folder.path.exists():
                 folder = ResultFolder(folder.path.with_name(WITHHELD_FOLDER + source.key))
                 self._folders[number] = folder
-            folder.commit(outcome)
+            try:
+                folder.commit(outcome)
+            except InUseError as error:  # the folder is as it was, and the other scans need not wait
+                return self._record(number, Failure(str(error)))
             self.made.add(number)
             self._read_row(number, is_current=True)
         else:

@@ -22,6 +22,7 @@ from liverflow.store.identity import files_of
 from liverflow.store.rows import Row, RowStatus
 from liverflow.store.workspace import Workspace
 from liverflow.system.files import digest, stamp
+from liverflow.system.paths import plain
 from liverflow.system.walk import list_folder
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
@@ -86,7 +87,9 @@ class Input:
                 if isinstance(path, Path) and not self._may_show(path):
                     cause = cause.replace(f"{path.parent}{os.sep}", "")
             cause = cause.replace(f"{self.root}{os.sep}", "").replace(f"{self.root}:", ".:")
-            cause = cause.removeprefix(f"{Path(self.name)}: ").removeprefix(f"{Path(self.name).name}: ")
+            cause = (
+                plain(cause).removeprefix(f"{Path(self.name)}: ").removeprefix(f"{Path(self.name).name}: ")
+            )
         # Only its headers tell whether a study is called after its patient. A list's rows have other names.
         is_unchecked = shown is None and not is_image_file(self.name)
         is_withheld = not self.shows_folders and (is_unchecked or shown == WITHHELD)

@@ -17,6 +17,7 @@ from liverflow.readers import is_image_file
 from liverflow.readers.maps import names_a_stack
 from liverflow.readers.refusals import printable, refusing
 from liverflow.readers.sorting import named_map
+from liverflow.system.paths import long_path
 
 _REQUIRED = ("subject", "visit", "scan")
 _KNOWN = re.compile(r"subject|visit|scan|mask|series|height(?=( cm)?$)|weight(?=( kg)?$)")
@@ -118,7 +119,7 @@ def _completed(found: Input, given: Mapping[str, str]) -> Input:
     def path_of(what: str, text: str) -> Path:
         for spelling in (text, text.strip("\"'").replace("\\", "/")):
             with refusing(what, "a path"):
-                if (path := found.root / Path(spelling).expanduser()).exists():
+                if (path := long_path(found.root / Path(spelling).expanduser())).exists():
                     return path
         raise InputError(f"{what}: no such file or folder")  # its name may be the patient's
 

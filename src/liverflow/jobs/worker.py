@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -79,6 +78,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 env=os.environ | dict.fromkeys((*LIMIT_VARIABLES, "NUMBA_NUM_THREADS"), str(self.threads)),
                 start_new_session=True,  # Ctrl-C is for the parent alone
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
             )
             return self._process
 
@@ -87,13 +87,15 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()
     for pipe in filter(None, (process.stdin, process.stdout)):
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # of a broken pipe, Windows says that an argument is invalid
             pipe.close()
 
 
 def _serve() -> None:
     collect_garbage_rarely()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions
+    # A library that loads asks what standard input is, and on Windows that waits for any read of it to end.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the replies
     calls: SimpleQueue[Any] = SimpleQueue()
@@ -101,7 +103,7 @@ def _serve() -> None:
     def receive() -> None:
         with _then_exit():
             while True:
-                calls.put(pickle.load(sys.stdin.buffer))
+                calls.put(pickle.load(requests))
 
     threading.Thread(target=receive, daemon=True).start()
     with _then_exit():

@@ -1,12 +1,21 @@
 """Loading a graph into ONNX Runtime, on one thread and without telemetry."""
 
 import os
+import sys
 
-from liverflow.errors import InputError
+from liverflow.errors import InputError, LiverflowError
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
 
-import onnxruntime
+try:
+    import onnxruntime
+except ImportError as error:
+    if sys.platform != "win32" or "DLL load failed" not in str(error):
+        raise
+    raise LiverflowError(
+        "Microsoft's Visual C++ runtime is missing or too old. "
+        "Install it from https://aka.ms/vs/17/release/vc_redist.x64.exe, and try again."
+    ) from error
 
 
 def load_graph(graph: bytes) -> onnxruntime.InferenceSession:

@@ -245,6 +245,7 @@ def commit(stored: Stored, *, despite_unsaved: bool = False) -> tuple[Result, li
         collection = Collection(stored.folder.home)
         if follow_lesions(collection, collection.publish()[0], only=stored.folder.path.name):
             collection.publish()
+        collection.check_tables()
     return stored.result, written
 
 

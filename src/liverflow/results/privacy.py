@@ -13,6 +13,7 @@ from liverflow.readers import image_stem
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.results.result import Result
 from liverflow.segmentation.regions import Region
+from liverflow.system.paths import plain
 
 WITHHELD = "(name withheld)"
 _SHORTEST_NAME, _SHORTEST_ID = 2, 5  # a shorter one matches by chance
@@ -43,7 +44,7 @@ class Gate:
         """The folders above a file often name the patient, so only its own name may pass."""
         if path is None:
             return None
-        return str(path) if self.is_open else self.text(path.name or ".")
+        return plain(path) if self.is_open else self.text(path.name or ".")
 
     def vouched(self, text: str | None, *harmless: str | None) -> str | None:
         """For text that a user can do without, such as a map's file name.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +15,7 @@ from msgspec import structs
 
 from liverflow.anatomy.operations import check_resection
 from liverflow.anatomy.structures import LIVER, finder_of
-from liverflow.errors import ChangedError, InputError
+from liverflow.errors import ChangedError, InputError, OutdatedTableError
 from liverflow.imaging.grid import Orientation, bounding_box, to_ras
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.lesions.finder import shipped_finder
@@ -278,7 +278,8 @@ class Case:
 
     def _commit(self, stored: Stored, *, saves_edits: bool = False) -> None:
         if stored.is_changed:
-            commit(stored, despite_unsaved=True)
+            with suppress(OutdatedTableError):  # the page says so, and `keeping_tables_current` mends it
+                commit(stored, despite_unsaved=True)
         if saves_edits and self._draft is not None:
             self.folder.replace_unsaved(self._draft, None)
         self._look()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from liverflow.errors import InputError
+from liverflow.review.open_tables import keeping_tables_current
 from liverflow.store.collection import Collection
 
 if TYPE_CHECKING:
@@ -60,7 +61,16 @@ class Server:
 
         guarded = Guard(application, self.token, self.ticket, upload_path)
         # No access log: it would hold the token.
-        config = uvicorn.Config(guarded, log_level="error", lifespan="off", ws="none", proxy_headers=False)
+        config = uvicorn.Config(
+            guarded,
+            log_level="error",
+            use_colors=False,  # it would ask the console, and a desktop shortcut gives none
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            # Windows' default loop stops listening for good when a browser drops a connection too early.
+            loop="asyncio:SelectorEventLoop",
+        )
         return uvicorn.Server(config)
 
     @contextmanager
@@ -68,7 +78,10 @@ class Server:
         from liverflow.review.app import application
         from liverflow.review.desk import Desk
 
-        with closing(Desk(self.collection, reviewer=reviewer, scans=scans)) as desk:
+        with (
+            keeping_tables_current(self.collection),
+            closing(Desk(self.collection, reviewer=reviewer, scans=scans)) as desk,
+        ):
             yield self.guarding(application(desk))
 
     def run(self, *, reviewer: str, scans: Path | None) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from liverflow.errors import InputError, OutputError
+from liverflow.errors import InputError, OutdatedTableError, OutputError
 from liverflow.results.record import FileName, ScanIdentity, converted
 from liverflow.store import places
 from liverflow.store.agreement import TableModel, in_agreement
@@ -104,6 +104,17 @@ class Collection:
             self._keep(rows)
             model = converted((read_marker(self.directory, "batch") | settings).get("model"), TableModel)
             return rows, moved + write_summary(Workspace(self.directory), in_agreement(rows, model), settings)
+
+    def outdated(self) -> list[str]:
+        """The names of the tables that `publish` could not replace, as another program holds them open."""
+        return list(read_marker(self.directory, "batch").get("outdated", ()))
+
+    def check_tables(self) -> None:
+        if names := self.outdated():
+            raise OutdatedTableError(
+                f"{self.directory / names[0]}: is open in another program, and so is out of date. "
+                "Every result is saved. Close it, and run the batch again."
+            )
 
     def remember(self, root: Path, scans: Mapping[str, Path]) -> None:
         """Where a batch's ROOT or list lies, and each scan by its digest."""

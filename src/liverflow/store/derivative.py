@@ -13,7 +13,7 @@ from liverflow.store.lesion_pairs import lesions_of
 from liverflow.store.names import mask_files
 from liverflow.store.rows import Row
 from liverflow.store.workspace import read_marker
-from liverflow.system.files import file_checksum
+from liverflow.system.files import file_checksum, move_over
 from liverflow.version import __version__
 from liverflow.writers.record import NOTICE
 
@@ -55,7 +55,7 @@ def take_edited_copies(directory: Path, rows: Sequence[Row]) -> list[Path]:
             name = f"{_copy_name(row, stem)}.nii.gz"
             is_edited = name in written and file_checksum(directory / name) not in (None, *written[name])
             if is_edited and row.folder and (folder := directory / row.folder).is_dir():
-                moved.append((directory / name).replace(_place_for(folder, stem)))
+                moved.append(move_over(directory / name, _place_for(folder, stem)))
     return moved
 
 

@@ -21,7 +21,7 @@ from liverflow.store.manifest import Manifest, Reading
 from liverflow.store.names import EARLIER, HISTORY, MANIFEST, UNSAVED
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
-from liverflow.system.files import checksum, read_json, write_atomically, writing
+from liverflow.system.files import checksum, move, patiently, read_json, remove, write_atomically, writing
 from liverflow.writers.formats import FILE_NAMES
 
 _CHANGE_START, _CHANGE_END = b"<!--change-->", b"<!--/change-->"  # in the report
@@ -151,7 +151,7 @@ class ResultFolder:
     def set_aside(self) -> None:
         """Free this name in a batch for another scan. The history is still found by its own scan."""
         with writing(self.path):
-            self.path.rename(self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}"))
+            move(self.path, self.path.with_name(f"{self.path.name[:-12]}{secrets.token_hex(6)}"))
 
     @property
     def unsaved_path(self) -> Path:
@@ -159,7 +159,7 @@ class ResultFolder:
 
     def load_unsaved(self) -> bytes | None:
         try:
-            return self.unsaved_path.read_bytes()
+            return patiently(self.unsaved_path.read_bytes)
         except FileNotFoundError:
             return None
 
@@ -172,7 +172,7 @@ class ResultFolder:
             if self.load_unsaved() != old:
                 raise ChangedError(f"{self.path}: is being edited elsewhere")
             if new is None:
-                self.unsaved_path.unlink(missing_ok=True)
+                remove(self.unsaved_path)
             else:
                 write_atomically(self.unsaved_path, new)
 

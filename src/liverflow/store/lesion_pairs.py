@@ -16,7 +16,7 @@ from msgspec import Struct
 from liverflow.results.record import LesionRecord, converted
 from liverflow.store.rows import Row
 from liverflow.store.visits import Visit, visits_by_subject
-from liverflow.system.files import digest, read_json
+from liverflow.system.files import digest, read_json, remove
 from liverflow.version import __version__
 
 PAIRS_FOLDER = "lesion-pairs"
@@ -114,7 +114,7 @@ def remove_outdated(directory: Path, pairs: Iterable[VisitPair]) -> None:
     for ending in ("json", "html"):
         for path in (directory / PAIRS_FOLDER).glob(f"{'[0-9a-f]' * 16}.{ending}"):
             if path.with_suffix("") not in current:
-                path.unlink(missing_ok=True)
+                remove(path)
 
 
 def _has_a_say(row: Row) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from itertools import count, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ from liverflow.store.lesion_pairs import lesions_of, remove_outdated
 from liverflow.store.lesion_tables import followed_pairs, lesion_tables
 from liverflow.store.report_changes import write_changes
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME, Row
-from liverflow.store.workspace import Workspace, marker_name, read_marker
-from liverflow.system.files import checksum, file_checksum
+from liverflow.store.tables import replace_tables
+from liverflow.store.workspace import Workspace, read_marker
 from liverflow.writers.tables import csv_bytes
 
 LONG_TABLE_NAME = "results-long.csv"
@@ -53,26 +53,9 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
         contents[LEFT_OUT_NAME] = csv_bytes(("input", "reason"), left_out)
     if changes := change_table(rows):
         contents[CHANGES_NAME] = csv_bytes(CHANGE_COLUMNS, map(vars, changes))
-    known = marker.get("summaries", {})
-    found = {name: old for name in {*contents, *known} if (old := file_checksum(directory / name))}
-    ours = {name: [old] for name, old in found.items() if old in known.get(name, ())}
-    set_aside = [_set_aside(directory / name) for name in sorted(found.keys() - ours.keys())]
-    # The old checksums stay beside the new ones, as a kill may come before a file is replaced.
-    sums = ours | {name: [*ours.get(name, ()), checksum(content)] for name, content in contents.items()}
-    workspace.write_json(directory / marker_name("batch"), marker | {"summaries": sums})
-    for name, content in contents.items():
-        if ours.get(name) != sums[name][-1:]:
-            workspace.write(directory / name, content)
-    for name in ours.keys() - contents.keys():  # left from a larger cohort
-        (directory / name).unlink()
+    set_aside = replace_tables(workspace, contents, marker)
     write_changes(directory, rows, pairs)
     return set_aside
-
-
-def _set_aside(path: Path) -> Path:
-    stem, dot, ending = path.name.partition(".")
-    names = (path.with_name(f"{stem}-edited-{number}{dot}{ending}") for number in count(1))
-    return path.rename(next(name for name in names if not name.exists()))
 
 
 def _table(rows: Sequence[Row], marker: Mapping[str, Any]) -> bytes:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from liverflow.errors import OutputError
 from liverflow.results.record import RESULT_NAME
-from liverflow.system.files import checksum, file_checksum, read_json, write_durably, writing
+from liverflow.system.files import checksum, file_checksum, move, read_json, remove, write_durably, writing
 from liverflow.system.threads import in_parallel
 
 LOCK_NAME = ".liverflow.lock"
@@ -71,7 +71,7 @@ def _settle(directory: Path) -> None:
         for name in _record_last(path.relative_to(old).as_posix() for path in old.rglob("*")):
             if (old / name).is_file() and not os.path.lexists(directory / name):
                 _move(old, name, directory)
-    journal.unlink(missing_ok=True)  # first, so that half-deleted drafts are not taken for a swap
+    remove(journal)  # first, so that half-deleted drafts are not taken for a swap
     shutil.rmtree(drafts, ignore_errors=True)
 
 
@@ -81,7 +81,7 @@ def _record_last(names: Iterable[str]) -> list[str]:
 
 def _move(source: Path, name: str, target: Path) -> None:
     (target / name).parent.mkdir(parents=True, exist_ok=True)
-    (source / name).rename(target / name)
+    move(source / name, target / name)
     with suppress(OSError):  # not yet empty
         for folder in Path(name).parents[:-1]:
             (source / folder).rmdir()

@@ -29,6 +29,7 @@ class Marker(TypedDict, total=False):
     id: Annotated[str, Meta(pattern=r"^[0-9a-f]{32}$")]  # under which the user's state folder has its places
     raw_link: str | None
     summaries: dict[FileName, list[str]]
+    outdated: list[FileName]  # those of the summaries that another program held open when they were due
 
 
 @dataclass(frozen=True)

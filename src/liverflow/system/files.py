@@ -1,15 +1,22 @@
 """Knowing files by content or by stamp, and writing them so that a reader never sees a part."""
 
+import errno
 import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from liverflow.errors import OutputError
+from liverflow.errors import InUseError, OutputError
+
+_Answer = TypeVar("_Answer")
+# A virus scanner, a sync program or another process of ours lets go of a file within this time.
+_PAUSES_S = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5)
 
 
 @contextmanager
@@ -19,6 +26,48 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OutputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def is_in_use(error: OSError) -> bool:
+    """Windows denies access to an open file. Its shared folders say that it is busy, to other systems."""
+    return error.errno == errno.EBUSY or (sys.platform == "win32" and isinstance(error, PermissionError))
+
+
+def patiently(action: Callable[[], _Answer]) -> _Answer:
+    """Try again for a second while the file is in use."""
+    for pause_s in _PAUSES_S:
+        try:
+            return action()
+        except OSError as error:
+            if not is_in_use(error):
+                raise
+        time.sleep(pause_s)
+    return action()
+
+
+def change(path: Path, action: Callable[[], _Answer]) -> _Answer:
+    """Do what needs `path` to be closed in every other program."""
+    try:
+        return patiently(action)
+    except OSError as error:
+        if not is_in_use(error):
+            raise
+        raise InUseError(
+            f"{path}: is open in another program, or read-only; close it and try again"
+        ) from error
+
+
+def move(source: Path, target: Path) -> Path:
+    """To a free name. On Windows a folder stays where it is while any file in it is open."""
+    return change(source, lambda: source.rename(target))
+
+
+def move_over(source: Path, target: Path) -> Path:
+    return change(target, lambda: source.replace(target))
+
+
+def remove(path: Path) -> None:
+    change(path, lambda: path.unlink(missing_ok=True))
 
 
 def write_durably(path: Path, content: bytes) -> None:
@@ -37,15 +86,15 @@ def write_atomically(path: Path, content: bytes, *, scratch: Path | None = None)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             write_durably(draft, content)
-            draft.replace(path)
+            move_over(draft, path)
         finally:
-            draft.unlink(missing_ok=True)
+            remove(draft)
 
 
 def read_json(path: Path) -> dict[str, Any]:
     """A record of ours; empty when it is missing or damaged, which means that its work is not done."""
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(json.loads(patiently(path.read_bytes)))
     except (OSError, ValueError, TypeError):
         return {}
 
@@ -58,7 +107,7 @@ def file_checksum(path: Path) -> str | None:
     """None for what is not a file."""
     if not path.is_file():
         return None
-    with path.open("rb") as file:
+    with patiently(lambda: path.open("rb")) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+# In lower case. The recycle bin holds scans that the user has deleted.
+_CLUTTER = ("__macosx", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
+
 
 @dataclass
 class Listing:
-    """A folder's entries by name, less what macOS leaves behind."""
+    """A folder's entries by name, less what macOS and Windows leave behind."""
 
     folder: Path
     files: list[os.DirEntry[str]] = field(default_factory=list)  # regular ones, or links to them
@@ -20,7 +23,7 @@ class Listing:
 
 
 def is_clutter(name: str) -> bool:
-    return name == "__MACOSX" or name.startswith("._")
+    return name.lower() in _CLUTTER or name.startswith("._")
 
 
 def walk(root: Path, *, hidden: bool = False) -> Iterator[Listing]:

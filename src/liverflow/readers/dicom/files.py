@@ -72,6 +72,11 @@ def _open_archive(path: Path, *_state: int) -> ZipFile:
     return archive
 
 
+def close_zip() -> None:
+    """Windows lets nobody delete the zip that was read last, until this is called."""
+    _open_archive.cache_clear()
+
+
 def files_in_folder(root: Path, *, nested: bool = True) -> Iterator[File]:
     for listing in walk(root, hidden=True) if nested else [list_folder(root)]:
         if fault := listing.faults.get(root):
