@@ -49,7 +49,7 @@ def scale_doubt(scan: Volume, liver: Region, weight_kg: float | None) -> Finding
 def _width_mm(scan: Volume, liver: Region) -> tuple[float, bool]:
     """The longest line of tissue across the liver's middle slice, and whether that is the whole body."""
     ras, box = to_ras(scan), Orientation.of(scan.affine).box(liver.box, scan.shape)
-    field = imaged_field(ras)
+    field = imaged_field(scan)
     level = (box[2].start + box[2].stop - 1) // 2 // field.steps[2]
     tissue = field.tissue[:, :, min(level, field.tissue.shape[2] - 1)]
     voxels = int(tissue.sum(axis=0).max() * field.steps[0])

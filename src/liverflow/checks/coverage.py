@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liverflow.checks.faces import Face, find_faces
+from liverflow.checks.imaged_field import ImagedField, imaged_field
 from liverflow.checks.slices import slice_coverage
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.segmentation.findings import Assessment, Finding
@@ -46,19 +47,21 @@ class Cut:
         return max(beyond_mm3 - self.half_slice_mm3, 0.0)
 
 
-def find_cuts(scan: Volume, mask: Mask, name: str = "liver") -> list[Cut]:
+def find_cuts(scan: Volume, mask: Mask, name: str = "liver", field: ImagedField | None = None) -> list[Cut]:
     imaged_mm3 = np.count_nonzero(mask) * scan.voxel_ml * 1000
     return [
         Cut(face, imaged_mm3, _LIVER_WEIGHTS[face.side] if name == "liver" else _OTHER_WEIGHTS)
-        for face in find_faces(scan, mask)
+        for face in find_faces(scan, mask, field or imaged_field(scan))
     ]
 
 
-def judge_coverage(scan: Volume, mask: Mask, name: str = "liver") -> Assessment:
-    """`ok` or `partial`, for a mask that is taken as right."""
+def judge_coverage(
+    scan: Volume, mask: Mask, name: str = "liver", field: ImagedField | None = None
+) -> Assessment:
+    """`ok` or `partial`, for a mask that is taken as right. `field` is the scan's, if it is known."""
     if scan.is_slice:
         return slice_coverage(scan, mask)
-    cuts = find_cuts(scan, mask, name)
+    cuts = find_cuts(scan, mask, name, field)
     if not cuts:
         return Assessment("ok")
     missing_mm3 = sum(cut.missing_mm3 for cut in cuts)

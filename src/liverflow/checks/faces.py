@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from liverflow.checks.imaged_field import ImagedField, cells_to_hull, imaged_field
+from liverflow.checks.imaged_field import ImagedField, cells_to_hull
 from liverflow.checks.profiles import DEPTH_MM, Profiles
 from liverflow.imaging.grid import Box, bounding_box, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
@@ -51,9 +51,8 @@ class _Lines:
         return np.asarray((self.end - self.last - 1) * self.spacing_mm[2])
 
 
-def find_faces(scan: Volume, mask: Mask) -> Iterator[Face]:
+def find_faces(scan: Volume, mask: Mask, field: ImagedField) -> Iterator[Face]:
     ras, organ = to_ras(scan), to_ras(scan.with_array(mask)).array
-    field = imaged_field(ras)
     centres = organ[*(slice(step // 2, None, step) for step in field.steps)]
     if not centres.any():
         return

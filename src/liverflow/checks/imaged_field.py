@@ -5,17 +5,17 @@ beyond the end of a field of view, which is convex too, never does.
 """
 
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 
 import numpy as np
 
 from liverflow.imaging.ct_window import in_soft_tissue_window
-from liverflow.imaging.grid import Box, bounding_box
+from liverflow.imaging.grid import Box, bounding_box, opened, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 
 _CELL_MM = 4.0
 _CORNER_CELLS = 6
+_LEAST_PATCH_CELLS = (2, 2, 1)  # one speck of noise would widen the whole hull
 _FAINT_SHARE = 0.05  # of the usual signal of tissue
 _BRIGHT_SHARE = 0.3
 # Of the planes that bound a hull. Another axis sees the steeper ones better.
@@ -36,7 +36,9 @@ class ImagedField:
     bright: Mask
 
 
-def imaged_field(ras: Volume) -> ImagedField:
+def imaged_field(scan: Volume) -> ImagedField:
+    """It is the same for every organ of a scan."""
+    ras = to_ras(scan)
     voxels, black = _with_black_padding(in_soft_tissue_window(ras).array)
     steps = np.clip(np.rint(_CELL_MM / ras.spacing_mm).astype(int), 1, ras.shape)
     signal = _cell_means(voxels, steps) - np.float32(black)
@@ -44,9 +46,8 @@ def imaged_field(ras: Volume) -> ImagedField:
     usual = float(some[some >= some.mean()].mean()) if np.ptp(some) else 0.0
     floor, noise = _noise_in_corners(voxels, black, signal, steps)
     least = max(_FAINT_SHARE * usual, floor + 3.5 * noise)
-    tissue, bright = (
-        _without_specks(signal > level) for level in (least, max(_BRIGHT_SHARE * usual, 1.5 * least))
-    )
+    tissue = opened(signal > least, _LEAST_PATCH_CELLS)
+    bright = opened(signal > max(_BRIGHT_SHARE * usual, 1.5 * least), _LEAST_PATCH_CELLS)
     return ImagedField(voxels, black, steps, signal, noise, least, tissue, bright)
 
 
@@ -139,12 +140,3 @@ def _is_noise(patch: Array) -> bool:
         and shared < 0.15 * np.sum(varying**2)
         and varying.std() > 0.35 * patch.mean()
     )
-
-
-def _without_specks(cells: Mask) -> Mask:
-    """An opening by 2 x 2 cells: one speck of noise would widen the whole hull."""
-    quarters = list(product((slice(1, None), slice(-1)), repeat=2))
-    core, opened = reduce(np.logical_and, (cells[part] for part in quarters)), np.zeros_like(cells)
-    for part in quarters:
-        opened[part] |= core
-    return opened

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from liverflow.checks.coverage import judge_coverage
+from liverflow.checks.imaged_field import ImagedField
 from liverflow.checks.plausibility import implausibilities
 from liverflow.imaging.volume import Volume
 from liverflow.segmentation.findings import Assessment, Finding
@@ -15,12 +16,14 @@ _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use 
 PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
 
 
-def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> Assessment:
+def judge(
+    scan: Volume, prediction: Prediction, limits: Mapping[str, float], field: ImagedField | None = None
+) -> Assessment:
     failed = failures(prediction, limits)
     volume_ml = np.count_nonzero(prediction.mask) * scan.voxel_ml
     if volume_ml < (_LEAST_DOUBTFUL_ML if failed else _LEAST_ML) and not prediction.doubts:
         return Assessment("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
-    coverage = judge_coverage(scan, prediction.mask)
+    coverage = judge_coverage(scan, prediction.mask, field=field)
     if coverage.status == "partial":
         failed = failures(prediction, {name: PARTIAL_LEEWAY * limit for name, limit in limits.items()})
     doubts = (
@@ -31,11 +34,13 @@ def judge(scan: Volume, prediction: Prediction, limits: Mapping[str, float]) -> 
     return coverage.doubted(*doubts)
 
 
-def judge_organ(scan: Volume, prediction: Prediction, name: str, liver: Assessment) -> Assessment:
+def judge_organ(
+    scan: Volume, prediction: Prediction, name: str, liver: Assessment, field: ImagedField | None = None
+) -> Assessment:
     """Another organ from the same model. What misled it about the liver may mislead it here."""
     if not prediction.mask.any():
         return Assessment("not_found", prediction.doubts or (Finding("not_found", f"No {name} was found."),))
-    assessment = judge_coverage(scan, prediction.mask, name).doubted(*prediction.doubts)
+    assessment = judge_coverage(scan, prediction.mask, name, field).doubted(*prediction.doubts)
     if liver.status == "doubtful":
         return assessment.doubted(Finding("liver_doubtful", "The liver's outline failed its checks."))
     return assessment

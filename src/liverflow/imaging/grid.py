@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import permutations, product
 
 import numpy as np
@@ -24,9 +25,13 @@ class Orientation:
 
     @classmethod
     def of(cls, affine: Array) -> Orientation:
-        directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
-        axes = max(permutations(range(3)), key=lambda order: np.abs(directions[:, order].diagonal()).sum())
-        return cls(axes, tuple(axis for axis in range(3) if directions[axis, axes[axis]] < 0))
+        directions = (affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)).tolist()
+
+        def closeness(order: tuple[int, ...]) -> float:
+            return float(sum(abs(directions[axis][own]) for axis, own in enumerate(order)))
+
+        axes = max(permutations(range(3)), key=closeness)
+        return cls(axes, tuple(axis for axis in range(3) if directions[axis][axes[axis]] < 0))
 
     def apply(self, array: Array) -> Array:
         """A view of `array` in RAS order."""
@@ -115,13 +120,16 @@ def on_grid_of(grid: Volume, labels: Volume, *, refusal: str) -> Array:
 
 def bounding_box(mask: Mask, margin: int = 0) -> Box:
     """The smallest box around the set voxels plus `margin`, inside the array; empty for an empty mask."""
-    box = [slice(None)] * mask.ndim
-    for axis in np.argsort(np.abs(mask.strides))[::-1]:  # only the first pass reads it all, in memory order
-        others = tuple(other for other in range(mask.ndim) if other != axis)
-        used = np.flatnonzero(mask[*box].any(axis=others))
-        if not used.size:
-            return (slice(0, 0),) * mask.ndim
-        box[axis] = slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis]))
+    # Only this first pass reads it all. It goes plane by plane, in memory order.
+    slowest = int(np.argmax(np.abs(mask.strides)))
+    planes = np.moveaxis(mask, slowest, 0)
+    used = np.flatnonzero(planes.any(axis=tuple(range(1, mask.ndim))))
+    if not used.size:
+        return (slice(0, 0),) * mask.ndim
+    first, last = int(used[0]), int(used[-1])
+    footprint = np.asarray(planes[first : last + 1].any(axis=0))
+    box = list(bounding_box(footprint, margin)) if footprint.ndim else []
+    box.insert(slowest, slice(max(first - margin, 0), min(last + 1 + margin, len(planes))))
     return tuple(box)
 
 
@@ -250,6 +258,41 @@ def grown(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
 def shrunk(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
     """The mask less such a rim, also where it meets the edge of the array."""
     return ~grown(np.pad(~mask, 1, constant_values=True), spacing_mm, by_mm)[1:-1, 1:-1, 1:-1]
+
+
+def cavities(mask: Mask) -> Mask:
+    """The voxels that a 3D mask encloses."""
+    from scipy import ndimage
+
+    gaps, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    return np.asarray(gaps[1:-1, 1:-1, 1:-1] > 1)  # the first gap is the outside
+
+
+def opened(values: Array, size: Iterable[int]) -> Array:
+    """A mask, or values from 0 up, without whatever a box of this size does not fit into.
+
+    Nothing lies beyond the array's ends. For small boxes this is several times as quick as scipy's opening.
+    """
+    widths = list(size)
+    core = values
+    for axis, width in enumerate(widths):
+        planes = np.moveaxis(core, axis, 0)
+        count = max(len(planes) - width + 1, 0)
+        core = np.moveaxis(reduce(np.minimum, (planes[n : n + count] for n in range(width))), 0, axis)
+    for axis, width in enumerate(widths):
+        wider = np.zeros_like(core, shape=(*values.shape[: axis + 1], *core.shape[axis + 1 :]))
+        for shift in range(width):
+            part = np.moveaxis(wider, axis, 0)[shift : shift + core.shape[axis]]
+            np.maximum(part, np.moveaxis(core, axis, 0), out=part)
+        core = wider
+    return core
+
+
+def tilt_degrees(volume: Volume) -> float:
+    """How far the grid's axes are from the patient's, at most."""
+    ras = to_ras(volume)
+    cosines = ras.affine.diagonal()[:3] / ras.spacing_mm
+    return float(np.degrees(np.arccos(min(cosines.min(), 1))))
 
 
 def carried(mask: Volume, onto: Volume) -> tuple[Box, Mask]:

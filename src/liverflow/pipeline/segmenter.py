@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from liverflow.anatomy.structures import STRUCTURES, finder_of
+from liverflow.checks.imaged_field import imaged_field
 from liverflow.checks.second_opinion import confirm
 from liverflow.checks.slice_step import step_doubts
 from liverflow.checks.status import judge, judge_organ
@@ -30,6 +31,7 @@ from liverflow.segmentation.findings import Assessment
 from liverflow.segmentation.prediction import Prediction
 from liverflow.segmentation.regions import LabelMap, Origin, Region
 from liverflow.system.cores import usable_cores
+from liverflow.system.threads import in_background
 
 
 class Segmenter:
@@ -121,11 +123,15 @@ class Segmenter:
         return kept[key]
 
     def _outline(self, scan: Volume, structures: Collection[str], pixel_mm: float | None) -> Result:
+        field = None
         if scan.is_slice:
             prediction, assessment = outline_slice(self._method, scan, self._limits, pixel_mm)
         else:
+            # The checks' look at the image needs no mask, and the network's first pass leaves a core free.
+            await_field = in_background(partial(imaged_field, scan), self._threads)
             prediction = self._method.predict(scan, self.organs_among(structures))
-            assessment = judge(scan, prediction, self._limits)
+            field = await_field() if prediction.mask.any() else None
+            assessment = judge(scan, prediction, self._limits, field)
             # A reviewer may accept a flat liver, so that doubt must not end the checks.
             is_flat = any(finding.code == "implausible_shape" for finding in assessment.findings)
             if (assessment.status == "ok" or is_flat) and self.model.method == "network":
@@ -139,7 +145,8 @@ class Segmenter:
         regions = {"liver": self._region("liver", scan, prediction, assessment)}
         for name, organ in prediction.structures.items():
             if assessment.status != "no_liver":
-                regions[name] = self._region(name, scan, organ, judge_organ(scan, organ, name, assessment))
+                judged = judge_organ(scan, organ, name, assessment, field)
+                regions[name] = self._region(name, scan, organ, judged)
         return Result(
             scan,
             regions,

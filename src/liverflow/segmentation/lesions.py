@@ -51,6 +51,9 @@ def pieces_of(voxels: LabelMap) -> list[LabelMap]:
     """The parts that touch nowhere, not even at a corner. The largest comes first."""
     from scipy import ndimage
 
+    voxels = voxels.trimmed()
+    if not voxels.cropped.size:
+        return []
     numbered, found = ndimage.label(voxels.cropped, _TOUCHING)
     if found > MOST_LESIONS:
         raise InputError(f"the lesions fall into {found} separate pieces, and the limit is {MOST_LESIONS}")

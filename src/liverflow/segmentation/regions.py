@@ -38,6 +38,7 @@ class LabelMap:
         self.cropped = _read_only(array[self.box].copy(order="K"))
         self.voxel_ml = Volume(self.cropped, affine).voxel_ml
         self._counts: dict[int, int] = {}
+        self._in_ras_order: Array | None = None
 
     @classmethod
     def of_box(cls, cropped: Array, box: Box, shape: tuple[int, ...], affine: Array) -> LabelMap:
@@ -56,8 +57,17 @@ class LabelMap:
     def relabelled(self, cropped: Array) -> LabelMap:
         """Other labels in the same box."""
         other = copy(self)
-        other.cropped, other._counts = _read_only(cropped), {}
+        other.cropped, other._counts, other._in_ras_order = _read_only(cropped), {}, None
         return other
+
+    def in_ras_order(self) -> Array:
+        """`cropped` with axes towards right, anterior and superior. The regions of a group share one copy."""
+        if self._in_ras_order is not None:
+            return self._in_ras_order
+        turned = np.ascontiguousarray(Orientation.of(self.affine).apply(self.cropped))
+        if turned.dtype != bool:
+            self._in_ras_order = turned
+        return turned
 
     def part(self, box: Box, cropped: Array) -> LabelMap:
         """Other labels, in a box that counts from the corner of this one's."""
@@ -209,7 +219,9 @@ class Region:
 
     def within(self, box: Box) -> Mask:
         """The mask in any box of the scan's grid."""
-        labels = self.labels.within(box)
+        return self._among(self.labels.within(box))
+
+    def _among(self, labels: Array) -> Mask:
         if labels.dtype == bool:
             return labels
         return _read_only(reduce(ior, (labels == value for value in self.values)))
@@ -248,7 +260,7 @@ class Region:
     def packed(self) -> bytes:
         """The grid's shape, the mask's box and its bits, all in RAS order. It is stored: never change it."""
         orientation = Orientation.of(self.labels.affine)
-        voxels = orientation.apply(self.cropped)
+        voxels = self._among(self.labels.in_ras_order())
         tight = bounding_box(voxels)
         corner = [
             side.start if self.voxel_count else 0 for side in orientation.box(self.box, self.labels.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 from threadpoolctl import ThreadpoolController
 
-from liverflow.imaging.grid import Box, bounding_box, inside
+from liverflow.imaging.grid import Box, bounding_box, cavities, inside
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.graphs import load_graph
 from liverflow.methods.lesions.inputs import LESION_CHANNEL, contrast
@@ -97,14 +97,15 @@ def sure_pieces(view: LiverView, seen: Mask, sureness: Array, least_ml: float) -
     What the network sees only at the capsule is mostly the edge of the gallbladder or of a vein.
     """
     kept, box = np.zeros_like(seen), bounding_box(seen)
+    if not seen[box].size:
+        return kept
     deep = ndimage.minimum_filter(view.liver, (1, _CAPSULE_PIXELS, _CAPSULE_PIXELS))
     sure = view.on_scan(np.where(deep, sureness, -LOGIT_LIMIT))[box]
-    pieces, count = ndimage.label(seen[box], np.ones((3, 3, 3), bool))
-    for number, part in enumerate(ndimage.find_objects(pieces) if count else (), start=1):
+    pieces, _ = ndimage.label(seen[box], np.ones((3, 3, 3), bool))
+    for number, part in enumerate(ndimage.find_objects(pieces), start=1):
         piece = pieces[part] == number
         if np.count_nonzero(piece & sure[part]) * view.scan_voxel_ml >= least_ml:
-            gaps, _ = ndimage.label(np.pad(~piece, 1, constant_values=True))
-            kept[box][part] |= gaps[1:-1, 1:-1, 1:-1] != 1  # the first gap is the outside
+            kept[box][part] |= piece | cavities(piece)
     return kept
 
 

@@ -4,16 +4,16 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.imaging.ct_window import in_soft_tissue_window
-from liverflow.imaging.grid import Box, bounding_box, crop, inside, resample, to_ras, upright, widened
+from liverflow.imaging.grid import Box, bounding_box, crop, inside, resample, tilt_degrees, upright, widened
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.lesions.inputs import LEAST_PLANE_STEP_MM, PIXEL_MM
 from liverflow.methods.network.fields import Field
+from liverflow.methods.network.inputs import MOST_TILT_DEGREES
 from liverflow.methods.network.runtime import LOGIT_LIMIT
 from liverflow.methods.network.slicing import Lattice, Slicer
 
 _SURROUNDINGS_MM = 25
 _MARGIN_MM = np.array([0.0, 10.0, 10.0])
-_MOST_TILT_DEGREES = 18
 
 
 class LiverView:
@@ -27,8 +27,7 @@ class LiverView:
         mask[self._box] = liver
 
         self._part = self._source = part
-        ras = to_ras(part)
-        if (ras.affine.diagonal()[:3] / ras.spacing_mm).min() < np.cos(np.radians(_MOST_TILT_DEGREES)):
+        if tilt_degrees(part) > MOST_TILT_DEGREES:
             self._source = source = upright(part, PIXEL_MM)
             mask = resample(part.with_array(mask.view(np.uint8)), source.shape, source.affine).array > 0.5
         self._slicer = Slicer(self._source, threads)

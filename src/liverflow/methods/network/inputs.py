@@ -9,6 +9,7 @@ import numpy as np
 from liverflow.imaging.volume import Array
 
 PIXEL_MM = 2.0
+MOST_TILT_DEGREES = 18  # the networks take this much as it comes
 PLANE_STEP_MM = 7.5  # the network takes 5 to 11
 STACK_PLANES = 3
 SIZE_STEP_PIXELS = 16  # the encoder's stride

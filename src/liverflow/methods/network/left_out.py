@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.grid import crop, resample
+from liverflow.imaging.grid import crop, grown, opened
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, quantile
 from liverflow.methods.network.passes import Pass
 from liverflow.methods.shapes.missing import find_missing
+from liverflow.methods.shapes.sampling import resampled_small
 
 _STEP_PIXELS = 2
 _SOLID_MM = 12.0  # anything thinner is the blur of an edge
@@ -44,10 +45,10 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     unexplained = ~liver.array * (1 - probability(*(set(fine.answer) - {"liver", "mass"})))
     grey = _relative_grey(fine.greys[every], logits, liver.array)
     # Shape alone cannot tell a lobe that was missed from one that was removed, but what lies there can.
-    missing = resample(find_missing(liver).probability, liver.shape, liver.affine).array
+    missing = resampled_small(find_missing(liver).probability, liver)
     may_be_liver = (found > 0) | _within(grey, _LIKE_LIVER) | ((grey < _VOID) & (logits > _SURELY_OUT_LOGIT))
     may_be_other = ~_within(grey, _UNLIKE_LIVER) & (mass < 0.5) & (logits < _SURELY_IN_LOGIT)
-    near = ndimage.maximum_filter(liver.array, 2 * np.rint(_NEAR_MM / liver.spacing_mm).astype(int) + 1)
+    near = grown(liver.array, liver.spacing_mm, _NEAR_MM)
     signs = {
         "tissue_left_out": unexplained * np.maximum(near * found, _against(liver.array, mass)),
         "part_missing": unexplained * missing * may_be_liver,
@@ -55,7 +56,7 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     }
     size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int).clip(max=liver.shape)
     # Nothing lies beyond the ends, or else the blur in an end slice would count as solid.
-    solid = {name: ndimage.grey_opening(sign, size, mode="constant") for name, sign in signs.items()}
+    solid = {name: opened(sign, size) for name, sign in signs.items()}
     solid["mass_outside"] = _masses_outside(liver.array, mass > 0.5, size).astype(np.float32)
     return {name: liver.with_array(sign) for name, sign in solid.items()}
 
@@ -72,7 +73,7 @@ def _masses_outside(liver: Mask, mass: Mask, solid_size: Array) -> Mask:
     from scipy.spatial import ConvexHull, QhullError
 
     # The mask is a little wider than a mass, and that rim would put every mass inside the hull.
-    rest = ndimage.grey_opening(liver & ~ndimage.binary_dilation(mass), solid_size, mode="constant")
+    rest = opened(liver & ~ndimage.binary_dilation(mass), solid_size)
     try:
         faces = ConvexHull(np.argwhere(rest & ~ndimage.binary_erosion(rest))).equations
     except (QhullError, ValueError):  # little or nothing but the mass
@@ -101,6 +102,8 @@ def _relative_grey(greys: Array, logits: Array, liver: Mask) -> Array:
 
 def _against(liver: Mask, sign: Array) -> Array:
     """The parts of a sign that touch the liver."""
+    if not sign.any():
+        return sign
     parts, count = ndimage.label((sign > 0) | liver)
     return np.asarray(sign * (np.bincount(parts[liver], minlength=count + 1) > 0)[parts])
 

@@ -10,11 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from liverflow.errors import InputError
 from liverflow.imaging.ct_window import in_soft_tissue_window
-from liverflow.imaging.grid import to_ras, upright
+from liverflow.imaging.grid import tilt_degrees, upright
 from liverflow.imaging.volume import Mask, Volume
 from liverflow.methods.network.evidence import header_evidence, image_evidence, interval_factor
 from liverflow.methods.network.fields import Field
-from liverflow.methods.network.inputs import PIXEL_MM
+from liverflow.methods.network.inputs import MOST_TILT_DEGREES, PIXEL_MM
 from liverflow.methods.network.left_out import solid_doubts, strongest_mm
 from liverflow.methods.network.passes import Pass, outline, scout, uncertainty
 from liverflow.methods.network.runtime import Runtime
@@ -27,7 +27,6 @@ from liverflow.segmentation.prediction import Prediction, over_limit
 from liverflow.system.cores import usable_cores
 from liverflow.system.threads import in_parallel, side_by_side
 
-_MOST_TILT_DEGREES = 18  # the network takes this much as it comes
 _LARGEST_FIELD_MM = np.array([2400, 1000, 1000])
 _LEAST_SCOUTED_ML = 20
 _LEAST_REORIENTED_ML = 600
@@ -103,10 +102,9 @@ class Network:
         self._thread_pools = ThreadpoolController()
 
     def predict(self, scan: Volume, structures: Collection[str] = ()) -> Prediction:
-        ras = to_ras(scan)
-        tilted = (ras.affine.diagonal()[:3] / ras.spacing_mm).min() < np.cos(np.radians(_MOST_TILT_DEGREES))
         # A scan too large to be a body is left as it is: resampling it could take any amount of memory.
-        tilted &= (np.abs(ras.affine[:3, :3]) @ ras.shape).max() < _LARGEST_FIELD_MM[1]
+        is_body_sized = (np.abs(scan.affine[:3, :3]) @ scan.shape).max() < _LARGEST_FIELD_MM[1]
+        tilted = is_body_sized and tilt_degrees(scan) > MOST_TILT_DEGREES
         source = upright(in_soft_tissue_window(scan), PIXEL_MM) if tilted else scan
 
         # Idle BLAS threads spin, and would take cores from the network.

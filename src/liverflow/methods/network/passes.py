@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.grid import bounding_box
+from liverflow.imaging.grid import Box, bounding_box, cavities
 from liverflow.imaging.volume import Array, Mask
 from liverflow.methods.network.inputs import NEIGHBOUR_STEP_PIXELS, PIXEL_MM, quantile
 from liverflow.methods.network.runtime import LOGIT_LIMIT, Runtime
@@ -56,38 +56,46 @@ class Pass:
     @cached_property
     def body(self) -> Mask:
         """The surest connected region and any sure piece but a loose mass, with faint edges."""
-        pieces, count = ndimage.label(self.logits > _BRIDGE_LOGIT)
-        inside = self.logits > 0
+        body = np.zeros(self.logits.shape, bool)
+        box = bounding_box(self.logits > _BRIDGE_LOGIT)
+        if (self.logits[box] > 0).any():
+            body[box] = self._body_in(box)
+        return body
+
+    def _body_in(self, box: Box) -> Mask:
+        logits = self.logits[box]
+        pieces, count = ndimage.label(logits > _BRIDGE_LOGIT)
+        inside = logits > 0
         members = pieces[inside]
-        if not members.size:
-            return inside
-        sizes, weights = (np.bincount(members, each, count + 1) for each in (None, self.logits[inside]))
+        sizes = np.bincount(members, minlength=count + 1)
+        weights = np.bincount(members, logits[inside], count + 1)
         first = weights.argmax()
-        body = pieces == first
-        if self.knows_neighbours:  # else it takes one for liver too often
-            sure = (sizes > _LEAST_PIECE_SHARE * sizes[first]) & (weights > _SURE_PIECE_LOGIT * sizes)
-            sure[first] = False
-            reach = 2 * np.ceil(_WIDEST_GAP_MM / self.lattice.step_mm).astype(int) + 1
-            near = ndimage.maximum_filter(body, reach) if sure.any() else body
-            for piece in (pieces == number for number in np.flatnonzero(sure)):
-                slices, rows, columns = np.nonzero(piece)
-                step = NEIGHBOUR_STEP_PIXELS
-                if (
-                    near[piece].any()
-                    and quantile(self.answer["mass"][slices, rows // step, columns // step], 0.5) < 0
-                ):
-                    body |= piece
-        return np.asarray(body)
+        body: Mask = pieces == first
+        sure = (sizes > _LEAST_PIECE_SHARE * sizes[first]) & (weights > _SURE_PIECE_LOGIT * sizes)
+        sure[first] = False
+        if not sure.any() or not self.knows_neighbours:  # without them it takes one for liver too often
+            return body
+        reach = np.ceil(_WIDEST_GAP_MM / self.lattice.step_mm).astype(int)
+        near = ndimage.maximum_filter(body, 2 * reach + 1)
+        for number in np.flatnonzero(sure):
+            piece = pieces == number
+            slices, rows, columns = (np.argwhere(piece) + [side.start for side in box]).T
+            mass = self.answer["mass"][
+                slices, rows // NEIGHBOUR_STEP_PIXELS, columns // NEIGHBOUR_STEP_PIXELS
+            ]
+            if near[piece].any() and quantile(mass, 0.5) < 0:
+                body |= piece
+        return body
 
     @cached_property
     def organ(self) -> Mask:
         return self.body & (self.logits > 0)
 
-    @property
+    @cached_property
     def volume_ml(self) -> float:
         return np.count_nonzero(self.organ) * self.lattice.voxel_ml
 
-    @property
+    @cached_property
     def bounds_mm(self) -> Array:
         """The organ's lowest and highest position along each axis."""
         ends = np.array([(part.start, part.stop - 1) for part in bounding_box(self.organ)]).T
@@ -110,8 +118,7 @@ class Pass:
         """The logits without stray regions and cavities."""
         logits = np.where((self.logits > _BRIDGE_LOGIT) & ~self.body, -LOGIT_LIMIT, self.logits)
         box = bounding_box(self.organ)
-        gaps, _ = ndimage.label(np.pad(~self.organ[box], 1, constant_values=True))
-        logits[box][gaps[1:-1, 1:-1, 1:-1] > 1] = LOGIT_LIMIT / 2  # the first gap is the outside
+        logits[box][cavities(self.organ[box])] = LOGIT_LIMIT / 2
         return logits
 
 

@@ -92,6 +92,20 @@ def regridded(array: Array, affine: Array, new_affine: Array) -> Array:
     )
 
 
+def resampled_small(small: Volume, grid: Volume) -> Array:
+    """As `resample` gives it. Where the two grids share their axes, three matrices do that far sooner."""
+    to_small = np.linalg.solve(small.affine, grid.affine)
+    turning = np.abs(to_small[:3, :3]) > 1e-9
+    if np.count_nonzero(turning) > 3:
+        return resample(small, grid.shape, grid.affine).array
+    axes = turning.argmax(axis=0)  # for each of the grid's axes, the one that runs along it
+    weights = [
+        tent(np.arange(size) * to_small[own, axis] + to_small[own, 3], np.arange(small.shape[own]))
+        for axis, (own, size) in enumerate(zip(axes, grid.shape, strict=True))
+    ]
+    return along_axes(small.array.transpose(axes).astype(np.float32), weights)
+
+
 def interpolation(places: Array, size: int) -> Array:
     """The matrix from `size` values to those at `places`. Beyond an end, the last value holds."""
     return tent(np.clip(places, 0, size - 1), np.arange(size))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.imaging.grid import Box, Orientation, bounding_box, crop, enclosing, to_ras
+from liverflow.imaging.grid import Box, Orientation, bounding_box, crop, enclosing, tilt_degrees, to_ras
 from liverflow.imaging.slice_names import SliceName, slice_axis, slice_names
 from liverflow.imaging.volume import Array, Volume
 from liverflow.writers.report.layers import Layer
@@ -112,8 +112,7 @@ class View:
     @property
     def tilt_degrees(self) -> float:
         """How far the planes shown are from the true axial, coronal and sagittal ones."""
-        cosines = self.image.affine.diagonal()[:3] / self.image.spacing_mm
-        return float(np.degrees(np.arccos(min(cosines.min(), 1))))
+        return tilt_degrees(self.image)
 
 
 def thinning(image: Volume, most_voxels: int) -> Box:
