@@ -28,7 +28,7 @@ CYCLES = (
     Schedule(steps=4_900, learning_rate=1e-3, seed=1, normalising=0.3),
 )
 # `python -m benchmarks.measurements.lesions DATA --painted` compares other values.
-# see docs/reference/lesions.md.
+# see docs/evidence/lesions.md.
 THRESHOLDS = {"edge_logit": 1.0, "sure_logit": 2.0, "sure_ml": 0.05}
 TRAINING_DATA = (
     "Lesions painted into T2 and T1 scans of 12 patients of CHAOS "

@@ -6,6 +6,7 @@ import shlex
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
+from textwrap import dedent
 
 import nibabel
 import numpy as np
@@ -13,13 +14,22 @@ import pytest
 from PIL import Image
 
 import liverflow
+from benchmarks.manual.transcripts import NUMBER, paired, printed_by, transcripts
 from benchmarks.network.pictures import largest_slice
 from liverflow.cli.program import COMMANDS, main, parse
 from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.writers.report.advice import ADVICE
 from testbed.dicom_builder import write_series
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES_AND_REFERENCE = sorted([*ROOT.glob("docs/guide/*.md"), *ROOT.glob("docs/reference/*.md")])
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/*/*.md")),
+]
+MOST_WORDS = 15_000
 
 
 def name_of(page):
@@ -27,7 +37,8 @@ def name_of(page):
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    found = re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [(language, dedent(code)) for language, code in found]
 
 
 def commands(code):
@@ -84,10 +95,37 @@ def test_examples_work(page, readers_folder, tmp_path, monkeypatch):
             Path("study.csv").write_text(code)
         for words in commands(code):
             needs_a_peer = words[0] in ("app", "review", "listen") or "--scheduler" in words
-            if language in ("sh", "console") and not needs_a_peer:
+            if language == "sh" and not needs_a_peer:
                 assert main(words) == 0, words
             else:
                 assert callable(parse(words).run), words
+
+
+def is_close(shown, printed):
+    """Processors differ by a few voxels, which may also tip the last digit."""
+    last_digit = 10 ** -len(shown.partition(".")[2])
+    return float(printed) == pytest.approx(float(shown), rel=0.01, abs=2.5 * last_digit)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if transcripts(page)], ids=name_of)
+def test_commands_print_what_it_shows(page, data, tmp_path):
+    """`python -m benchmarks.manual.transcripts DATA` brings the figures up to date."""
+    for words, shown in transcripts(page):
+        for old, new in paired(shown, printed_by(words, data, tmp_path)):
+            assert all(map(is_close, NUMBER.findall(old), NUMBER.findall(new))), (old, new)
+
+
+def test_output_that_differs_is_noticed():
+    printed = ["ok: 1575 mL", "series: 17", "saved"]
+    assert paired(["ok: 1570 mL", "..."], printed) == [("ok: 1570 mL", "ok: 1575 mL")]
+    for shown in (["ok: 1575 mL", "saved"], ["...", "stack: 17", "..."]):
+        with pytest.raises(ValueError, match="the manual shows"):
+            paired(shown, printed)
+    assert is_close("1570", "1575") and not is_close("1540", "1575") and not is_close("4.1", "4.5")
+
+
+def test_guides_and_reference_stay_short():
+    assert sum(len(page.read_text().split()) for page in GUIDES_AND_REFERENCE) < MOST_WORDS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -124,8 +162,15 @@ def test_every_option_is_in_the_manual(command, capsys):
     with pytest.raises(SystemExit):
         parse([command, "--help"])
     options = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, re.MULTILINE))
-    documented = {option for page in PAGES[2:] for option in re.findall(r"--[a-z-]+", page.read_text())}
+    documented = {
+        option for page in GUIDES_AND_REFERENCE for option in re.findall(r"--[a-z-]+", page.read_text())
+    }
     assert options and options <= documented
+
+
+def test_every_finding_is_in_the_manual():
+    documented = {word for page in GUIDES_AND_REFERENCE for word in re.findall(r"`(\w+)`", page.read_text())}
+    assert ADVICE.keys() - documented == set()
 
 
 def test_the_changelog_has_this_version():

@@ -169,7 +169,7 @@ def check_writable(
         if contents.has_result and not contents.is_of(scan) and not may_go:
             series = contents.record and contents.record.stack.id
             raise OutputError(
-                f"{directory}: holds the result of another scan{f' (stack {series})' if series else ''}, "
+                f"{directory}: holds the result of another scan{f' (series {series})' if series else ''}, "
                 "which is not overwritten; choose another output folder"
             )
         of_other_series = [name for name in contents.names if name.startswith(f"{SERIES_FOLDER}/")]

@@ -16,7 +16,7 @@ from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Origin, Region, regions_of
 
 NOTE = "estimated from shape, not from the veins"
-RESECTED_PERCENT = 8.0  # see "A liver that looks resected" in docs/reference/segments.md
+RESECTED_PERCENT = 8.0  # see "Missing parts" in docs/evidence/segments.md
 
 
 def estimate(scan: Volume, liver: Region) -> list[Region]:

@@ -1,4 +1,4 @@
-"""Which series make up its dynamic study, and the phase of each. docs/reference/exams.md states the rules."""
+"""Which series make up its dynamic study, and the phase of each."""
 
 from __future__ import annotations
 

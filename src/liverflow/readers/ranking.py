@@ -1,6 +1,6 @@
 """The rule for the series that is best for the liver, in DICOM and in BIDS.
 
-docs/reference/inputs.md states it; keep the two alike.
+It follows common practice, not measured accuracy. docs/reference/inputs.md sums it up; keep the two alike.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Sorting frames into series, and a series into stacks. docs/reference/inputs.md states the rules.
+"""Sorting frames into series, and a series into stacks.
 
 A tag splits frames only where its values mark real stacks. A value that few frames have is a stray: such a
 frame joins the one stack that lacks a slice at its position. Where that is in doubt, nothing is guessed.
