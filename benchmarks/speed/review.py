@@ -37,7 +37,7 @@ CLICK = f"""(tool) => ({TIMED})(() => {{
 CUT_LOBE = """() => {
   const [x, y, z] = page.viewer.scene.focus;
   const points = [[x - 30, 0, z], [x + 200, 0, z], [x + 200, y + 200, z], [x - 30, y + 200, z]];
-  return page.commit({ tool: "lasso", target: "liver", adds: false, axis: 2, slices: 20, points });
+  return page.change("edit", { tool: "lasso", target: "liver", adds: false, axis: 2, slices: 20, points });
 }"""
 SCROLL = """async () => {
   const started = performance.now();
@@ -80,7 +80,7 @@ def time_editing(page):
     times_ms = []
     for _ in range(COPIES - 1):
         page.wait_for_timeout(LOOKING_MS)
-        times_ms.append(page.evaluate(f"({TIMED})(() => page.judge('skipped'))"))
+        times_ms.append(page.evaluate(f"({TIMED})(() => page.verdicts.judge('skipped'))"))
     print(f"| From a verdict to the next scan | {median(times_ms) / 1000:.2f} s |")
 
 

@@ -33,6 +33,6 @@ def labels_on(page, pane):
     owner = (
         "viewer.surface"
         if pane == "surface"
-        else f"viewer.panes.find((pane) => pane.element.id === {pane!r})"
+        else f"viewer.panes.find((pane) => pane.element.id === {pane!r}).painter"
     )
     return page.evaluate(f"(viewer.draw(), {owner}.labels.map(({{ text }}) => text))")

@@ -89,7 +89,7 @@ def test_answers_are_not_cached_framed_or_referred_to(client):
         "no-referrer",
     )
     assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
-    assert b"default-src 'none'" in response.content and b"//" not in response.content.split(b"<script>")[0]
+    assert b"default-src 'none'" in response.content and b"//" not in response.content.split(b"<script")[0]
     assert "Set-Cookie" not in response.headers
 
 

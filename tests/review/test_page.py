@@ -97,7 +97,7 @@ def test_by_keyboard_alone(browser, cohort):
     )
     assert np.any(nibabel.load(cohort[0] / "lesions.nii.gz").dataobj)
 
-    browser.wait("performance.now() - page.judgedAt > 300")
+    browser.wait("performance.now() - page.verdicts.judgedAt > 300")
     browser.press("r")
     browser.wait(IDLE)
     assert (record(cohort[1])["review"]["verdict"], record(cohort[1])["volume_ml"]) == ("rejected", None)
@@ -136,7 +136,7 @@ def test_no_verdict_goes_to_a_scan_that_was_not_seen(browser, cohort):
     browser.value(
         "void document.querySelector('#accept').dispatchEvent(new MouseEvent('click', {detail: 1}))"
     )
-    browser.wait(f"{IDLE} && performance.now() - page.judgedAt > 300")
+    browser.wait(f"{IDLE} && performance.now() - page.verdicts.judgedAt > 300")
     browser.value(
         "void document.querySelector('#accept').dispatchEvent(new MouseEvent('click', {detail: 2}))"
     )

@@ -32,7 +32,7 @@ def shown(workshop: Workshop, scan: Input | None, case: Case | None) -> dict[str
         "structures": workshop.shelf.settings().structures,
         "allSeries": list(map(_series, _stacks(scan))) if scan else [],
         "series": record.stack.id if record else None,
-        "operations": [(removes, title_of(removes)) for removes in operations],
+        "operations": [{"removes": removes, "title": title_of(removes)} for removes in operations],
         "resect": resect,
         "heightCm": options.height_cm if options else None,
         "weightKg": options.weight_kg if options else None,

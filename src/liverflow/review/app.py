@@ -19,7 +19,9 @@ from liverflow.review import display, lesion_display, series_display
 from liverflow.review.case import Case
 from liverflow.review.desk import Desk, UnknownCaseError
 from liverflow.review.history import Patch
+from liverflow.review.open_tables import table_warning
 from liverflow.review.strokes import MOST_POINTS, MOST_RADIUS_MM, MOST_SLICES, Stroke
+from liverflow.system.paths import plain
 from liverflow.writers.report.pages import render_page
 
 MOST_NOTE_CHARACTERS = 2000
@@ -98,7 +100,7 @@ def _json(value: object, status_code: int = 200) -> Response:
 
 def _refusal(_: Request, error: Exception) -> Response:
     status_code = next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 507)
-    return _json({"error": str(error)}, status_code)
+    return _json({"error": plain(error)}, status_code)
 
 
 def text_in(sent: Sent, key: str) -> str:
@@ -112,7 +114,11 @@ def _case(desk: Desk, sent: Sent) -> Case:
 
 
 def _state(desk: Desk, sent: Sent, case: Case) -> dict[str, Any]:
-    return {**display.state(case), "entry": desk.entry(sent["id"])}
+    return {
+        **display.state(case),
+        "entry": desk.entry(sent["id"]),
+        "tableWarning": table_warning(desk.collection),
+    }
 
 
 def _open(desk: Desk, sent: Sent) -> dict[str, Any]:
@@ -150,7 +156,7 @@ def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
             "patches": case.history.patches_of(proposal.edit),
             "lesion": lesion and lesion_display.listed(case, lesion),
             "moreRange": proposal.more_range,
-            "isTide": proposal.is_tide,
+            "movesWholeOutline": proposal.is_tide,
             "boundary": proposal.edit.pin and proposal.edit.pin.boundary,
             "operations": proposal.edit.pin and display.operations_after(case, proposal.edit.patches),
             "liverMl": display.liver_ml_after(case, proposal.edit.patches),

@@ -18,7 +18,7 @@ from liverflow.writers.report.view import View
 if TYPE_CHECKING:
     from liverflow.results.result import Result
 
-MOST_PICTURE_CHARACTERS = 2_800_000  # leaves room for the text and the scripts in a page of 3 MB
+MOST_PICTURE_CHARACTERS = 2_770_000  # leaves room for the text and the scripts in a page of 3 MB
 STILL_PIXELS = 600
 THUMBNAIL_PIXELS = 200
 

@@ -27,7 +27,7 @@ LEAST_REST_SHARE = 0.02
 
 @dataclass(frozen=True)
 class _Piece:
-    kind: Literal["organ", "part", "inside"]  # as `surface.js` explains them
+    kind: Literal["organ", "part", "inside"]  # as `scripts/types.d.ts` explains them
     layer: str
     colour: str
     mask: Volume

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 from jinja2.bccache import Bucket
 
 from liverflow.version import __version__
+from liverflow.writers.report.script_modules import import_map
 
 
 class _Compiled(FileSystemBytecodeCache):
@@ -37,14 +38,14 @@ def _environment(*folders: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(version=__version__)
+    environment.globals.update(version=__version__, import_map=import_map)
     return environment
 
 
 def render_page(template_name: str, /, *folders: Path, **values: object) -> bytes:
     """Fill a template that extends `base.html`, which has the blocks `title`, `style` and `body`.
 
-    `folders` hold further templates.
+    Its block `script` may name a JavaScript module to run. `folders` hold further templates.
     """
     parts = _environment(*folders).get_template(template_name).generate(values)
     return b"".join(part.encode(errors="replace") for part in parts)  # a file name may not be text

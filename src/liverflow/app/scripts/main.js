@@ -1,0 +1,3 @@
+import { AppPage } from "liverflow/app/scripts/page.js";
+
+new AppPage().start();

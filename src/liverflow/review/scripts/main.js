@@ -1,0 +1,3 @@
+import { Page } from "liverflow/review/scripts/page.js";
+
+new Page().start();
