@@ -37,7 +37,9 @@ def cut_organs(folder: Path, label: int) -> Iterator[tuple[float, Volume, np.nda
 def fit(organs: Iterable[tuple[float, Volume, np.ndarray]], *, by_side: bool) -> dict[str, list[float]]:
     rows = defaultdict(list)
     for missing, scan, mask in organs:
-        for cut in find_cuts(scan, mask) if missing > 0.005 else ():
+        if missing <= 0.005:
+            continue
+        for cut in find_cuts(scan, mask):
             beyond = missing / (1 - missing) + cut.half_slice_mm3 / cut.imaged_mm3
             rows[cut.face.side if by_side else "any"].append([*cut.features, np.log(beyond)])
     tables = {side: np.array(values) for side, values in rows.items()}

@@ -90,7 +90,8 @@ def main():
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     maps = read_maps(arguments.data)
-    for name in [arguments.only] if arguments.only else builders:
+    names = [arguments.only] if arguments.only else list(builders)
+    for name in names:
         builders[name](arguments.data, maps, arguments.folder).save(arguments.folder / f"{name}.npz")
 
 

@@ -35,7 +35,7 @@ def scan(phantoms):
 
 @pytest.fixture
 def proposed(scan, tmp_path, monkeypatch):
-    def propose(volume, liver):
+    def propose(volume, liver, threads=1):
         blocks = block_in(liver.mask) | block_in(liver.mask, 3) | block_in(liver.mask, 6)
         return proposed_lesions(LabelMap(blocks, volume.affine), FOUND)
 

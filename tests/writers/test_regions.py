@@ -189,7 +189,7 @@ def test_a_users_name_for_a_label_stays_text(tmp_path, result, program):
     assert back.regions["label_2"].structure.title == name.replace("\n", " ")
 
 
-def find_dome(scan, liver):
+def find_dome(scan, liver, threads=1):
     dome = liver.mask & (np.indices(scan.shape)[2] > 3)
     return [Region(STRUCTURES["dome"], LabelMap(dome, scan.affine), "ok", Origin("model", MODEL))]
 

@@ -4,6 +4,7 @@ Lung, gas and an iron-laden liver are as dark as air, but lie within the convex 
 beyond the end of a field of view, which is convex too, never does.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -103,10 +104,7 @@ def _cell_means(voxels: Array, steps: Array) -> Array:
     order, backwards = np.argsort(np.abs(voxels.strides))[::-1], np.less(voxels.strides, 0)
     cells, flipped = voxels.shape // steps, tuple(np.flatnonzero(backwards).tolist())
     stored = np.flip(voxels[*map(slice, cells * steps)], flipped).transpose(order)
-    planes, rows, columns = (
-        range(step)[:: -(-step // 3) * (-1 if flip else 1)]
-        for step, flip in zip(steps[order], backwards[order], strict=True)
-    )
+    planes, rows, columns = map(_sampled_offsets, steps[order], backwards[order])
     _, row_step, column_step = steps[order]
     sums = np.empty(cells[order], np.float32)
     for index, layer in enumerate(np.split(stored, len(sums))):
@@ -116,11 +114,19 @@ def _cell_means(voxels: Array, steps: Array) -> Array:
     return np.ascontiguousarray(np.flip(sums.transpose(np.argsort(order)), flipped))
 
 
+def _sampled_offsets(step: int, is_backwards: bool) -> range:
+    """Of up to three voxels along one side of a cell, from the same end whichever way the scan is stored."""
+    stride = math.ceil(step / 3)
+    return range(step - 1, -1, -stride) if is_backwards else range(0, step, stride)
+
+
 def _noise_in_corners(voxels: Array, black: float, signal: Array, steps: Array) -> tuple[float, float]:
     """The mean and the spread of the cells in the noisiest corner of the part that is not blank."""
     box = bounding_box(signal != 0)
+    if not signal[box].size:
+        return 0.0, 0.0
     found = [(0.0, 0.0)]
-    for corner in product((0, 1), repeat=3) if signal[box].size else ():
+    for corner in product((0, 1), repeat=3):
         cells = [
             slice(max(part.stop - count, 0), part.stop) if far else slice(part.start, part.start + count)
             for part, far, count in zip(box, corner, (_CORNER_CELLS, _CORNER_CELLS, 2), strict=True)

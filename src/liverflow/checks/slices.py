@@ -58,6 +58,7 @@ def slice_coverage(scan: Volume, mask: Mask) -> Assessment:
     width = max(plane[bounding_box(plane)].shape)
     edges = {"left": plane[0], "right": plane[-1], "posterior": plane[:, 0], "anterior": plane[:, -1]}
     if sides := [side for side, edge in edges.items() if edge.sum() > _MOST_EDGE_SHARE * width]:
-        message = f"The picture cuts off the liver's {' and '.join(sides)} side{'s' * (len(sides) > 1)}."
+        noun = "sides" if len(sides) > 1 else "side"
+        message = f"The picture cuts off the liver's {' and '.join(sides)} {noun}."
         return Assessment("partial", (Finding("cut_off", message),))
     return Assessment("ok")

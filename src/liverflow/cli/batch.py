@@ -124,10 +124,8 @@ def run(arguments: Namespace) -> int:
         print(f"  {printable(row.input)}: {row.cause}")
     for reason, number in Counter(row.cause for row in batch.left_out).items():
         names = [printable(row.input) for row in batch.left_out if row.cause == reason][:_LEFT_OUT_SHOWN]
-        print(
-            f"left out ({reason}): {', '.join(names)}"
-            + f" and {number - len(names)} more" * (number > len(names))
-        )
+        more = f" and {number - len(names)} more" if number > len(names) else ""
+        print(f"left out ({reason}): {', '.join(names)}{more}")
     if older := sum(
         row.mask == "automatic" and not row.is_held and row.model_version != recipe.model_version
         for row in batch.rows

@@ -107,6 +107,8 @@ def _discard_output() -> None:
 def run_and_exit() -> NoReturn:
     """The program's entry."""
     collect_garbage_rarely()
+    # liverflow shares its work among threads itself, and OpenBLAS's idle ones would spin on their cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     code = main()
     gc.freeze()  # or Python would search all objects for cycles as it exits
     sys.exit(code)

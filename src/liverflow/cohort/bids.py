@@ -97,7 +97,9 @@ def _by_visit(top: Path, prefix: str) -> dict[_Visit, list[Path]]:
 def _images(top: Path, prefix: str) -> Iterator[Path]:
     """With the broken links, as of data that DataLad has not yet fetched."""
     for entry in list_folder(top).folders:
-        for folder in sorted_folders(Path(entry)) if entry.name.startswith(prefix) else ():
+        if not entry.name.startswith(prefix):
+            continue
+        for folder in sorted_folders(Path(entry)):
             yield from (*map(Path, folder.images), *filter(is_image_file, folder.faults))
 
 
@@ -129,8 +131,10 @@ def _is_anatomy(path: Path) -> bool:
 
 def _ranked(scans: Sequence[Path]) -> dict[Path, _Standing | None]:
     """Best first, by the rule for the series of a DICOM study. A lone or damaged image has no standing."""
+    if len(scans) < 2:
+        return dict.fromkeys(scans)
     standings = {}
-    for runs in _in_runs(scans) if len(scans) > 1 else ():
+    for runs in _in_runs(scans):
         for place, path in enumerate(runs):
             with suppress(InputError):
                 image = open_image(path)

@@ -97,7 +97,9 @@ class Input:
 
     def relabelled(self, row: Row) -> Row:
         path, own = self.root / self.name, self.first_file or self.name
-        name = WITHHELD if row.input == WITHHELD else own if self._may_show(path) else path.name
+        name = own if self._may_show(path) else path.name
+        if row.input == WITHHELD:
+            name = WITHHELD
         return replace(
             row, input=name, subject=self.subject, visit=self.visit, day=self.day, listed=self.listed
         )

@@ -37,10 +37,11 @@ _PALETTE = bytes.fromhex("17202a f0a030 4fa3ff 8b96a3")  # by the values of `Cas
 
 def cells(row: dict[str, object]) -> list[str]:
     """The figures of a row as text; a dash where one is undefined."""
-    return [
-        "" if name not in row else "-" if row[name] is None else f"{row[name]:.{places}f}"
-        for name, (_, places) in COLUMNS.items()
-    ]
+    return [_cell(row[name], places) if name in row else "" for name, (_, places) in COLUMNS.items()]
+
+
+def _cell(figure: object, places: int) -> str:
+    return "-" if figure is None else f"{figure:.{places}f}"
 
 
 def summary_rows(evaluation: Evaluation) -> dict[str, list[str]]:

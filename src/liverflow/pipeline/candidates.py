@@ -6,7 +6,7 @@ from liverflow.segmentation.lesions import proposed_lesions
 from liverflow.segmentation.regions import Origin, Region
 
 
-def propose(scan: Volume, liver: Region) -> list[Region]:
+def propose(scan: Volume, liver: Region, threads: int = 1) -> list[Region]:
     finder = shipped_finder()
-    sighting = finder.look(scan, liver.labels)
+    sighting = finder.look(scan, liver.labels, threads)
     return proposed_lesions(sighting.sure, Origin("model", finder.model))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -22,7 +21,7 @@ from liverflow.results.outlines import Outlines, grouped
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
-from liverflow.system.threads import side_by_side
+from liverflow.system.threads import in_parallel
 
 _NOT_WHOLE = Finding(
     "liver_not_whole", "The segments cannot be estimated, because the scan cuts off part of the liver."
@@ -72,12 +71,8 @@ def _completed(
         return with_area(result, options) if result.scan.is_slice else result
     if result.scan.is_slice:
         return with_area(result.with_findings(*header_notes(result.scan)), options)
-    _finders(result.outlines, lacking)  # imported here, as they are to run on another thread
-    result, derived = side_by_side(
-        partial(_with_liver_figures, result, options, study),
-        partial(with_derived, result.outlines, result.scan, lacking),
-        threads if lacking else 1,
-    )
+    derived = with_derived(result.outlines, result.scan, lacking, threads)
+    result = _with_liver_figures(result, options, study)
     new = [region for region in derived.regions if region.name not in result.regions]
     result = replace(result.with_regions(*new), outlines=derived)
     has_lesions = "lesion" in (*derived.groups, *options.structures) or derived.lesions_checked
@@ -111,17 +106,15 @@ def _scale_doubts(result: Result, options: Options) -> tuple[Finding, ...]:
     return (doubt,) if (doubt := scale_doubt(result.scan, result.liver, weight_kg)) else ()
 
 
-def with_derived(outlines: Outlines, scan: Volume, groups: Iterable[str]) -> Outlines:
+def with_derived(outlines: Outlines, scan: Volume, groups: Iterable[str], threads: int = 1) -> Outlines:
     """With those of the groups that they lack, and that a finder makes from the scan and the liver."""
     if scan.is_slice or outlines.liver.status == "no_liver":
         return outlines
-    found = [region for find in _finders(outlines, groups) for region in find(scan, outlines.liver)]
-    return outlines.with_groups(grouped(found)) if found else outlines
-
-
-def _finders(outlines: Outlines, groups: Iterable[str]) -> list[Callable[[Volume, Region], list[Region]]]:
     names = [finder_of(group) for group in groups if outlines.lacks(group)]
-    return [resolve_name(name) for name in names if name]
+    finders = [resolve_name(name) for name in names if name]
+    answers = in_parallel(lambda find: find(scan, outlines.liver, threads), finders, threads)
+    found = [region for regions in answers for region in regions]
+    return outlines.with_groups(grouped(found)) if found else outlines
 
 
 def _measured(region: Region, result: Result) -> Region:

@@ -31,7 +31,9 @@ def restored(stored: Stored, number: int, groups: Sequence[str] = (), *, by: str
         raise InputError(f"{stored.folder.path}: has no revision {number}; it has {len(revisions)}")
     changes = [each.change for each in revisions[:number] if isinstance(each.change, MasksChange)]
     is_its_own = isinstance(revisions[number - 1].change, MasksChange)
-    digest = (changes[-1].brought if is_its_own else changes[-1].current) if changes else None
+    digest = None
+    if changes:
+        digest = changes[-1].brought if is_its_own else changes[-1].current
     if not (outlines := stored.outlines_at(digest)):
         raise InputError(f"{stored.folder.path}: revision {number} has no masks")
     if groups := list(map(group_called, groups)):

@@ -186,7 +186,8 @@ def _is_old_demo(contents: Contents, scan: Volume) -> bool:
 
 def _planned(scan: Volume, options: Options) -> list[str]:
     names = planned_files(options.formats, options.structures)
-    names += [FILE_NAMES["fat_fraction"]] * bool(options.fat_fraction)
+    if options.fat_fraction:
+        names.append(FILE_NAMES["fat_fraction"])
     return [mask_name(scan) if name == FILE_NAMES["nifti"] else name for name in names]
 
 

@@ -69,11 +69,12 @@ def _edited(masks: Mapping[str, Array], scan: Volume) -> list[Drawn]:
     """Each key names a structure and gives its mask, or a group and gives the labels of its file."""
     drawn: list[Drawn] = []
     for name, array in masks.items():
-        for row in [STRUCTURES[name]] if name in STRUCTURES else members(name):
-            if (
-                row.role != "part"
-                and (voxels := array != 0 if row.name == name else array == row.labels[0]).any()
-            ):
+        rows = [STRUCTURES[name]] if name in STRUCTURES else members(name)
+        for row in rows:
+            if row.role == "part":
+                continue
+            voxels = array != 0 if row.name == name else array == row.labels[0]
+            if voxels.any():
                 drawn.append(
                     Drawn(len(drawn) + 1, Legend(row.title, row.code), LabelMap(voxels, scan.affine))
                 )

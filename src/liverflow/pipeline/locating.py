@@ -59,7 +59,8 @@ def _places(folder: ResultFolder, contents: Contents, at: Path | None) -> Iterat
     relative = [Path(name) for name in names if isinstance(name, str) and Path(name).parts]
     if at:
         yield from (at / name for name in relative)
-        yield from [at] if at.is_file() else ()
+        if at.is_file():
+            yield at
     if collection:
         yield from collection.scan_paths(contents.scan, row_input)
     if contents.scan:  # another result may have been made from a copy of the scan

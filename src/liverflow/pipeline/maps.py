@@ -46,8 +46,10 @@ def with_maps(
             raise InputError(f"{name_of(image.source.path)}: belongs to another patient than the scan")
     taken = {known_map(name) or image.source.quantity for name, image in images.items()}
     for quantity, stack in scanner_maps(scan, study).items():
+        if quantity in taken:
+            continue
         try:
-            images |= {} if quantity in taken else {quantity: load_map(stack)}
+            images[quantity] = load_map(stack)
         except InputError:
             reason = stack.fault or f"the pixels of series {stack.source.stack_id} are damaged"
             findings.append(

@@ -19,7 +19,8 @@ NOTE = "estimated from shape, not from the veins"
 RESECTED_PERCENT = 8.0  # see "Missing parts" in docs/evidence/segments.md
 
 
-def estimate(scan: Volume, liver: Region) -> list[Region]:
+def estimate(scan: Volume, liver: Region, threads: int = 1) -> list[Region]:
+    """Its networks are too small to gain from `threads`, which every finder is given."""
     labels = liver.labels.relabelled(divide(_mask_of(scan, liver)))
     origin = Origin("model", shipped("segments").file.provenance, note=NOTE, is_estimate=True)
     return regions_of("segments", labels, "ok", origin)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -49,9 +50,10 @@ class Offer:
         asked = series_asked(stacks, series)
         if kept and _stack_of(kept, stacks) in asked:
             return cls(kept, asked)
-        for stack in asked if names_several(series) else ():
-            with suppress(InputError):  # the best may be the one that cannot be read
-                return cls(stack.load(), asked, may_replace=True)
+        if names_several(series):
+            for stack in asked:
+                with suppress(InputError):  # the best may be the one that cannot be read
+                    return cls(stack.load(), asked, may_replace=True)
         return cls(asked[0].load(), asked, may_replace=series is None)
 
     @property
@@ -105,10 +107,11 @@ def _read_ahead(
 ) -> Iterator[tuple[Stack, Callable[[], tuple[Volume, Reduced]]]]:
     """While one series is segmented, the next is read. No two are read at once."""
 
-    def reading(stack: Stack) -> Callable[[], tuple[Volume, Reduced]]:
-        return in_background(lambda: (scan := stack.load(), Reduced.of(scan)), threads)
+    def read_series(stack: Stack) -> tuple[Volume, Reduced]:
+        scan = stack.load()
+        return scan, Reduced.of(scan)
 
-    readings = map(reading, stacks)
+    readings = (in_background(partial(read_series, stack), threads) for stack in stacks)
     current = next(readings, None)
     for stack in stacks:
         assert current

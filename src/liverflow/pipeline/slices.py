@@ -91,8 +91,8 @@ def check_options(scan: Volume, options: Options) -> None:
         "--map": options.maps,
         "a fat fraction": options.fat_fraction,
     }
-    for what, value in asked.items() if scan.is_slice else ():
-        if value:
+    for what, value in asked.items():
+        if value and scan.is_slice:
             raise InputError(f"{name}: is a single slice, but {what} needs a volume")
 
 

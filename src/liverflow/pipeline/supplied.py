@@ -27,6 +27,7 @@ from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.marks import UNCORRECTED
 from liverflow.segmentation.regions import Region
 from liverflow.store.mask_file import automatic_status
+from liverflow.system.cores import usable_cores
 
 _UNCHANGED = Finding("unchanged", "The mask is liverflow's own automatic one, unchanged.")
 
@@ -61,7 +62,7 @@ def run_supplied(
         found = automatic().regions
         outlines = outlines.with_groups({name: [found[name]] for name in organs if name in found})
     outlines = outlines.with_groups({"liver": [checked_liver(scan, outlines.regions, automatic)]})
-    result = Result.of(scan, with_derived(outlines, scan, options.structures))
+    result = Result.of(scan, with_derived(outlines, scan, options.structures, threads or usable_cores()))
     if options.reviewed_by:
         review = Review("accepted", options.reviewed_by.strip(), now(), outlines.liver.checksum)
         result = replace(result, review=review)

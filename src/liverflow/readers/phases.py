@@ -108,7 +108,8 @@ def phases_of(study: Sequence[Timed], *, first_is_precontrast: bool = False) -> 
     for each, name, time_s in zip(study, names, times_s, strict=True):
         timed_s = None if time_s is None or injected_s is None else time_s - injected_s
         is_alone = sum(other.description == each.description for other in study) == 1
-        delay_s = timed_s if is_stated else each.stated_delay_s if is_alone else None
+        described_s = each.stated_delay_s if is_alone else None
+        delay_s = timed_s if is_stated else described_s
         likely_s = timed_s if delay_s is None else delay_s
         if likely_s is not None and (not name or (name == "delayed" and likely_s > _BEGINS_S["delayed"])):
             name = _by_time(likely_s, agent)
@@ -124,9 +125,10 @@ def _by_header(study: Sequence[Timed]) -> list[PhaseName | None]:
     for place, each in enumerate(study):
         is_repeat = any(earlier.description == each.description for earlier in study[:place])
         is_before = enhanced[place] is False or (not any(enhanced[: place + 1]) and any(enhanced))
-        names.append("precontrast" if is_before and not each.named else None if is_repeat else each.named)
-        if each.named == "precontrast":
-            names[-1] = "precontrast"
+        if each.named == "precontrast" or (is_before and not each.named):
+            names.append("precontrast")
+        else:
+            names.append(None if is_repeat else each.named)
     return names
 
 

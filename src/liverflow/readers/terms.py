@@ -38,6 +38,7 @@ _COMPONENTS: dict[Component, set[str]] = {
     "imaginary": {"I", "IMAGINARY"},
 }
 # Words in Image Type, after PS3.3 C.8.3.1.1.1, C.8.13.1.1.1 and C.8.16, and as the vendors spell them.
+_TILING_TYPES = {"MOSAIC": "Siemens", "VFRAME": "United Imaging", "GRID": "United Imaging"}
 _DERIVED_TYPES: dict[Derivation, str] = {
     "projection": r"m(n|in|ax|inimum|aximum)? ?ip|m(in|ax)imum|proj(ection)?|pjn|collapse|vrt|volren"
     r"|(volume|surface) ?render\w*",
@@ -106,7 +107,7 @@ def kind_from(terms: Terms) -> Kind:
         surely_derived=bool(marked),
         quantity=quantity if marked == "map" else None,
         is_localiser="LOCALIZER" in types or mentions(" ".join(names), _LOCALISER_WORDS),
-        tiled_by="Siemens" if "MOSAIC" in types else "United Imaging" if {"VFRAME", "GRID"} & types else None,
+        tiled_by=next((vendor for word, vendor in _TILING_TYPES.items() if word in types), None),
         uncorrected=says_nd and not terms.is_ct and not {"DIS2D", "DIS3D"} & types,
         is_secondary="SECONDARY" in types or mentions(listed, r"mpr|reformat\w*"),
         is_stated=bool(types or dixon or described or terms.component),

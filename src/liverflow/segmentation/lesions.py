@@ -110,9 +110,12 @@ def redrawn(lesions: Sequence[Region], labels: LabelMap, origin: Origin) -> list
             strays += [piece for piece in pieces if piece not in own]
         elif number in after and after[number].origin.kind == "model":
             strays += [piece for piece in pieces_of(voxels) if not same_voxels(after[number], piece)]
+        elif number in after:
+            strays += pieces_of(voxels)
         else:
-            strays += (pieces := pieces_of(voxels))[number not in after :]
-            after.setdefault(number, new_lesion(pieces[0], number, origin))
+            largest, *others = pieces_of(voxels)
+            after[number] = new_lesion(largest, number, origin)
+            strays += others
     for piece, number in zip(strays, free_numbers(list(after.values())), strict=False):
         after[number] = new_lesion(piece, number, origin)
     return sorted(after.values(), key=lambda lesion: lesion.number or 0)

@@ -183,4 +183,4 @@ def _differs(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool | None:
 
 
 def _word(answer: bool | None) -> str:
-    return "unknown" if answer is None else "yes" if answer else "no"
+    return {True: "yes", False: "no", None: "unknown"}[answer]

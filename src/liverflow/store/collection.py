@@ -131,9 +131,11 @@ class Collection:
 
     def scan_paths(self, scan: ScanIdentity | None, name: str | None) -> Iterator[Path]:
         """Where a row's scan may be. `name` is the row's `input`."""
-        yield from self._recalled(scan.voxels) if scan else ()
-        for root in (*self.roots(), self.directory) if name else ():
-            yield (root.parent if root.is_file() else root) / str(name)
+        if scan:
+            yield from self._recalled(scan.voxels)
+        if name:
+            for root in (*self.roots(), self.directory):
+                yield (root.parent if root.is_file() else root) / name
 
     def _recalled(self, key: str) -> Iterator[Path]:
         if batch := read_marker(self.directory, "batch").get("id"):

@@ -49,8 +49,10 @@ def derivative_files(
 def take_edited_copies(directory: Path, rows: Sequence[Row]) -> list[Path]:
     """Move each copy that the user has edited into its result's folder, as a correction. Return the paths."""
     marker, moved = read_marker(directory, "batch"), []
+    if not marker.get("bids"):
+        return []
     written = marker.get("summaries", {})
-    for row in rows if marker.get("bids") else ():
+    for row in rows:
         for stem in (name.removesuffix(".nii.gz") for name in mask_files() if name.endswith(".nii.gz")):
             name = f"{_copy_name(row, stem)}.nii.gz"
             is_edited = name in written and file_checksum(directory / name) not in (None, *written[name])

@@ -115,8 +115,9 @@ def _changed_groups(history: History, outlines: Outlines) -> tuple[str, ...]:
             if not r.structure.is_union
         )
     ]
-    if outlines.lesions_checked != stored_outlines(history, history.current).lesions_checked:
-        changed += [] if "lesion" in changed else ["lesion"]
+    was_checked = stored_outlines(history, history.current).lesions_checked
+    if outlines.lesions_checked != was_checked and "lesion" not in changed:
+        changed.append("lesion")
     # What a program has estimated anew for a person's liver is not their work.
     changed = [group for group in changed if any(r.is_persons for r in outlines.groups[group])] or changed
     newly_erased = outlines.erased.difference(stored_outlines(history, history.current).erased)

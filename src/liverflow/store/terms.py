@@ -26,5 +26,5 @@ def terms_of(options: _Options) -> list[str]:
         ),
         *(f"structure={group}" for group in options.structures),
         *(f"map={name}" for name in options.maps),
-        *["fat_fraction"] * bool(getattr(options, "fat_fraction", False)),
+        *(["fat_fraction"] if getattr(options, "fat_fraction", False) else []),
     ]

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.imaging.grid import inside
+from liverflow.imaging.grid import Box, inside
+from liverflow.imaging.volume import Array
 from liverflow.segmentation.marks import Mark
-from liverflow.segmentation.regions import Region, paint_box
+from liverflow.segmentation.regions import LabelMap, Region, paint_box
 from liverflow.writers.formats import Request
 from liverflow.writers.nifti import render_box
 from liverflow.writers.tables import csv_bytes
@@ -27,12 +28,7 @@ _LAYERS = ("organ", "remnant", "segment", "part", "lesion")  # the later lie on 
 def write_label_map(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     numbered = sorted(_numbered(result.found), key=lambda pair: _layer(pair[1]))
     box, labels = paint_box(numbered)
-    totals = np.bincount(labels.ravel(order="K"))
-    wholly_in: dict[int, list[str]] = {}
-    for region in result.found:
-        counts = np.bincount(labels[inside(box, region.box)][region.cropped], minlength=totals.size)
-        for label in np.flatnonzero((counts == totals) & (totals > 0)).tolist():
-            wholly_in.setdefault(label, []).append(region.name)
+    wholly_in = _regions_around(labels, box, result.found)
     rows = [
         (
             *(label, region.name, region.caption, region.status, region.appearance.colour),
@@ -45,6 +41,33 @@ def write_label_map(result: Result, request: Request) -> Iterator[tuple[str, byt
     marks = [Mark.of(region, label if label in wholly_in else None) for label, region in numbered]
     yield request.output.file, render_box(result.scan, box, labels, marks=marks)
     yield request.output.beside[0], csv_bytes(_COLUMNS, rows)
+
+
+def _regions_around(labels: Array, box: Box, regions: list[Region]) -> dict[int, list[str]]:
+    """For each label that shows, the names of the regions that hold all of its voxels."""
+    totals = np.zeros(int(labels.max(initial=0)) + 1, int)
+    for plane in labels.T:
+        totals += np.bincount(plane.ravel(), minlength=totals.size)
+    tables: dict[LabelMap, Array] = {}  # the segments, lobes and sections share one
+    around: dict[int, list[str]] = {}
+    for region in regions:
+        if region.labels not in tables:
+            tables[region.labels] = _joint_counts(region.labels, labels[inside(box, region.box)], totals.size)
+        table = tables[region.labels]
+        counts = table[[value for value in region.values if value < len(table)]].sum(axis=0)
+        for label in np.flatnonzero((counts == totals) & (totals > 0)).tolist():
+            around.setdefault(label, []).append(region.name)
+    return around
+
+
+def _joint_counts(own: LabelMap, labels: Array, label_count: int) -> Array:
+    """The voxels of each of its `own` values (rows) under each label (columns)."""
+    size = (int(own.cropped.max(initial=0)) + 1) * label_count
+    counts = np.zeros(size, int)
+    for k in range(labels.shape[2]):  # slice by slice, which stays in the cache
+        pairs = own.cropped[..., k].astype(int) * label_count + labels[..., k]
+        counts += np.bincount(pairs.ravel("K"), minlength=size)
+    return counts.reshape(-1, label_count)
 
 
 def _numbered(regions: list[Region]) -> Iterator[tuple[int, Region]]:

@@ -54,16 +54,20 @@ def write_segnrrd(result: Result, request: Request) -> Iterator[tuple[str, bytes
 
 def _grid_lines(scan: Volume, layer_count: int, dtype: np.dtype[Any]) -> list[str]:
     """pynrrd's own writer takes only ASCII, stamps the time, and wants every layer on the whole grid."""
-    lps, several = (LPS_TO_RAS @ scan.affine)[:3].T, layer_count > 1
-    directions = np.vstack([*[np.full(3, np.nan)] * several, lps[:3]])
+    lps = (LPS_TO_RAS @ scan.affine)[:3].T
+    sizes, directions, kinds = scan.shape, lps[:3], "domain domain domain"
+    if layer_count > 1:
+        sizes = (layer_count, *sizes)
+        directions = np.vstack([np.full(3, np.nan), directions])
+        kinds = f"list {kinds}"
     return [
         "NRRD0005",
         f"type: {dtype.name}",
-        f"dimension: {3 + several}",
+        f"dimension: {len(sizes)}",
         "space: left-posterior-superior",
-        f"sizes: {nrrd.format_number_list(np.array([*[layer_count] * several, *scan.shape]))}",
+        f"sizes: {nrrd.format_number_list(np.array(sizes))}",
         f"space directions: {nrrd.format_optional_matrix(directions)}",
-        f"kinds: {'list ' * several}domain domain domain",
+        f"kinds: {kinds}",
         f"endian: {sys.byteorder}",
         "encoding: gzip",
         f"space origin: {nrrd.format_vector(lps[3])}",

@@ -55,7 +55,8 @@ def _series_lines(result: Result) -> Iterator[str]:
             words += [phase.phase or "phase unknown", f"liver {percent:+.0f} %" if percent else None]
         yield f"series {series.stack.id}: {', '.join(filter(None, words))}"
         yield from (f"  {finding.message}" for finding in series.findings if not series.is_main)
-        yield from [f"  {phase.note}"] if phase and phase.note else []
+        if phase and phase.note:
+            yield f"  {phase.note}"
 
 
 def region_line(region: Region, result: Result) -> str:
@@ -87,7 +88,9 @@ def _share(region: Region) -> str:
 
 
 def _lesion_line(region: Region, figures: LesionFigures, slice_name: str) -> str:
-    title = region.title.lower() + " (candidate)" * (region.standing == "candidate")
+    title = region.title.lower()
+    if region.standing == "candidate":
+        title += " (candidate)"
     if region.volume_ml is None:
         return (
             f"{title}: {'cut off by the end of the image' if region.status == 'partial' else region.status}"
@@ -106,8 +109,10 @@ def _lesion_lines(result: Result) -> Iterator[tuple[str, Region | None]]:
         return
     if burden.count:
         figures = [f"confirmed lesions: {burden.count}"]
-        figures += [lesion_volume(burden.volume_ml)] if burden.volume_ml else []
-        figures += [f"{burden.percent:.1f} % of the liver"] if burden.percent else []
+        if burden.volume_ml:
+            figures.append(lesion_volume(burden.volume_ml))
+        if burden.percent:
+            figures.append(f"{burden.percent:.1f} % of the liver")
         yield ", ".join(figures), None
         if result.volume_ml is not None:
             yield f"liver less lesions: {result.liver.functional_volume_ml:.0f} mL", None

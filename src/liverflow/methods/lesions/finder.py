@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -77,7 +78,7 @@ class LesionFinder:
                 logits[own, *window] = answer[*inside((seen,), (own,)), LESION_CHANNEL]
 
         count = len(logits)
-        in_parallel(label, np.array_split(np.arange(count), -(-count // _RUN_SLICES)), threads)
+        in_parallel(label, np.array_split(np.arange(count), math.ceil(count / _RUN_SLICES)), threads)
         return np.where(view.near_liver, logits.clip(-LOGIT_LIMIT, LOGIT_LIMIT), -LOGIT_LIMIT)
 
 
@@ -85,7 +86,7 @@ def _window(liver: Mask) -> Box:
     """Rows and columns around the liver, of a size that the network takes."""
     window = []
     for side, size in zip(bounding_box(liver, _MARGIN_PIXELS), liver.shape, strict=True):
-        length = min(-(-(side.stop - side.start) // SIZE_STEP_PIXELS) * SIZE_STEP_PIXELS, size)
+        length = min(math.ceil((side.stop - side.start) / SIZE_STEP_PIXELS) * SIZE_STEP_PIXELS, size)
         start = int(np.clip((side.start + side.stop - length) // 2, 0, size - length))
         window.append(slice(start, start + length))
     return tuple(window)

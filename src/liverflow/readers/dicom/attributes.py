@@ -111,7 +111,13 @@ def _convert(vr: str, value: bytes, little_endian: bool, encoding: tuple[str, ..
 def _value_of(value: Any, vr: str) -> _Value:
     if vr == "SQ":
         return _Value(tuple(value))
-    values = tuple(value) if isinstance(value, MultiValue | list) else () if value in (None, "") else (value,)
+    values: tuple[Any, ...]
+    if isinstance(value, MultiValue | list):
+        values = tuple(value)
+    elif value in (None, ""):
+        values = ()
+    else:
+        values = (value,)
     try:
         numbers = tuple(map(float, values))
     except (TypeError, ValueError):

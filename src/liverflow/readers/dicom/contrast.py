@@ -17,7 +17,8 @@ def kind_of(frame: Attributes, *, is_ct: bool, fat_turns: float | None) -> Kind:
     if types:
         types += frame.values("ComplexImageComponent") + frame.values("VolumeBasedCalculationTechnique")
         # A converted frame keeps its vendor's words in its old Image Type.
-        types += frame.values("ImageType")[2:] if frame.values("ReferencedSOPInstanceUID") else ()
+        if frame.values("ReferencedSOPInstanceUID"):
+            types += frame.values("ImageType")[2:]
     else:
         types = frame.values("ImageType") + frame.values("ComplexImageComponent")
     if vendor == "SIEMENS" and not is_ct:

@@ -78,7 +78,8 @@ def close_zip() -> None:
 
 
 def files_in_folder(root: Path, *, nested: bool = True) -> Iterator[File]:
-    for listing in walk(root, hidden=True) if nested else [list_folder(root)]:
+    listings = walk(root, hidden=True) if nested else [list_folder(root)]
+    for listing in listings:
         if fault := listing.faults.get(root):
             raise InputError(f"{root}: {fault}")
         yield from (File(Path(entry), entry.stat().st_size) for entry in listing.files)

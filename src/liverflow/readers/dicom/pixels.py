@@ -41,7 +41,7 @@ def read_voxels(frames: list[Frame], root: Path) -> Array:
     if frames[0].series.modality == "CT":
         return _hounsfield(frames, root)
     layouts = {frame.instance.layout for frame in frames}
-    types = [f"{'ui'[bool(each.pixel_representation)]}{each.bits_allocated // 8}" for each in layouts]
+    types = [f"{'int' if each.pixel_representation else 'uint'}{each.bits_allocated}" for each in layouts]
     rescaled = any(frame.scale[:2] != (1, 0) or frame.instance.inverted for frame in frames)
     layout = frames[0].instance.layout
     volume = np.empty(

@@ -57,7 +57,8 @@ def _study(places: set[_Place], container: Path | None, patient_key: str, study_
 def _candidate_files(root: Path) -> tuple[list[File], list[Path]]:
     """The files that may be DICOM, and the zips that cannot be opened."""
     files, bad_zips = [], []
-    for file in files_in_folder(root) if root.is_dir() else [one_file(root)]:
+    found = files_in_folder(root) if root.is_dir() else [one_file(root)]
+    for file in found:
         if is_zip(file.path):
             try:
                 files += files_in_zip(file.path)

@@ -76,7 +76,9 @@ def _images_under(mask: Dataset, keywords: Sequence[str]) -> Iterator[ImageId]:
             sop_class = UID(item.get("ReferencedSOPClassUID") or "")
             if sop_class.name == sop_class or "Image Storage" in sop_class.name:  # not a study or a mask
                 frames = Attributes.of(item).numbers("ReferencedFrameNumber")
-                yield from ((str(uid), int(frame)) for frame in frames) if frames else [(str(uid), None)]
+                yield from ((str(uid), int(frame)) for frame in frames)
+                if not frames:
+                    yield str(uid), None
 
 
 def _values(mask: Dataset, keywords: Sequence[str], wanted: str) -> set[str | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -74,7 +75,7 @@ def _join_fragments(seg: Dataset) -> None:
 
 def _check_length(seg: Dataset, count: int, path: Path) -> None:
     """Bytes too many or too few would shift every later frame. Each frame may be padded to two bytes."""
-    needed = -(-count * seg.Rows * seg.Columns * seg.BitsAllocated // 8)
+    needed = math.ceil(count * seg.Rows * seg.Columns * seg.BitsAllocated / 8)
     if not needed <= len(seg.PixelData) <= needed + 2 * count:
         raise InputError(
             f"{path}: its Pixel Data has {len(seg.PixelData)} bytes, but its frames need {needed}"
@@ -84,8 +85,8 @@ def _check_length(seg: Dataset, count: int, path: Path) -> None:
 def _binary_frames(seg: Dataset, count: int) -> Iterator[Array]:
     """Frames follow one another bit by bit (PS3.5 8.1.1), but some programs pad each."""
     stored, size = np.frombuffer(seg.PixelData, np.uint8), seg.Rows * seg.Columns
-    strides = (size, -(-size // 8) * 8, -(-size // 16) * 16)
-    stride = next((bits for bits in strides if -(-count * bits // 16) * 2 == stored.size), size)
+    strides = (size, math.ceil(size / 8) * 8, math.ceil(size / 16) * 16)
+    stride = next((bits for bits in strides if math.ceil(count * bits / 16) * 2 == stored.size), size)
     for start in range(0, count * stride, stride):
         bits = np.unpackbits(stored[start // 8 : (start + size) // 8 + 1], bitorder="little")
         yield bits[start % 8 :][:size].reshape(seg.Rows, seg.Columns)

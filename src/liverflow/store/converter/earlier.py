@@ -138,8 +138,9 @@ class EarlierResult:
         """Where the image with this digest, or the "scan", may lie. An image may have moved with the scan."""
         trails = self.keys.trails.get(key, [])
         yield from follow(trails, self.path)
-        for folder in (scan.parent, scan) if scan and trails else ():
-            yield from follow([Path(trails[-1]).name], folder)
+        if scan and trails:
+            for folder in (scan.parent, scan):
+                yield from follow([Path(trails[-1]).name], folder)
 
 
 def remains(path: Path, names: Iterable[str], *, is_listed: bool) -> Manifest:

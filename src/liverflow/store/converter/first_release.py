@@ -50,7 +50,8 @@ def own_mask_reading(record: Record, folder: Path) -> Reading | None:
     sizes = dict(zip(map(int, values), counts, strict=True))
     listed = [part.label for part in record.measurements.labels]
     voxel_count = round(record.measurements.imaged_volume_ml / mask.voxel_ml)
-    for labels in [listed] if listed else [[label] for label in sizes]:
+    possible = [listed] if listed else [[label] for label in sizes]
+    for labels in possible:
         if sum(sizes.get(label, 0) for label in labels) == voxel_count:
             return Reading(tuple(labels) if len(labels) < len(sizes) else None)
     return None

@@ -52,7 +52,9 @@ def _draw_frame(random: np.random.Generator, subject: Subject, shape: tuple[int,
     slice_mm = float(subject.spacing_mm[0])
     on_slices = slice_mm > 5.2 or random.random() < 0.3
     thin = random.random() < 0.7
-    plane_mm = slice_mm if on_slices else LEAST_PLANE_STEP_MM if thin else random.uniform(3, 8)
+    plane_mm = slice_mm
+    if not on_slices:
+        plane_mm = LEAST_PLANE_STEP_MM if thin else random.uniform(3, 8)
     if slice_mm > 5.2 and random.random() < 0.2:  # there is no real MRI with thin slices
         on_slices, plane_mm = False, random.uniform(3, 5)
     tilt_degrees = 0 if on_slices else 10

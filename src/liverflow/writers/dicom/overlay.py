@@ -14,7 +14,7 @@ from pydicom.uid import generate_uid
 from scipy.ndimage import binary_erosion
 
 from liverflow.imaging.slice_names import slice_names
-from liverflow.imaging.volume import Mask
+from liverflow.imaging.volume import Array, Mask
 from liverflow.segmentation.regions import Region
 from liverflow.writers.dicom.derived import (
     file_of,
@@ -49,7 +49,7 @@ def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes
     pixel_mm = extent_mm.max() / max(_LEAST_PIXELS, *scan.shape[:2])
     width, height = (max(round(side_mm / pixel_mm), 1) for side_mm in extent_mm)
     axes = lps_affine(scan)[:3, :2].T
-    towards = [("LPH" if axis[i] > 0 else "RAF")[i] for axis in axes for i in [np.abs(axis).argmax()]]
+    towards = [_letter_towards(axis) for axis in axes]
     # The smallest regions and the remnant come out on top.
     drawn = [region for region in result.found if not region.structure.is_union]
     drawn.sort(key=lambda region: (region.structure.role == "remnant", -region.voxel_count))
@@ -73,6 +73,11 @@ def write_overlay(result: Result, request: Request) -> Iterator[tuple[str, bytes
         capture.InstanceNumber, capture.PixelData = numbers[k], picture.tobytes()
         capture.SourceImageSequence = [image_reference(scan.source.dicom_frames[k])]
         yield f"overlay/{k + 1:04d}.dcm", file_of(capture)
+
+
+def _letter_towards(direction_lps: Array) -> str:
+    nearest = np.abs(direction_lps).argmax()
+    return "LPH"[nearest] if direction_lps[nearest] > 0 else "RAF"[nearest]
 
 
 def _slices(

@@ -141,15 +141,12 @@ def _group(
         finding_sites=[sr.FindingSite(concept((LIVER if structure.is_inside_liver else structure).code))],
         measurements=volumes,
     )
-    figures = (
-        [f"{region_line(region, result)}."] if volumes else [_CANDIDATE] * (region.standing == "candidate")
-    )
-    words = [
-        f"Status {region.status}{_NO_VOLUME.get(region.status, '')}.",
-        *figures,
-        *remarks(region, result.scan),
-        NOTICE,
-    ]
+    words = [f"Status {region.status}{_NO_VOLUME.get(region.status, '')}."]
+    if volumes:
+        words.append(f"{region_line(region, result)}.")
+    elif region.standing == "candidate":
+        words.append(_CANDIDATE)
+    words += [*remarks(region, result.scan), NOTICE]
     comment = sr.TextContentItem(concept(("121106", "DCM", "Comment")), " ".join(words), "CONTAINS")
     group[0].ContentSequence.append(comment)
     return group

@@ -82,7 +82,8 @@ def cuts_of(result: Result, view: View) -> list[Cut]:
 
 
 def _named(segments: Sequence[int]) -> str:
-    return f"segment{'s' * (len(segments) > 1)} {numerals(segments)}"
+    noun = "segments" if len(segments) > 1 else "segment"
+    return f"{noun} {numerals(segments)}"
 
 
 def _across_the_cut(liver: Mask, removed: Mask, lesion: Sequence[int] | None) -> list[int]:

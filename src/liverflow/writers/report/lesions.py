@@ -29,7 +29,7 @@ class LesionMark:
 
     @property
     def label(self) -> str:
-        return f"{self.region.number}{'?' * self.is_candidate}"
+        return f"{self.region.number}?" if self.is_candidate else str(self.region.number)
 
     @property
     def segment(self) -> str | None:

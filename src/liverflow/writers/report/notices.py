@@ -33,7 +33,9 @@ def findings_of(result: Result) -> list[Titled]:
     """The liver's findings, then each other region's. One that regions share comes once."""
     owners: dict[Finding, list[Region]] = {}
     for region in result.regions.values():
-        for finding in region.findings if region.standing != "dismissed" else ():
+        if region.standing == "dismissed":
+            continue
+        for finding in region.findings:
             owners.setdefault(finding, []).append(region)
     return [(_title(regions), finding) for finding, regions in owners.items()]
 

@@ -18,8 +18,7 @@ MARK_COLOUR = "#ff4545"
 
 def jpeg(picture: Image.Image, quality: int = 88) -> bytes:
     buffer = io.BytesIO()
-    buffer.name = "picture.jpg"  # given a format's name instead, Pillow imports four others too
-    picture.save(buffer, quality=quality, subsampling=0)
+    picture.save(buffer, "JPEG", quality=quality, subsampling=0)
     return buffer.getvalue()
 
 

@@ -130,7 +130,7 @@ def _sample(array: Array) -> tuple[Array, Array]:
 
 def _percentiles(values: Array, percents: Sequence[float]) -> list[float]:
     """The nearest ranks. numpy sorts several times as fast as it finds percentiles."""
-    ordered = np.sort(values.ravel("K").astype(np.float32))
+    ordered = np.sort(values.ravel("K"))
     return [float(ordered[round(percent / 100 * (ordered.size - 1))]) for percent in percents]
 
 

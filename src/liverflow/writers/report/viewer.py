@@ -11,6 +11,8 @@ from PIL import Image
 
 from liverflow.imaging.grid import corners_mm
 from liverflow.imaging.volume import Array
+from liverflow.system.cores import usable_cores
+from liverflow.system.threads import in_parallel
 from liverflow.writers.report.lesions import LesionMark
 from liverflow.writers.report.meshes import surfaces
 from liverflow.writers.report.outlines import whole_patches
@@ -149,4 +151,5 @@ def sheets_of(view: View, quality: int) -> list[str]:
     """The axial slices one below the other, as JPEGs."""
     width, height, depth = view.image.shape
     slices = max(min(SHEET_PIXELS // (width * height), SHEET_ROWS // height), 1)
-    return [_sheet(greys(view, slice(start, start + slices)), quality) for start in range(0, depth, slices)]
+    levels = [slice(start, start + slices) for start in range(0, depth, slices)]
+    return in_parallel(lambda each: _sheet(greys(view, each), quality), levels, usable_cores())
