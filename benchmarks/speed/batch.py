@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.speed import inputs
 from testbed.scripts import data_parser, print_head
 from testbed.unattended import liverflow, read_rows
 
@@ -34,15 +35,11 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 1000])
     parser.add_argument("--method", default="network")
     arguments = parser.parse_args()
-    scans = sorted((arguments.data / "chaos-t2" / "images").resolve().iterdir())
     options = ("--format", "nifti", "--method", arguments.method)
     print_head("Scans", "Scans an hour", "Seconds a scan", "CPU seconds a scan", "Peak MB", "Rerun, s")
     for size in arguments.sizes:
         with tempfile.TemporaryDirectory() as work:
-            root, output = Path(work, "scans"), Path(work, "results")
-            root.mkdir()
-            for number in range(size):
-                (root / f"{number:06}.nii.gz").symlink_to(scans[number % len(scans)])
+            root, output = inputs.cohort(arguments.data, Path(work, "scans"), size), Path(work, "results")
             wall_s, cpu_s, peak_mb = timed_batch(root, output, options)
             assert sum(bool(row["folder"]) for row in read_rows(output)) == size, "some scans failed"
             rerun_s = timed_batch(root, output, options)[0]

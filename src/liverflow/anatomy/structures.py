@@ -22,8 +22,8 @@ class Structure:
     code: Code
     group: str | None = None  # the regions of a group come and go together, and share a NIfTI file
     labels: tuple[int, ...] = (1,)  # its values in that file
-    # "module:function", from the scan and the liver's region to the group's regions. Without one, an organ
-    # comes from the model that finds the liver.
+    # "module:function", from the scan, the liver's region and a count of threads to the group's regions.
+    # Without one, an organ comes from the model that finds the liver.
     finder: str | None = None
     is_inside_liver: bool = True  # so it has a share of the liver, and is trusted no more than the liver is
 
