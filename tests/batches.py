@@ -11,7 +11,7 @@ from scipy.ndimage import binary_dilation
 
 from liverflow.cohort.batch import run_batch
 from liverflow.imaging.phantom import synthetic_abdomen
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.methods.network.method import Network
 from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
@@ -100,10 +100,10 @@ def batch(root, out, runner):
         *, root=root, out=out, method=None, model=None, redo=False, formats=("nifti",), on=runner, **options
     ):
         runner.count = runner.drafts = 0
-        recipe = Recipe.checked(
+        job_settings = JobSettings.checked(
             method=method, model=model, options=Options(formats=formats, **options), redo=redo
         )
-        return {row.input: row for row in run_batch(root, out, recipe, on).rows}
+        return {row.input: row for row in run_batch(root, out, job_settings, on).rows}
 
     return run
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.imaging.volume import Volume
-from liverflow.methods.shapes.sampling import Silhouette, centre_mm, upright_affine
+from liverflow.methods.shapes.sampling import ThinnedMask, centre_mm, upright_affine
 from testbed.couinaud import roughened
 
 ROUGH_COPIES = 5
@@ -27,7 +27,7 @@ class Liver:
         middle_mm = labels.affine[:3] @ [*np.subtract(labels.shape, 1) / 2, 1]
         affine = upright_affine(shape, SHARPER * spacing_mm, middle_mm)
         masks = [mask, *(roughened(mask, random) for _ in range(ROUGH_COPIES))]
-        return cls(labels, [Volume(Silhouette.of(m, 2).occupancy(shape, affine), affine) for m in masks])
+        return cls(labels, [Volume(ThinnedMask.of(m, 2).occupancy(shape, affine), affine) for m in masks])
 
     def any_copy(self, random):
         return self.copies[0 if random.random() < 0.35 else random.integers(1, len(self.copies))]

@@ -23,7 +23,7 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """Spares a test the start of a worker."""
-    monkeypatch.setattr("liverflow.app.runner.attempt", lambda _, task: task(1))
+    monkeypatch.setattr("liverflow.app.runner.run_on_worker", lambda _, task: task(1))
     monkeypatch.setattr(WarmRunner, "warm_up", lambda *_: None)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from liverflow.checks.second_opinion import confirm
+from liverflow.checks.second_opinion import with_second_opinion
 from liverflow.segmentation.findings import Assessment
 
 
@@ -23,4 +23,4 @@ def span(start, stop):
     ],
 )
 def test_only_what_the_network_bears_out_stands(own, mask, other, expected):
-    assert confirm(Assessment(own), mask, Assessment(other), span(0, 100)).status == expected
+    assert with_second_opinion(Assessment(own), mask, Assessment(other), span(0, 100)).status == expected

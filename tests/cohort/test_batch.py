@@ -360,8 +360,8 @@ def test_another_cohort_cannot_replace_the_results(root, tmp_path, add_scan, bat
 
 
 def test_a_worker_without_the_files_or_the_model_says_so(tmp_path, phantoms):
-    recipe = job.Recipe("network", None, "another version", Options())
-    work = job.Job(recipe, lambda: phantoms[0], "a", ResultFolder(tmp_path / "a-0123456789ab"))
+    job_settings = job.JobSettings("network", None, "another version", Options())
+    work = job.Job(job_settings, lambda: phantoms[0], "a", ResultFolder(tmp_path / "a-0123456789ab"))
     assert "shared file system" in job.run_job(work, 1).cause
     (tmp_path / ".liverflow-batch.json").touch()
     work = replace(work, folder=ResultFolder(work.folder.path))

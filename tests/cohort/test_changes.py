@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from liverflow.store.changes import change_table, courses, uncompared
+from liverflow.store.changes import change_table, measures_over_visits, uncompared
 from liverflow.store.rows import Row
 
 
@@ -34,7 +34,7 @@ def visit(label, volume_ml, **more):
     ],
 )
 def test_visits_go_by_date_and_otherwise_as_listed(labels, order, days):
-    (course,) = courses([visit(label, 1000 + place) for place, label in enumerate(labels)])
+    (course,) = measures_over_visits([visit(label, 1000 + place) for place, label in enumerate(labels)])
     assert (course.values, course.changes[-1].days) == ([1000 + place for place in order], days)
 
 
@@ -45,7 +45,7 @@ def test_a_remnants_growth_is_in_points_a_week():
         )
         for label, date, share in (("after", "2026-01-29", 33.0), ("before", "2026-01-01", 21.0))
     ]
-    (change,) = next(courses(rows)).changes
+    (change,) = next(measures_over_visits(rows)).changes
     assert (change.from_visit, change.days, change.change, change.points_per_week) == ("before", 28, 12, 3)
 
 
@@ -76,7 +76,7 @@ def test_a_change_is_judged_and_flagged():
         visit("4", 2200, sequence={"name": "haste"}, model_version="2"),
         visit("5", 2200, sequence={"slice_step_mm": 3.1}, mask="supplied"),
     ]
-    (course,) = courses(rows)
+    (course,) = measures_over_visits(rows)
     flags = [
         (
             each.from_visit,

@@ -11,7 +11,7 @@ import liverflow
 from liverflow.cohort.batch import run_batch
 from liverflow.cohort.listing import read_list
 from liverflow.errors import InputError
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.pipeline import Options
 from liverflow.pipeline.locating import find_scan
 from liverflow.store.collection import Collection
@@ -173,8 +173,8 @@ def test_maps_masks_and_derivatives_are_left_out_and_named(root, out, add_scan, 
     )
 
     def run(pattern):
-        recipe = Recipe.checked(method=None, model=None, options=Options((), maps={"q": pattern}))
-        return run_batch(root, out, recipe, runner)
+        job_settings = JobSettings.checked(method=None, model=None, options=Options((), maps={"q": pattern}))
+        return run_batch(root, out, job_settings, runner)
 
     left_out = {
         "01.nii": "mask",

@@ -6,7 +6,7 @@ import pytest
 
 from liverflow.measurements.enhancement import Phase, enhancement
 from liverflow.readers import list_stacks
-from liverflow.readers.phases import Timed, dynamic_study, phases_of
+from liverflow.readers.phases import TimedSeries, dynamic_study, phases_of
 from liverflow.readers.timing import timing_of
 from testbed.dicom_builder import write_series
 
@@ -27,7 +27,7 @@ def write(folder, series):
 
 
 def phases(folder, **hints):
-    timed = [Timed(stack, timing_of(stack, stack.load())) for stack in list_stacks(folder)]
+    timed = [TimedSeries(stack, timing_of(stack, stack.load())) for stack in list_stacks(folder)]
     return phases_of(study, **hints) if (study := dynamic_study(timed)) else []
 
 

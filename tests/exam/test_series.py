@@ -11,7 +11,7 @@ import pytest
 import liverflow
 from liverflow.cli import main
 from liverflow.cohort.batch import run_batch
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.pipeline import Options
 from tests.batches import InlineRunner, edit_mask
 from tests.exam.conftest import PHASES
@@ -41,8 +41,10 @@ def middle_mm(path, label):
 
 
 def batch(root, out, runner=None, **options):
-    recipe = Recipe.checked(method=None, model=None, options=Options(formats=("nifti",), **options))
-    return run_batch(root, out, recipe, runner or InlineRunner())
+    job_settings = JobSettings.checked(
+        method=None, model=None, options=Options(formats=("nifti",), **options)
+    )
+    return run_batch(root, out, job_settings, runner or InlineRunner())
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ import pytest
 from liverflow.errors import InputError
 from liverflow.segmentation.lesions import (
     SuppliedLesion,
-    continued,
     proposed_lesions,
     redrawn,
     supplied_lesions,
+    with_earlier_identities,
 )
 from tests.lesions.made import DRAWN, FOUND, SCAN, ball, lesion, voxels
 
@@ -50,10 +50,10 @@ def test_a_mask_that_is_supplied_again_keeps_each_lesions_identity():
     before = supplied(MIDDLE | FAR | SMALL)
     before[1] = replace(before[1], follows=("2.25.7",))
     grown = ball((50, 40, 30), 5)
-    after = continued(before, supplied(MIDDLE | grown | LARGE))
+    after = with_earlier_identities(before, supplied(MIDDLE | grown | LARGE))
     assert sizes(after) == {1: MIDDLE.sum(), 2: grown.sum(), 4: LARGE.sum()}
     assert (after[1].tracking_uid, after[1].follows) == (before[1].tracking_uid, ("2.25.7",))
-    again = continued(after, supplied(MIDDLE | grown | LARGE))
+    again = with_earlier_identities(after, supplied(MIDDLE | grown | LARGE))
     assert [(r.number, r.standing, r.tracking_uid) for r in again] == [
         (r.number, r.standing, r.tracking_uid) for r in after
     ]

@@ -18,7 +18,7 @@ from liverflow import readers
 from liverflow.cohort.batch import run_batch
 from liverflow.evaluation.folders import compare_folders
 from liverflow.imaging.volume import Volume
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.modelfile import ModelFile
 from liverflow.pipeline import Options
 from liverflow.pipeline.folders import measure_to_folder
@@ -142,8 +142,10 @@ def models(place):
 
 
 def _batch(root, folder, **options):
-    recipe = Recipe.checked(method=None, model=None, options=Options(formats=("nifti",), **options))
-    for row in run_batch(folder / root, folder / "out", recipe, InlineRunner()).rows:
+    job_settings = JobSettings.checked(
+        method=None, model=None, options=Options(formats=("nifti",), **options)
+    )
+    for row in run_batch(folder / root, folder / "out", job_settings, InlineRunner()).rows:
         assert not re.match(r"[\w.]*(Error|error|Exception): ", row.cause or ""), row.cause
 
 

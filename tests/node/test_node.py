@@ -13,7 +13,7 @@ from pynetdicom import AE
 import liverflow
 from liverflow import pipeline
 from liverflow.errors import LiverflowError
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.node import receiver, service
 from liverflow.node.settings import Destination
@@ -32,10 +32,10 @@ def listen(tmp_path, settings, pacs, monkeypatch):
     settings = replace(settings, destination=Destination.parse(pacs.address))
 
     def start(folder="node", formats=("nifti", "sr"), series=None, **changes):
-        recipe = Recipe.checked(
+        job_settings = JobSettings.checked(
             method=None, model=None, options=pipeline.Options(formats=formats, series=series)
         )
-        return service.listen(tmp_path / folder, replace(settings, **changes), recipe)
+        return service.listen(tmp_path / folder, replace(settings, **changes), job_settings)
 
     return start
 

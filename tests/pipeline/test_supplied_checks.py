@@ -14,7 +14,7 @@ from liverflow.imaging.grid import bounding_box, crop, to_ras
 from liverflow.pipeline import Options
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.supplied import run_supplied
-from liverflow.pipeline.verdicts import judged
+from liverflow.pipeline.verdicts import completed_with_verdict
 from liverflow.readers import read_image
 from liverflow.results.record import Review
 from liverflow.results.result import Result
@@ -146,6 +146,8 @@ def test_accepting_a_mask_in_a_review_leaves_a_wrong_spacing_doubtful(scan, orga
     result = measure(Volume(scan.array, scan.affine @ np.diag([0.1, 0.1, 0.1, 1])), organs == 1)
     review = Review("accepted", "Ng", "2027-01-01T00:00:00+00:00", result.liver.checksum)
     assert (
-        judged(replace(Result.of(result.scan, result.outlines), review=review), Options()).status
+        completed_with_verdict(
+            replace(Result.of(result.scan, result.outlines), review=review), Options()
+        ).status
         == "doubtful"
     )

@@ -16,7 +16,7 @@ from liverflow.readers.dicom.files import one_file
 from liverflow.readers.dicom.geometry import geometry_of
 from liverflow.readers.dicom.grouping import into_series, split_series
 from liverflow.readers.dicom.survey import survey
-from liverflow.readers.kind import Kind
+from liverflow.readers.kind import ImageKind
 from testbed.dicom_builder import write_series
 from tests.readers.scans import AXIAL
 
@@ -69,7 +69,8 @@ def with_odd_tag(frame, rng):
     group = rng.choice(list(TAGS))
     if group == "kind":
         return replace(
-            frame, kind=rng.choice([Kind(), frame.kind._replace(component=rng.choice(["real", "phase"]))])
+            frame,
+            kind=rng.choice([ImageKind(), frame.kind._replace(component=rng.choice(["real", "phase"]))]),
         )
     odd = getattr(frame, group)._replace(**{rng.choice(TAGS[group]): rng.choice([99, 2, None])})
     return replace(frame, **{group: odd})

@@ -10,7 +10,7 @@ import pytest
 import liverflow
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.imaging.volume import Volume
-from liverflow.methods.lesions.finder import LesionFinder, Sighting
+from liverflow.methods.lesions.finder import FoundLesions, LesionFinder
 from liverflow.review.history import Edit, History, difference
 from liverflow.segmentation.regions import LabelMap
 from liverflow.system.files import file_checksum
@@ -51,7 +51,7 @@ def study(abdomen, root, out, batch, serve, monkeypatch):
     def look(_, seen, liver):
         is_first = np.allclose(seen.affine, scan.affine)
         mask = blob(scan, places[0], 10) | blob(scan, places[1], 7) if is_first else blob(scan, places[0], 13)
-        return Sighting(LabelMap(mask, seen.affine), LabelMap(mask, seen.affine))
+        return FoundLesions(LabelMap(mask, seen.affine), LabelMap(mask, seen.affine))
 
     monkeypatch.setattr(LesionFinder, "look", look)
     batch(root=root / "list.csv", structures="lesions")

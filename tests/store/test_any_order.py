@@ -17,7 +17,7 @@ import pytest
 
 import liverflow
 from liverflow.errors import ChangedError
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker
 from liverflow.modelfile import ModelFile, shipped_model_path
 from liverflow.node import service
@@ -353,9 +353,11 @@ def test_every_result_is_what_the_rules_say(seed, tmp_path, phantoms, add_scan, 
     settings = Settings(
         LOOPBACK, 0, "LIVERFLOW", (), Destination.parse(f"PACS@{LOOPBACK}:1"), 1, 1, 10**9, None
     )
-    recipe = Recipe.checked(method=None, model=None, options=Options(("nifti", "seg"), structures=STRUCTURES))
+    job_settings = JobSettings.checked(
+        method=None, model=None, options=Options(("nifti", "seg"), structures=STRUCTURES)
+    )
     with claim(tmp_path / "node", "listen") as workspace:
-        node = service._Node(Archive(workspace, settings.limit_bytes), settings, recipe)
+        node = service._Node(Archive(workspace, settings.limit_bytes), settings, job_settings)
         users = Users(seed, tmp_path, [in_batch, liverflow.read(images)], batch, node, sent)
         for _ in range(STEPS):
             users.step()

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import liverflow
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker
 from liverflow.node import service
 from liverflow.node.settings import Destination, Settings
@@ -102,12 +102,12 @@ def test_the_node_neither_redoes_nor_resends_a_study(old, monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda _, function, *arguments: function(*arguments))
     before, considered = outputs(old / "node"), []
     monkeypatch.setattr(service._Node, "_tidy", lambda _, uid: considered.append(uid))
-    recipe = Recipe.checked(method=None, model=None, options=Options(formats=("nifti", "sr")))
+    job_settings = JobSettings.checked(method=None, model=None, options=Options(formats=("nifti", "sr")))
     with closing(Pacs()) as pacs:
         settings = Settings(
             LOOPBACK, 0, "LIVERFLOW", (), Destination.parse(pacs.address), 0.01, 0.05, 10**9, None
         )
-        with service.listen(old / "node", settings, recipe):
+        with service.listen(old / "node", settings, job_settings):
             wait_until(lambda: considered)
     assert outputs(old / "node") == before and not pacs.received
     assert (old / "node" / considered[0]).stat().st_mode & 0o077 == 0

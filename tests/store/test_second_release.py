@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import liverflow
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker
 from liverflow.node import service
 from liverflow.node.settings import Destination, Settings
@@ -134,12 +134,12 @@ def test_the_node_sends_what_was_waiting_and_not_what_was_rejected(old, monkeypa
     monkeypatch.setattr(Worker, "call", lambda _, function, *arguments: function(*arguments))
     considered = set()
     monkeypatch.setattr(service._Node, "_tidy", lambda _, uid: considered.add(uid))
-    recipe = Recipe.checked(method=None, model=None, options=Options(formats=("nifti", "sr")))
+    job_settings = JobSettings.checked(method=None, model=None, options=Options(formats=("nifti", "sr")))
     with closing(Pacs()) as pacs:
         settings = Settings(
             LOOPBACK, 0, "LIVERFLOW", (), Destination.parse(pacs.address), 0.01, 0.05, 10**9, None
         )
-        with service.listen(old / "node", settings, recipe):
+        with service.listen(old / "node", settings, job_settings):
             wait_until(lambda: len(considered) == 2)
     assert [item.StudyInstanceUID for item in pacs.received] == ["1.2.3.1"] * 2
     assert not list(old.glob("node/*/run-2"))

@@ -10,7 +10,7 @@ import numpy as np
 from liverflow.alignment.detail import back_match, vessel_match
 from liverflow.alignment.fields import Field, ranked, smoothed
 from liverflow.alignment.patches import Patches
-from liverflow.alignment.refining import Level
+from liverflow.alignment.refining import FittingLevel
 from liverflow.alignment.search import REACH_MM, best_shift
 from liverflow.alignment.warp import LINEAR_WEIGHTS, Warp
 from liverflow.imaging.grid import bounding_box, box_around, corners_mm, crop, transformed
@@ -89,7 +89,10 @@ class Aligner:
         nodes = np.unique(np.rint((fine.centres_mm - centre_mm[:, None]) / _BUMPS_APART_MM), axis=1)
         weights_mm = np.zeros((3, LINEAR_WEIGHTS + nodes.shape[1]))
         self._unfitted = Warp(centre_mm, centre_mm[:, None] + nodes * _BUMPS_APART_MM, weights_mm)
-        self._coarse, self._fine = Level.of(coarse, self._unfitted), Level.of(fine, self._unfitted)
+        self._coarse, self._fine = (
+            FittingLevel.of(coarse, self._unfitted),
+            FittingLevel.of(fine, self._unfitted),
+        )
 
     def align(
         self, image: Volume, liver: Mask | Volume | None = None, *, between_visits: bool = False

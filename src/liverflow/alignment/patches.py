@@ -25,14 +25,14 @@ _OUTLINE_SLACK = 0.25  # a patch counts half where the two smoothed masks differ
 
 
 @dataclass(frozen=True)
-class Pull:
+class PatchGains:
     """For each patch, the gain from moving it by d is about `force @ d - d @ stiffness @ d / 2`."""
 
     force: Array  # (patches, 3)
     stiffness: Array  # (patches, 3, 3)
 
-    def plus(self, other: Pull, weight: float) -> Pull:
-        return Pull(self.force + weight * other.force, self.stiffness + weight * other.stiffness)
+    def plus(self, other: PatchGains, weight: float) -> PatchGains:
+        return PatchGains(self.force + weight * other.force, self.stiffness + weight * other.stiffness)
 
 
 class Patches:
@@ -58,7 +58,7 @@ class Patches:
         left, whole, _ = self._moments(values[None])
         return float(((whole - left) / (whole + _FLAT**2)).sum() / ((whole / (whole + _FLAT**2)).sum() + 1))
 
-    def pull_of_image(self, image: Field, points_mm: Array) -> Pull:
+    def pull_of_image(self, image: Field, points_mm: Array) -> PatchGains:
         """Towards a greater likeness, with the patches' points now at `points_mm`."""
         values, slopes = image.values_and_slopes(points_mm)
         left, whole, count = self._moments(np.vstack([values, slopes]))
@@ -67,9 +67,9 @@ class Patches:
         weight = count[:, None, None] / POINTS / variance / (1 + _UNEXPLAINED - likeness)
         force = weight * ((1 - likeness) * whole - left)
         stiffness = weight * (likeness + 0.05) * left
-        return Pull(force[:, 0, 1:], stiffness[:, 1:, 1:])
+        return PatchGains(force[:, 0, 1:], stiffness[:, 1:, 1:])
 
-    def pull_of_outline(self, liver: Field, points_mm: Array) -> Pull:
+    def pull_of_outline(self, liver: Field, points_mm: Array) -> PatchGains:
         """Towards the other scan's own mask. Where the two differ greatly, one is wrong or cut."""
         values, slopes = liver.values_and_slopes(points_mm)
         known = self.known & np.isfinite(values).reshape(-1, POINTS)
@@ -77,7 +77,9 @@ class Patches:
         slopes = np.where(known, slopes.reshape(3, -1, POINTS), 0).transpose(1, 0, 2)
         weight = 1 / (1 + np.square(errors).mean(axis=1) / _OUTLINE_SLACK**2) / POINTS
         force = (slopes @ errors[..., None])[..., 0]
-        return Pull(weight[:, None] * force, weight[:, None, None] * (slopes @ slopes.transpose(0, 2, 1)))
+        return PatchGains(
+            weight[:, None] * force, weight[:, None, None] * (slopes @ slopes.transpose(0, 2, 1))
+        )
 
     def _moments(self, rows: Array) -> tuple[Array, Array, Array]:
         """Each patch's covariances of the rows, unexplained and whole, and its count of known points."""

@@ -19,7 +19,7 @@ _UNIT_STEP_MM = 5.0  # a patch of points this far apart has the weight 1
 
 
 @dataclass(frozen=True)
-class Level:
+class FittingLevel:
     """The scan at one resolution."""
 
     patches: Patches
@@ -27,7 +27,7 @@ class Level:
     basis_at_centres: Array
 
     @classmethod
-    def of(cls, patches: Patches, warp: Warp) -> Level:
+    def of(cls, patches: Patches, warp: Warp) -> FittingLevel:
         return cls(patches, warp.basis(patches.points_mm), warp.basis(patches.centres_mm))
 
     def moved_mm(self, weights_mm: Array) -> Array:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from threading import Lock
 
-from liverflow.cohort.runners import Outcomes, Task, Value, attempt
+from liverflow.cohort.runners import Outcomes, Task, Value, run_on_worker
 from liverflow.imaging.phantom import synthetic_abdomen
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker, WorkerLostError
 from liverflow.readers.dicom.files import close_zip
 from liverflow.system.cores import usable_cores
@@ -24,16 +24,16 @@ class WarmRunner:
 
     def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
         for number, task in tasks:
-            outcome = attempt(self._worker, task)
+            outcome = run_on_worker(self._worker, task)
             self.check()
             self._is_warm = True
             yield number, outcome
-        attempt(self._worker, _leave_nothing_open)
+        run_on_worker(self._worker, _leave_nothing_open)
 
-    def warm_up(self, recipe: Recipe) -> None:
+    def warm_up(self, settings: JobSettings) -> None:
         if not self._is_warm:
             with suppress(WorkerLostError):  # a scan's own row would name the cause
-                self._worker.call(_rehearse, recipe, self._worker.threads)
+                self._worker.call(_rehearse, settings, self._worker.threads)
                 self._is_warm = True
 
     def check(self) -> None:
@@ -57,7 +57,7 @@ def _leave_nothing_open(_threads: int) -> None:
     close_zip()
 
 
-def _rehearse(recipe: Recipe, threads: int) -> None:
+def _rehearse(settings: JobSettings, threads: int) -> None:
     """Loads all that a scan will need."""
     scan, _ = synthetic_abdomen(spacing_mm=(4, 4, 9))
-    render_files(recipe.segmenter(threads).run(scan, recipe.options), recipe.options.formats)
+    render_files(settings.segmenter(threads).run(scan, settings.options), settings.options.formats)

@@ -16,7 +16,7 @@ from liverflow.app.shelf import Shelf
 from liverflow.cohort.batch import run_batch
 from liverflow.cohort.inputs import Input
 from liverflow.errors import InputError, LiverflowError
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.pipeline.options import Options
 from liverflow.store.collection import Collection
 from liverflow.store.rows import LEFT_OUT, TABLE_NAME
@@ -97,8 +97,8 @@ class Workshop:
         raise InputError("That scan is still being read, or is no longer in the workspace.")
 
     @cached_property
-    def _plain_recipe(self) -> Recipe:
-        return Recipe.checked(method=None, model=None, options=Options())
+    def _plain_settings(self) -> JobSettings:
+        return JobSettings.checked(method=None, model=None, options=Options())
 
     def _work(self) -> None:
         while True:
@@ -113,18 +113,18 @@ class Workshop:
             with self._wish:
                 self._is_running, self._runs = False, self._runs + 1
             if not (self._is_wanted or self._failure):
-                self._runner.warm_up(self._plain_recipe)
+                self._runner.warm_up(self._plain_settings)
 
     def _run(self) -> None:
         shelf = self.shelf
         self._left_out = []
         try:
-            recipe = replace(self._plain_recipe, options=Options(structures=shelf.settings().structures))
+            settings = replace(self._plain_settings, options=Options(structures=shelf.settings().structures))
             try:
                 run_batch(
                     shelf.scans,
                     shelf.directory,
-                    recipe,
+                    settings,
                     self._runner,
                     progress=self._phase,
                     adjust=self._adjust,

@@ -13,7 +13,7 @@ _LEAST_DICE = 0.89
 _MOST_VOLUME_GAP = 0.07
 
 
-def confirm(
+def with_second_opinion(
     assessment: Assessment, mask: Mask, network_assessment: Assessment, network_mask: Mask
 ) -> Assessment:
     """`assessment` if the network bears it out, else `doubtful`."""

@@ -82,7 +82,7 @@ def _runner(arguments: Namespace) -> Runner:
 
 def run(arguments: Namespace) -> int:
     from liverflow.cohort.batch import run_batch
-    from liverflow.jobs.recipe import Recipe
+    from liverflow.jobs.settings import JobSettings
     from liverflow.pipeline import Options
     from liverflow.readers.refusals import printable
     from liverflow.store.collection import Collection
@@ -101,7 +101,7 @@ def run(arguments: Namespace) -> int:
         maps=arguments.maps,
         pixel_mm=arguments.pixel_mm,
     )
-    recipe = Recipe.checked(
+    settings = JobSettings.checked(
         method=arguments.method, model=arguments.model, options=options, redo=arguments.redo
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how SLURM ends a job
@@ -109,7 +109,7 @@ def run(arguments: Namespace) -> int:
         batch = run_batch(
             arguments.root,
             arguments.output,
-            recipe,
+            settings,
             runner,
             progress=progress_bar,
         )
@@ -127,7 +127,7 @@ def run(arguments: Namespace) -> int:
         more = f" and {number - len(names)} more" if number > len(names) else ""
         print(f"left out ({reason}): {', '.join(names)}{more}")
     if older := sum(
-        row.mask == "automatic" and not row.is_held and row.model_version != recipe.model_version
+        row.mask == "automatic" and not row.is_held and row.model_version != settings.model_version
         for row in batch.rows
     ):
         print(f"{older} are from an earlier model; --redo segments them again")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from liverflow.cli.common import add_json_argument, add_model_arguments
-from liverflow.cli.outcome import announce
+from liverflow.cli.outcome import print_outcome
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
 
     scan, liver = synthetic_abdomen()
     segmenter = Segmenter(method=arguments.method, model=arguments.model)
-    return announce(
+    return print_outcome(
         segment_to_folder(segmenter, scan, arguments.output, Options()),
         arguments,
         f"The synthetic liver holds {liver.sum() * scan.voxel_ml:.0f} mL. A phantom proves no accuracy.",

@@ -102,9 +102,11 @@ def _change(folder: ResultFolder, arguments: Namespace) -> None:
         groups = [word.strip().lower() for word in arguments.structures.split(",") if word.strip()]
         stored = decisions.restored(stored, arguments.restore, groups, by=by)
     elif arguments.take:
-        stored = decisions.taken_in(stored, found(arguments.take), arguments.group.strip().lower(), by=by)
+        stored = decisions.with_files_as_masks(
+            stored, found(arguments.take), arguments.group.strip().lower(), by=by
+        )
     else:
-        stored = decisions.waved_off(stored, found(arguments.ignore), by=by)
+        stored = decisions.with_files_ignored(stored, found(arguments.ignore), by=by)
     commit(stored)
 
 

@@ -59,7 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     require_extra("node", "pynetdicom")
-    from liverflow.jobs.recipe import Recipe
+    from liverflow.jobs.settings import JobSettings
     from liverflow.node.service import listen
     from liverflow.node.settings import Destination, Settings
     from liverflow.pipeline import Options
@@ -86,7 +86,7 @@ def run(arguments: Namespace) -> int:
         **resection_choices(arguments),
         maps=arguments.maps,
     )
-    recipe = Recipe.checked(method=arguments.method, model=arguments.model, options=options)
+    job_settings = JobSettings.checked(method=arguments.method, model=arguments.model, options=options)
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
@@ -95,7 +95,7 @@ def run(arguments: Namespace) -> int:
     log.setLevel(logging.INFO)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), listen(arguments.output, settings, recipe) as port:
+    with suppress(KeyboardInterrupt), listen(arguments.output, settings, job_settings) as port:
         print(f"{settings.title} is listening on {settings.host}:{port}; Ctrl-C stops it", flush=True)
         while True:
             time.sleep(3600)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from liverflow.cli.common import progress_bar
 from liverflow.cli.labels import add_label_arguments, label_choices
-from liverflow.cli.outcome import announce
-from liverflow.cli.segment import add_scan_arguments, announce_mask, mask_alone, options_from
+from liverflow.cli.outcome import print_outcome
+from liverflow.cli.segment import add_scan_arguments, options_from, save_and_print_mask, wants_mask_only
 from liverflow.system.paths import long_path
 
 
@@ -27,10 +27,10 @@ def run(arguments: Namespace) -> int:
     from liverflow.pipeline.supplied import run_supplied
 
     options = replace(options_from(arguments), **label_choices(arguments), reviewed_by=arguments.reviewed_by)
-    directory = None if mask_alone(arguments) else arguments.output
+    directory = None if wants_mask_only(arguments) else arguments.output
     with progress_bar("Reading headers") as progress:
         scan = scan_for(scan, arguments.mask, options.series, directory, progress)
     if directory is None:
-        return announce_mask(run_supplied(scan, arguments.mask, options), arguments)
+        return save_and_print_mask(run_supplied(scan, arguments.mask, options), arguments)
     result = measure_to_folder(scan, arguments.mask, arguments.output, options)
-    return announce(result, arguments)
+    return print_outcome(result, arguments)

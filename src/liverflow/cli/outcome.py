@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from liverflow.results.result import Result
 
 
-def announce(result: Result, arguments: Namespace, *more: str, alone: bool = False) -> int:
+def print_outcome(result: Result, arguments: Namespace, *more: str, alone: bool = False) -> int:
     """Print the outcome of a run and return its exit code. `alone` says that only the mask was written."""
     from liverflow.writers.wording import summary  # late, so that `--help` does not wait for numpy
 

@@ -14,7 +14,7 @@ from liverflow.cli.common import (
     add_settings_argument,
     progress_bar,
 )
-from liverflow.cli.outcome import announce
+from liverflow.cli.outcome import print_outcome
 from liverflow.cli.resection import add_resection_arguments, resection_choices
 from liverflow.errors import InputError
 from liverflow.system.paths import long_path
@@ -42,23 +42,23 @@ def run(arguments: Namespace) -> int:
 
     options = options_from(arguments)
     segmenter = Segmenter(method=arguments.method, model=arguments.model, settings=arguments.settings)
-    is_alone = mask_alone(arguments)
+    is_alone = wants_mask_only(arguments)
     with progress_bar("Reading headers") as progress:
         offer = offer_of(scan, options.series, progress)
     if is_alone:
-        return announce_mask(segmenter.run(offer, options), arguments)
+        return save_and_print_mask(segmenter.run(offer, options), arguments)
     result = segment_to_folder(segmenter, offer, arguments.output, options)
     is_held = any(region.is_persons for region in result.regions.values())
     if is_held or (result.review and result.review.verdict != "skipped"):
-        return announce(
+        return print_outcome(
             result,
             arguments,
             "a person has corrected or judged this result, so the new masks are only kept in its history",
         )
-    return announce(result, arguments)
+    return print_outcome(result, arguments)
 
 
-def mask_alone(arguments: Namespace) -> bool:
+def wants_mask_only(arguments: Namespace) -> bool:
     """Whether `-o` names a mask's file instead of a folder. Refuses one that cannot be written."""
     path, name = arguments.output, arguments.output.name.lower()
     if not name.endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".dcm", ".stl", ".png")) or path.is_dir():
@@ -74,11 +74,11 @@ def mask_alone(arguments: Namespace) -> bool:
     return True
 
 
-def announce_mask(result: Result, arguments: Namespace) -> int:
+def save_and_print_mask(result: Result, arguments: Namespace) -> int:
     from liverflow.store.mask_file import save_mask
 
     save_mask(result, arguments.output)
-    return announce(result, arguments, alone=True)
+    return print_outcome(result, arguments, alone=True)
 
 
 def add_scan_arguments(parser: ArgumentParser) -> None:

@@ -15,11 +15,11 @@ from liverflow.cohort.inputs import Input, find_inputs, with_maps
 from liverflow.cohort.interrupts import uninterrupted
 from liverflow.cohort.listing import read_list
 from liverflow.cohort.runners import Runner
-from liverflow.cohort.stations import with_liver
+from liverflow.cohort.stations import images_with_liver
 from liverflow.cohort.visits import with_visits
 from liverflow.errors import ChangedError, InputError, InUseError, OutputError
 from liverflow.jobs.job import Displaced, Failure, Job, NoScan, Outcome, run_job
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.pipeline.locating import stack_of
 from liverflow.pipeline.stored import follow_lesions
 from liverflow.readers import list_stacks
@@ -53,7 +53,7 @@ class Batch:
 def run_batch(
     root: Path,
     directory: Path,
-    recipe: Recipe,
+    settings: JobSettings,
     runner: Runner,
     *,
     progress: Progress = lambda _: nullcontext(lambda done, total: None),
@@ -64,19 +64,19 @@ def run_batch(
     with claim(directory, "batch") as workspace:
         with progress("Reading headers") as advance:
             inputs = adjust(_inputs(root.resolve(), workspace, runner, advance))
-        if root.is_file() and not recipe.options.identify:
+        if root.is_file() and not settings.options.identify:
             inputs = [replace(source, shows_folders=False) for source in inputs]
         if is_bids(root):
-            recipe = replace(
-                recipe, options=replace(recipe.options, formats=(*recipe.options.formats, "nifti"))
+            settings = replace(
+                settings, options=replace(settings.options, formats=(*settings.options.formats, "nifti"))
             )
-        if (recipe.options.labels or recipe.options.roles) and not any(source.mask for source in inputs):
+        if (settings.options.labels or settings.options.roles) and not any(source.mask for source in inputs):
             raise InputError(f"{root}: names no mask, and --label and --role are for the masks of a list")
-        inputs = with_maps(inputs, recipe.options.maps)
+        inputs = with_maps(inputs, settings.options.maps)
         # With `--identify`, the tables call a subject by the patient's ID, and a visit by its date.
-        inputs = with_visits(inputs, workspace, name_subjects=not recipe.options.identify)
+        inputs = with_visits(inputs, workspace, name_subjects=not settings.options.identify)
         collection = Collection(workspace.directory)
-        run = _Run(collection, root.resolve(), recipe, inputs, runner)
+        run = _Run(collection, root.resolve(), settings, inputs, runner)
         run.check_for_scans(root)
         run.check_cohort()
         try:
@@ -98,7 +98,7 @@ def _inputs(
     if root.is_file():
         return read_list(root)
     if is_bids(root):
-        return read_bids(root, partial(with_liver, workspace=workspace, runner=runner))
+        return read_bids(root, partial(images_with_liver, workspace=workspace, runner=runner))
     return find_inputs(root, workspace, runner, advance)
 
 
@@ -116,9 +116,9 @@ def _check_folders(root: Path, directory: Path) -> None:
 
 class _Run:
     def __init__(
-        self, collection: Collection, root: Path, recipe: Recipe, inputs: list[Input], runner: Runner
+        self, collection: Collection, root: Path, settings: JobSettings, inputs: list[Input], runner: Runner
     ) -> None:
-        self._collection, self._root, self._recipe, self._inputs = collection, root, recipe, inputs
+        self._collection, self._root, self._settings, self._inputs = collection, root, settings, inputs
         self._runner = runner
         # A folder is known by the end of its name, as the first release put the scan's parents before that.
         there = {
@@ -149,13 +149,13 @@ class _Run:
                 else source.row("failed", source.fault)
             )
         try:
-            key = self._keys[number] = source.job_key(self._recipe)
+            key = self._keys[number] = source.job_key(self._settings)
         except (InputError, OSError) as error:  # of its own options or files
             return source.row("failed", str(error))
         row = earlier.get((self._folders[number].path.name, key)) or earlier.get((source.name, key))
-        if row is None or (self._recipe.redo and row.model_version != self._recipe.model_version):
+        if row is None or (self._settings.redo and row.model_version != self._settings.model_version):
             return source.row()
-        return source.row() if disagreement(row, self._recipe.table_model) else source.relabelled(row)
+        return source.row() if disagreement(row, self._settings.table_model) else source.relabelled(row)
 
     def check_for_scans(self, root: Path) -> None:
         if all(row.status == LEFT_OUT for row in self.rows):
@@ -177,12 +177,12 @@ class _Run:
                 )
 
     def publish(self) -> None:
-        options, directory = self._recipe.options, self._collection.directory.resolve()
+        options, directory = self._settings.options, self._collection.directory.resolve()
         way = Path(os.path.relpath(self._root, directory) if self._root.drive == directory.drive else "")
         self.rows, set_aside = self._collection.publish(
             self.rows,
             root=None,
-            model=to_builtins(self._recipe.table_model),
+            model=to_builtins(self._settings.table_model),
             identify=options.identify,
             fat_fraction=bool(options.fat_fraction),
             report="report" in options.formats,
@@ -291,10 +291,10 @@ class _Run:
 
     def _job(self, number: int) -> Job:
         source = self._inputs[number]
-        recipe, folder = source.recipe(self._recipe), self._folders[number]
-        name = plain(source.name) if recipe.options.identify else Path(source.name).name or self._root.name
+        settings, folder = source.settings(self._settings), self._folders[number]
+        name = plain(source.name) if settings.options.identify else Path(source.name).name or self._root.name
         copies = self._copies_for(number)
-        return Job(recipe, source.scan, name, folder, source.mask, not source.from_list, copies)
+        return Job(settings, source.scan, name, folder, source.mask, not source.from_list, copies)
 
     def _record(self, number: int, outcome: Outcome) -> None:
         source = self._inputs[number]
@@ -326,7 +326,7 @@ class _Run:
         row = replace(
             source.row(shown=source.name),
             folder=self._folders[number].path.name,
-            asked=terms_of(source.recipe(self._recipe).options),
+            asked=terms_of(source.settings(self._settings).options),
             job=self._keys[number] if is_current else "",
         )
         self.rows[number] = source.relabelled(row.refreshed(self._collection.directory))

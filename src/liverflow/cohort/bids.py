@@ -18,7 +18,7 @@ from liverflow.readers import is_image_file
 from liverflow.readers.bids_names import entities_of, suffix_of
 from liverflow.readers.images.formats import open_image
 from liverflow.readers.images.image import Image
-from liverflow.readers.ranking import Demerits, Facts, demerits
+from liverflow.readers.ranking import Demerits, RankingFacts, demerits
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.sorting import map_name
 from liverflow.readers.space import plane_of
@@ -173,12 +173,12 @@ def _chunk(path: Path) -> str | None:
     return entities_of(path.name).get("chunk")
 
 
-def _facts(path: Path, image: Image, run: int) -> Facts:
+def _facts(path: Path, image: Image, run: int) -> RankingFacts:
     sidecar, suffix = sidecar_of(path), suffix_of(path) or ""
     spacing_mm = np.linalg.norm(image.affine[:3, :3], axis=0)
     # The thickest voxels tell the acquired plane, as a file may store its axes in any order.
     across = int(np.argmax(spacing_mm * [1, 1, 1.1]))
-    return Facts(
+    return RankingFacts(
         modality=sidecar.modality or ("CT" if suffix.upper() == "CT" else "MR"),
         kind=sidecar.kind,
         acquisition=sidecar.acquisition,

@@ -25,7 +25,7 @@ _SAVE_INTERVAL_S = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class StudyPart:
     """What one folder or zip holds of one study. Nothing in it identifies the patient."""
 
     study: str  # from `study_key`
@@ -50,16 +50,16 @@ def study_key(study: Study) -> str:
 
 def look_up(
     containers: list[Container], workspace: Workspace, runner: Runner, progress: Callable[[int, int], None]
-) -> dict[Path, list[Share] | Failure]:
+) -> dict[Path, list[StudyPart] | Failure]:
     path = workspace.directory / _CATALOGUE_NAME
     stored = read_json(path)
     known = stored.get("folders", {})
     if (stored.get("program"), stored.get("digest")) != (__version__, digest(known)):
         known = {}
-    found: dict[Path, list[Share] | Failure] = {}
+    found: dict[Path, list[StudyPart] | Failure] = {}
     for container in containers:
         if (entry := known.get(_entry_name(container))) is not None:
-            found[container.path] = [Share(*values) for values in entry]
+            found[container.path] = [StudyPart(*values) for values in entry]
 
     def save() -> None:
         entries = {
@@ -95,12 +95,13 @@ def _entry_name(container: Container) -> str:
     return digest([str(container.path), container.stamp])
 
 
-def _survey(path: Path, _threads: int) -> list[Share] | Failure:
+def _survey(path: Path, _threads: int) -> list[StudyPart] | Failure:
     try:
         if path.is_dir():
             return _survey_folder(path)
         return [
-            Share(study_key(study), stamp([path]), "", None, study.members) for study in find_studies(path)
+            StudyPart(study_key(study), stamp([path]), "", None, study.members)
+            for study in find_studies(path)
         ]
     except InputError as error:
         return Failure(str(error))
@@ -108,7 +109,7 @@ def _survey(path: Path, _threads: int) -> list[Share] | Failure:
         return Failure(f"cannot be read: {error.strerror}")
 
 
-def _survey_folder(folder: Path) -> list[Share]:
+def _survey_folder(folder: Path) -> list[StudyPart]:
     """File by file, as `find_studies` would also search the folders inside."""
     studies: dict[str, list[os.DirEntry[str]]] = defaultdict(list)
     damaged, others = [], []
@@ -123,10 +124,10 @@ def _survey_folder(folder: Path) -> list[Share]:
         else:
             damaged.append(entry)
     if damaged and not studies:
-        return [Share(digest(str(folder)), stamp(damaged), "", None)]
+        return [StudyPart(digest(str(folder)), stamp(damaged), "", None)]
     # Each study is given the files of no study too: only the reader can tell if one is a lost slice.
     return [
-        Share(
+        StudyPart(
             key,
             stamp(own + damaged),
             _instance_digest(own[0]),
@@ -139,8 +140,8 @@ def _survey_folder(folder: Path) -> list[Share]:
 def _instance_digest(file: os.DirEntry[str]) -> str:
     from pydicom import dcmread
 
-    from liverflow.readers.dicom.survey import quietly
+    from liverflow.readers.dicom.survey import without_warnings
 
-    with refusing(file.path, "DICOM"), quietly():
+    with refusing(file.path, "DICOM"), without_warnings():
         header = dcmread(file.path, stop_before_pixels=True, specific_tags=["SOPInstanceUID"], force=True)
         return digest(str(header.get("SOPInstanceUID", file.path)))

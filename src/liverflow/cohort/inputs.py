@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from liverflow.cohort.catalogue import Container, Share, look_up
+from liverflow.cohort.catalogue import Container, StudyPart, look_up
 from liverflow.cohort.runners import Runner
 from liverflow.cohort.sorting import DERIVATIVES, loose_files, sorted_folders
 from liverflow.errors import InputError
 from liverflow.jobs.job import Failure
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.readers import Study, image_stem, is_image_file
 from liverflow.readers.bids_names import inherited_sidecars
 from liverflow.readers.maps import names_a_stack
@@ -26,7 +26,7 @@ from liverflow.system.paths import plain
 from liverflow.system.walk import list_folder
 
 _FILES_IN_A_ZIP = 100  # a guess, for the progress bar
-_Shares = dict[Path, Share]  # of one study, by folder
+_Shares = dict[Path, StudyPart]  # of one study, by folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,17 +68,17 @@ class Input:
         )
         return f"{words[-40:].strip('-') or 'scan'}-{self.key}"
 
-    def recipe(self, common: Recipe) -> Recipe:
+    def settings(self, common: JobSettings) -> JobSettings:
         """Its maps already include those of `common`, as `with_maps` has found them."""
         unmasked = {} if self.mask else {"labels": None, "roles": None}
         return replace(common, options=replace(common.options, **{"maps": {}, **unmasked, **self.choices}))
 
-    def job_key(self, common: Recipe) -> str:
+    def job_key(self, common: JobSettings) -> str:
         """Changes when any of its files or options does."""
         files = [
             path for path in (self.mask, *self.choices.get("maps", {}).values()) if isinstance(path, Path)
         ]
-        return digest([self.stamp, *map(stamp_of, files), repr(replace(self.recipe(common), redo=False))])
+        return digest([self.stamp, *map(stamp_of, files), repr(replace(self.settings(common), redo=False))])
 
     def row(self, status: RowStatus = "pending", cause: str | None = None, shown: str | None = None) -> Row:
         """A row without a result. `shown` is the scan's name as it has passed the gate, if it has."""

@@ -34,7 +34,7 @@ class LocalRunner:
 
             def feed(worker: Worker) -> None:
                 if numbered := next(tasks, None):
-                    running[waiters.submit(attempt, worker, numbered[1])] = worker, numbered[0]
+                    running[waiters.submit(run_on_worker, worker, numbered[1])] = worker, numbered[0]
 
             for _ in range(size):
                 worker = Worker(threads=max(1, cores // size))
@@ -48,7 +48,7 @@ class LocalRunner:
                     yield number, future.result()
 
 
-def attempt(worker: Worker, task: Task[Value]) -> Value | Failure:
+def run_on_worker(worker: Worker, task: Task[Value]) -> Value | Failure:
     try:
         return worker.call(task, worker.threads)
     except WorkerLostError as error:

@@ -17,7 +17,7 @@ _RESULT_FOLDERS = (EARLIER, HISTORY, *(name.partition("/")[0] for name in FILE_N
 
 
 @dataclass
-class Sorted:
+class SortedFolder:
     folder: Path
     faults: dict[Path, str]  # what may be a scan but cannot be opened
     images: list[os.DirEntry[str]] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Sorted:
     derivatives: list[Path] = field(default_factory=list)  # a folder that is not entered
 
 
-def sorted_folders(root: Path) -> Iterator[Sorted]:
+def sorted_folders(root: Path) -> Iterator[SortedFolder]:
     """Every folder but those of batch results."""
     for listing in walk(root):
         if listing.folder != root and listing.holds(marker_name("batch")):
@@ -40,8 +40,8 @@ def loose_files(folder: Path) -> list[os.DirEntry[str]]:
     return _sorted(list_folder(folder)).loose
 
 
-def _sorted(listing: Listing) -> Sorted:
-    found = Sorted(listing.folder, listing.faults)
+def _sorted(listing: Listing) -> SortedFolder:
+    found = SortedFolder(listing.folder, listing.faults)
     if is_result := listing.holds(RESULT_NAME):
         listing.folders[:] = [entry for entry in listing.folders if entry.name not in _RESULT_FOLDERS]
     found.derivatives = [Path(entry) for entry in listing.folders if entry.name.lower() == DERIVATIVES]

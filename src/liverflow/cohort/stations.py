@@ -17,7 +17,7 @@ from liverflow.system.files import digest, read_json
 _CACHE_NAME = ".liverflow-stations.json"
 
 
-def with_liver(sessions: Sequence[Sequence[Path]], workspace: Workspace, runner: Runner) -> list[Path]:
+def images_with_liver(sessions: Sequence[Sequence[Path]], workspace: Workspace, runner: Runner) -> list[Path]:
     """One image of each session. They are given best first, and without a liver the first is taken."""
     keys = [digest([[path.name, stamp_of(path)] for path in images]) for images in sessions]
     cache = workspace.directory / _CACHE_NAME

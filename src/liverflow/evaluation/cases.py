@@ -16,7 +16,7 @@ from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers import is_image_file, read_image
 from liverflow.results.record import SliceRecord
 from liverflow.store.folder import ResultFolder
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.names import MASK_NAME
 from liverflow.writers.formats import SLICE_MASK
 
@@ -111,7 +111,7 @@ def _read_result(folder: Path) -> tuple[Volume | None, str]:
     from liverflow.pipeline.options import Options
 
     # The user's file may hold other organs too.
-    reading = contents.manifest.kept.get(name, Reading())
+    reading = contents.manifest.kept.get(name, LabelMeanings())
     liver = supplied_regions(image, folder / name, Options(labels=reading.labels, roles=reading.roles))[0]
     return image.with_array(liver.mask), status
 

@@ -11,10 +11,10 @@ import numpy as np
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.contact import contact_areas, union
-from liverflow.pipeline.roles import is_liver, listed
+from liverflow.pipeline.roles import is_liver, labels_text
 from liverflow.readers import is_image_file
 from liverflow.readers.images.formats import open_image
-from liverflow.readers.masks import Drawn, read_mask
+from liverflow.readers.masks import DrawnLabel, read_mask
 from liverflow.readers.masks.meanings import meanings_of
 from liverflow.readers.masks.pieces import MOST_LABELS
 from liverflow.readers.refusals import check_exists
@@ -35,7 +35,7 @@ def liver_in(path: Path, chosen: Sequence[int] | None, other: Volume | None, *, 
     drawn = read_mask(path, grid)
     taken = _taken(drawn, chosen, grid, is_reference)
     if drawn and not taken and is_reference and not (grid.is_slice and chosen and min(chosen) > 1):
-        found = listed(drawn, named=True).partition(" ")[2]
+        found = labels_text(drawn, named=True).partition(" ")[2]
         wanted = " or ".join(map(str, chosen or (1,)))
         raise InputError(f"{path}: no voxel has label {wanted} (found {found}); choose one with --label")
     whole = union(part.voxels for part in taken) if taken else None
@@ -43,9 +43,9 @@ def liver_in(path: Path, chosen: Sequence[int] | None, other: Volume | None, *, 
     if len(drawn) < 2:
         return Liver(mask)
     side = "reference" if is_reference else "prediction"
-    note = f"The {side}'s liver is {listed(taken) if taken else 'empty'}"
+    note = f"The {side}'s liver is {labels_text(taken) if taken else 'empty'}"
     left_out = [part for part in drawn if part not in taken]
-    return Liver(mask, (f"{note}, without {listed(left_out)}." if left_out else f"{note}.",))
+    return Liver(mask, (f"{note}, without {labels_text(left_out)}." if left_out else f"{note}.",))
 
 
 def _grid_of(path: Path, other: Volume | None) -> Volume:
@@ -59,8 +59,8 @@ def _grid_of(path: Path, other: Volume | None) -> Volume:
 
 
 def _taken(
-    drawn: Sequence[Drawn], chosen: Sequence[int] | None, grid: Volume, is_reference: bool
-) -> list[Drawn]:
+    drawn: Sequence[DrawnLabel], chosen: Sequence[int] | None, grid: Volume, is_reference: bool
+) -> list[DrawnLabel]:
     # A prediction with one label is a plain mask, whatever its value; and in a picture that is usually white.
     if len(drawn) == 1 and (not is_reference or (grid.source.is_picture and chosen in (None, (1,)))):
         return list(drawn)
@@ -77,7 +77,7 @@ def _taken(
     return sorted(named + _embedded(others, named, grid), key=lambda part: part.label)
 
 
-def _embedded(others: Sequence[Drawn], liver: Sequence[Drawn], grid: Volume) -> list[Drawn]:
+def _embedded(others: Sequence[DrawnLabel], liver: Sequence[DrawnLabel], grid: Volume) -> list[DrawnLabel]:
     """Those that lie in the liver, as a tumour does; or that make it up together, as segments do."""
     if not 0 < len(others) < MOST_LABELS:
         return []

@@ -10,19 +10,19 @@ from liverflow.anatomy.structures import finder_of
 from liverflow.checks.header import header_doubts
 from liverflow.errors import DamagedError, InputError, LiverflowError
 from liverflow.imaging.volume import Source, Volume
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.pipeline.building import by_product
-from liverflow.pipeline.choices import at_least
+from liverflow.pipeline.choices import with_earlier_options
 from liverflow.pipeline.locating import is_second_choice, stack_of
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.series import Offer
-from liverflow.pipeline.stored import Network, Stored, drafted, load, started_anew
+from liverflow.pipeline.series import SeriesOnOffer
+from liverflow.pipeline.stored import SegmenterLoader, Stored, drafted, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import Stack, Study, is_image_file, list_stacks
 from liverflow.readers.exam import ALL, names_several, series_asked
 from liverflow.readers.masks.locating import scan_for_mask
 from liverflow.readers.sorting import file_role, holds_labels, stacks_role
-from liverflow.results.privacy import WITHHELD, Gate, shown_path
+from liverflow.results.privacy import WITHHELD, PrivacyGate, shown_path
 from liverflow.results.result import Result
 from liverflow.results.revisions import MasksChange
 from liverflow.store.contents import Contents
@@ -39,7 +39,7 @@ FILING_KEYWORDS = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirt
 
 @dataclass(frozen=True)
 class Job:
-    recipe: Recipe
+    settings: JobSettings
     find_scan: Callable[[], Path | Study]
     name: str  # what the result calls the scan
     folder: ResultFolder
@@ -90,19 +90,19 @@ def run_job(job: Job, threads: int) -> Outcome:
         return _update(job, threads, seen)
     except Exception as error:  # whatever goes wrong costs this scan alone
         cause = str(error) if isinstance(error, LiverflowError) else f"{type(error).__name__}: {error}"
-        gate = Gate.of(*seen, identify=job.recipe.options.identify)
+        gate = PrivacyGate.of(*seen, identify=job.settings.options.identify)
         name = gate.text(job.name) if gate.identifiers else None
         return Failure(
             _shown(" ".join(cause.splitlines()), job, gate, seen), isinstance(error, InputError), name=name
         )
 
 
-def _shown(cause: str, job: Job, gate: Gate, seen: Sequence[Source]) -> str:
+def _shown(cause: str, job: Job, gate: PrivacyGate, seen: Sequence[Source]) -> str:
     """A cause is written to files. It calls the user's files by what they are, and not by name."""
     if gate.is_open:
         return cause
     files = {job.mask: "the mask"} | {
-        path: f"the map {name}" for name, path in job.recipe.options.maps.items()
+        path: f"the map {name}" for name, path in job.settings.options.maps.items()
     }
     for path, words in files.items():
         if isinstance(path, Path):
@@ -119,7 +119,7 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
         raise DamagedError(own.fault)
     seen.append(Source(path=study if isinstance(study, Path) else study.folder))
     before = ResultFolder(job.earlier).look() if job.earlier else own
-    series, sift = job.recipe.options.series, job.may_be_no_scan and not own.is_corrected_or_accepted
+    series, sift = job.settings.options.series, job.may_be_no_scan and not own.is_corrected_or_accepted
     if sift and isinstance(study, Path) and is_image_file(study) and (role := file_role(study)) != "scan":
         return NoScan(role)
     stacks = stacks_of_one_patient(study, None if job.may_be_no_scan else series)
@@ -132,7 +132,7 @@ def _update(job: Job, threads: int, seen: list[Source]) -> Outcome:
     kept = stack_of(before, stacks) if is_kept and len(stacks) > 1 else None
     if job.mask and not kept and series in (None, ALL) and len(stacks) > 1:
         kept = scan_for_mask(job.mask, stacks, None)
-    offer = Offer.of(stacks, series, kept)
+    offer = SeriesOnOffer.of(stacks, series, kept)
     if sift and holds_labels(offer.scan.array):
         return NoScan("mask")
     return _update_from(job, own, offer, study, stacks, threads)
@@ -152,7 +152,7 @@ def _fullest(copies: Sequence[Copy]) -> Contents:
 def _update_from(
     job: Job,
     own: Contents,
-    offer: Offer,
+    offer: SeriesOnOffer,
     study: Path | Study,
     stacks: Sequence[Stack],
     threads: int,
@@ -163,15 +163,15 @@ def _update_from(
     voxels = identity_of(scan).voxels
     if own.has_result and not own.is_of(scan) and (own.deeds or own.has_unsaved):
         return Displaced(voxels)
-    segmenter = cache(lambda: job.recipe.segmenter(threads).remembering())
-    is_withheld = shown_path(Path(job.name), scan.source, job.recipe.options.identify) == WITHHELD
+    segmenter = cache(lambda: job.settings.segmenter(threads).remembering())
+    is_withheld = shown_path(Path(job.name), scan.source, job.settings.options.identify) == WITHHELD
     named = replace(scan, source=replace(scan.source, name=WITHHELD if is_withheld else job.name))
     stored = replace(_loaded(job, own, named, segmenter), study=study)
     context = _context(scan, stacks)
 
-    options = job.recipe.options
+    options = job.settings.options
     if stored.is_held:
-        options = replace(at_least(options, stored.options), identify=options.identify)
+        options = replace(with_earlier_options(options, stored.options), identify=options.identify)
     asked = stored.with_options(options)
     has_new_mask = job.mask is not None and _is_new(job.mask, options, stored)
     is_exam, may_replace = (
@@ -180,7 +180,7 @@ def _update_from(
     )
     may_gain = is_exam or (may_replace and own.record is not None and own.record.status != "ok")
     needs_model = (
-        (not has_new_mask and _needs_model(stored, asked, job.recipe))
+        (not has_new_mask and _needs_model(stored, asked, job.settings))
         or (is_exam and options.series != stored.options.series)
         or (may_gain and own.manifest.context not in (None, context))  # other series have come or gone
     )
@@ -193,16 +193,18 @@ def _update_from(
         result = run_supplied(named, job.mask, lenient, study=study, segmenter=segmenter(), threads=threads)
         asked = asked.with_result(result, source="listed", files=_digests(job.mask, options))
     if needs_model:
-        if made is None or options != job.recipe.options:
-            offered = Offer(named, offer.stacks, may_replace, partial(_is_rejected, job))
+        if made is None or options != job.settings.options:
+            offered = SeriesOnOffer(named, offer.stacks, may_replace, partial(_is_rejected, job))
             made = segmenter().run(offered, options, study=study)
         if made.scan.source.stack_id != scan.source.stack_id:
-            return _update_from(job, own, Offer(made.scan, offer.stacks), study, stacks, threads, made)
+            return _update_from(
+                job, own, SeriesOnOffer(made.scan, offer.stacks), study, stacks, threads, made
+            )
         asked = asked.with_result(replace(made, scan=named))
     return replace(drafted(asked), context=context)
 
 
-def _loaded(job: Job, own: Contents, scan: Volume, network: Network) -> Stored:
+def _loaded(job: Job, own: Contents, scan: Volume, network: SegmenterLoader) -> Stored:
     """From whichever folder has the history that counts for the scan."""
     is_own = own.is_of(scan) or not own.has_result
     copies = job.copies.get(identity_of(scan).voxels, ())
@@ -244,12 +246,12 @@ def _is_new(mask: Path, options: Options, stored: Stored) -> bool:
     return listed is by_people[0] and len(digests) > 1 and listed.files != digests
 
 
-def _needs_model(stored: Stored, asked: Stored, recipe: Recipe) -> bool:
+def _needs_model(stored: Stored, asked: Stored, settings: JobSettings) -> bool:
     """`asked` is `stored` with the options that it is to have."""
     history, options = asked.history, asked.options
     if not asked.is_held:
         is_as_asked = history.options == stored.history.options
-        return history.current is None or not is_as_asked or not recipe.accepts(run_behind(history))
+        return history.current is None or not is_as_asked or not settings.accepts(run_behind(history))
     # A person's result stays. The model only adds what it lacks, and keeps the automatic mask up to date.
     current = stored_outlines(history, history.current)
     organs = {name for name in options.structures if not finder_of(name)}
@@ -265,7 +267,7 @@ def _needs_model(stored: Stored, asked: Stored, recipe: Recipe) -> bool:
     return (
         bool(lacks_organ)
         or (lacks_by_product and is_newly_asked)
-        or not recipe.accepts(history.model_runs[0])
+        or not settings.accepts(history.model_runs[0])
     )
 
 

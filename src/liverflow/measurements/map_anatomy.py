@@ -13,7 +13,7 @@ _EDGE_MM = 12.0
 _MASKED_BELOW = 0.35
 
 
-class Surroundings:
+class LiverSurroundings:
     """Points in and around a scan's liver, drawn once for all its maps."""
 
     def __init__(self, scan: Volume, liver: Mask) -> None:

@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Piece:
+class LiverPart:
     """The liver or a part of it."""
 
     volume_ml: float
@@ -48,10 +48,10 @@ class Resection:
 
 
 @dataclass(frozen=True)
-class Context:
+class ResectionBasis:
     """What all the operations on one liver have in common."""
 
-    liver: Piece
+    liver: LiverPart
     volume_factors: Interval | None = None  # from the liver's volume to its interval
     standard: StandardVolume | None = None
     recipient_weight_kg: float | None = None
@@ -75,11 +75,15 @@ class Context:
         return Figure(percent, (max(percent - margin, 0.0), min(percent + margin, 100.0)))
 
     def resection(
-        self, name: str | None, segments: tuple[int, ...] | None, remnant: Piece, margin_percent: float | None
+        self,
+        name: str | None,
+        segments: tuple[int, ...] | None,
+        remnant: LiverPart,
+        margin_percent: float | None,
     ) -> Resection:
-        graft = Piece(self.liver.volume_ml - remnant.volume_ml, self.liver.lesion_ml - remnant.lesion_ml)
+        graft = LiverPart(self.liver.volume_ml - remnant.volume_ml, self.liver.lesion_ml - remnant.lesion_ml)
 
-        def percent_of(whole_ml: float | None, piece: Piece) -> Figure | None:
+        def percent_of(whole_ml: float | None, piece: LiverPart) -> Figure | None:
             return self.volume(piece.functional_ml, margin_percent, 100 / whole_ml) if whole_ml else None
 
         urata, vauthey = (self.standard.urata, self.standard.vauthey) if self.standard else (None, None)

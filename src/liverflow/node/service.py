@@ -13,9 +13,9 @@ from msgspec import to_builtins
 
 from liverflow.errors import LiverflowError
 from liverflow.jobs.job import Failure, Job, run_job
-from liverflow.jobs.recipe import Recipe
+from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker, WorkerLostError
-from liverflow.node.agenda import Agenda
+from liverflow.node.due_studies import DueStudies
 from liverflow.node.patients import SEG_NAME, current_images, filed_under, is_result_of
 from liverflow.node.receiver import Receiver, Transfer
 from liverflow.node.sender import send
@@ -36,12 +36,12 @@ _TIDY_INTERVAL_S = 3600
 
 
 @contextmanager
-def listen(directory: Path, settings: Settings, recipe: Recipe) -> Iterator[int]:
+def listen(directory: Path, settings: Settings, job_settings: JobSettings) -> Iterator[int]:
     """Run a node in the background, and give its port."""
     with ExitStack() as stack:
         stack.callback(os.umask, os.umask(0o077))  # the images name their patients
         archive = Archive(stack.enter_context(claim(directory, "listen")), settings.limit_bytes)
-        node = stack.enter_context(closing(_Node(archive, settings, recipe)))
+        node = stack.enter_context(closing(_Node(archive, settings, job_settings)))
         receiver = stack.enter_context(closing(Receiver(settings, node.store, node.end_transfer)))
         node.resume()
         yield receiver.port
@@ -50,16 +50,16 @@ def listen(directory: Path, settings: Settings, recipe: Recipe) -> Iterator[int]
 class _Node:
     """Each step decides from the archive alone what is left to do, so a needless call is harmless."""
 
-    def __init__(self, archive: Archive, settings: Settings, recipe: Recipe) -> None:
+    def __init__(self, archive: Archive, settings: Settings, job_settings: JobSettings) -> None:
         self._archive = archive
         self._settings = settings
-        self._recipe = recipe
+        self._job_settings = job_settings
         self._worker = Worker(threads=usable_cores())
-        self._to_segment, self._to_send, self._to_tidy = Agenda(), Agenda(), Agenda()
+        self._to_segment, self._to_send, self._to_tidy = DueStudies(), DueStudies(), DueStudies()
         steps = {self._to_segment: self._segment, self._to_send: self._send, self._to_tidy: self._tidy}
         self._threads = {
-            agenda: threading.Thread(target=self._work_through, args=(agenda, step), daemon=True)
-            for agenda, step in steps.items()
+            due_studies: threading.Thread(target=self._work_through, args=(due_studies, step), daemon=True)
+            for due_studies, step in steps.items()
         }
         self._closed = False
         self._found: set[str] = set()  # studies whose images seemed new at the start, perhaps just copied
@@ -76,8 +76,8 @@ class _Node:
 
     def close(self) -> None:
         self._closed = True
-        for agenda in self._threads:
-            agenda.close()
+        for due_studies in self._threads:
+            due_studies.close()
         self._worker.close()
         # A draft must not be cleared away while it is being moved. A send may be cut off: it is repeated.
         if (segmenting := self._threads[self._to_segment]).is_alive():
@@ -96,13 +96,13 @@ class _Node:
             else:
                 log.warning("%s: its transfer broke off", study_uid)
 
-    def _work_through(self, agenda: Agenda, step: Callable[[str], None]) -> None:
-        for study_uid in agenda:
+    def _work_through(self, due_studies: DueStudies, step: Callable[[str], None]) -> None:
+        for study_uid in due_studies:
             try:
                 step(study_uid)
             except Exception as error:  # no study may stop the node
                 if not self._closed:
-                    wait_s = agenda.retry(study_uid, self._settings.retry_s)
+                    wait_s = due_studies.retry(study_uid, self._settings.retry_s)
                     expected = isinstance(error, LiverflowError | WorkerLostError | OSError)
                     log.warning("%s: %s; next try in %g s", study_uid, error, wait_s, exc_info=not expected)
 
@@ -128,7 +128,7 @@ class _Node:
         if found and self._worker.call(is_result_of, found.folder, find_scan):
             return archive.restamp(found, record["images"])
         job = Job(
-            self._recipe,
+            self._job_settings,
             find_scan,
             f"{study_uid}/{images.name}",
             ResultFolder(folder),

@@ -15,7 +15,7 @@ from liverflow.imaging.grid import Orientation
 from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.verdicts import judged
+from liverflow.pipeline.verdicts import completed_with_verdict
 from liverflow.readers import Study
 from liverflow.results.outlines import Outlines
 from liverflow.results.record import Automatic
@@ -65,7 +65,7 @@ def result_of(
         stages=partial(_stages, history, stages) if stages and not result.supplied else None,
         find_probability=partial(_probability, history, scan, network),
     )
-    return judged(result, options, study)
+    return completed_with_verdict(result, options, study)
 
 
 def _with_overhang(region: Region, liver: Region) -> Region:

@@ -90,7 +90,7 @@ def _places(image: ImageFile, contents: Contents, scan: Path | None) -> Iterator
             yield from map(Path, [*listing.files, *listing.folders])
 
 
-def at_least(options: Options, earlier: Options) -> Options:
+def with_earlier_options(options: Options, earlier: Options) -> Options:
     """`options`, with whatever `earlier` asked for besides."""
     merged: dict[str, Any] = {}
     for name in (option.name for option in fields(Options)):

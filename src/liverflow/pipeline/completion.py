@@ -81,9 +81,9 @@ def _completed(
 
         result = lesions.with_total(result)
     if len(result.regions) > 1 or options.recipient_weight_kg:
-        from liverflow.pipeline.planning import planned
+        from liverflow.pipeline.planning import with_resection_plan
 
-        result = planned(result, options)
+        result = with_resection_plan(result, options)
     others = [region for region in result.regions.values() if region is not result.liver]
     result = result.with_regions(
         *(_measured(each, result) for each in others if each.structure.role != "lesion")

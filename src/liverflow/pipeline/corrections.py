@@ -14,13 +14,19 @@ from liverflow.imaging.volume import Array, Volume
 from liverflow.pipeline.completion import with_derived
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.supplied import checked_liver, covered
+from liverflow.pipeline.supplied import checked_liver, with_coverage_judged
 from liverflow.readers.exam import names_several
 from liverflow.results.outlines import Outlines, grouped
-from liverflow.segmentation.lesions import SuppliedLesion, continued, read_back, redrawn, supplied_lesions
+from liverflow.segmentation.lesions import (
+    SuppliedLesion,
+    read_back,
+    redrawn,
+    supplied_lesions,
+    with_earlier_identities,
+)
 from liverflow.segmentation.marks import UNCORRECTED
 from liverflow.segmentation.regions import LabelMap, Origin, Region, by_group, paint
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 
 Groups = dict[str, list[Region]]  # a group with no regions is one that the person has emptied
 _ADJUSTED = "estimated from shape, and then adjusted by a person"
@@ -77,7 +83,7 @@ class Corrector:
         automatic = self.automatic.groups.get(group, []) if self.automatic else []
         if regions and _voxels(regions) == _voxels(automatic):
             return automatic
-        return [covered(self.scan, region) for region in regions]
+        return [with_coverage_judged(self.scan, region) for region in regions]
 
     def supplied(self, new: Outlines, *, is_held: bool, is_own_file: bool = False) -> Outlines:
         """A whole new mask. What a person drew by itself stays, unless the mask gives that structure too.
@@ -101,7 +107,9 @@ class Corrector:
             {group: [self._still_doubted(r) for r in new.groups[group]] for group in given}
         )
         if "lesion" in given:
-            outlines = outlines.with_groups({"lesion": continued(self.now("lesion"), new.groups["lesion"])})
+            outlines = outlines.with_groups(
+                {"lesion": with_earlier_identities(self.now("lesion"), new.groups["lesion"])}
+            )
         elif "lesion" in staying or "lesion" not in self.current.groups:
             outlines = replace(outlines, lesions_checked=self.current.lesions_checked)
         outlines = replace(outlines.with_groups(staying | dict.fromkeys(erased, ())), erased=erased)
@@ -176,7 +184,7 @@ class Corrector:
             groups["segments"] = [replace(region, origin=origin) for region in groups["segments"]]
         return groups
 
-    def read(self, path: Path, group: str, reading: Reading) -> Groups:
+    def read(self, path: Path, group: str, reading: LabelMeanings) -> Groups:
         """The groups that a file changes. The liver's file may hold the other structures too."""
         from liverflow.pipeline.labels import supplied_regions
 

@@ -14,7 +14,7 @@ from liverflow.results.revisions import IgnoredFilesChange, MasksChange, Revisio
 from liverflow.segmentation.lesions import still_candidates
 from liverflow.store.contents import Contents
 from liverflow.store.identity import image_checksum
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.rules import NewMasks
 
 
@@ -45,7 +45,7 @@ def restored(stored: Stored, number: int, groups: Sequence[str] = (), *, by: str
     return stored.apply(NewMasks(outlines, "restored", restores=number), by=by)
 
 
-def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> Stored:
+def with_files_as_masks(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> Stored:
     """With the user's files as that group's mask. Lesions are added to those that the result has."""
     group = group_called(group)
     known = [name for name in dict.fromkeys(row.group for row in STRUCTURES.values()) if name]
@@ -53,7 +53,7 @@ def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> S
         raise InputError(f"unknown structure {group!r}: choose from {','.join(known)}")
     corrector = stored.corrector
     if group == "liver" and len(files) == 1:
-        groups = corrector.read(files[0], group, Reading())
+        groups = corrector.read(files[0], group, LabelMeanings())
     else:
         layers = [labels_in(path, stored.scan) for path in files]
         now = stored.require_outlines().groups.get(group, [])
@@ -68,7 +68,7 @@ def taken_in(stored: Stored, files: Sequence[Path], group: str, *, by: str) -> S
     return (
         stored.with_edits(groups, by=by, files=_checksums(files))
         if groups
-        else waved_off(stored, files, by=by)
+        else with_files_ignored(stored, files, by=by)
     )
 
 
@@ -94,7 +94,7 @@ def with_lesions_decided(
     return stored.with_edits({"lesion": decided}, by=by)
 
 
-def waved_off(stored: Stored, files: Sequence[Path], *, by: str) -> Stored:
+def with_files_ignored(stored: Stored, files: Sequence[Path], *, by: str) -> Stored:
     return stored.apply(IgnoredFilesChange(_checksums(files)), by=by)
 
 

@@ -17,9 +17,9 @@ from liverflow.measurements.enhancement import Enhancement, enhancement
 from liverflow.measurements.sampling import inner_points_mm, medians_at
 from liverflow.pipeline.carrying import carried_parts, with_corrections
 from liverflow.readers import Stack, Study, list_stacks
-from liverflow.readers.phases import Timed, dynamic_study, phases_of
+from liverflow.readers.phases import TimedSeries, dynamic_study, phases_of
 from liverflow.readers.timing import timing_of
-from liverflow.results.exam import Exam, OutlinedSeries, Reduced, Series
+from liverflow.results.exam import Exam, OutlinedSeries, ReducedImages, Series
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 from liverflow.segmentation.regions import Region
@@ -58,7 +58,7 @@ def with_exam(
 ) -> Result:
     """For a result that is otherwise complete."""
     own, *others = _listed(outlined, study)
-    own, others = replace(own, reduced=Reduced.of(result.scan)), list(map(_with_images, others))
+    own, others = replace(own, reduced=ReducedImages.of(result.scan)), list(map(_with_images, others))
     examiner = _Examiner(result, own, others)
     series = [examiner.own_series(), *in_parallel(examiner.other_series, others, min(threads, _MOST_THREADS))]
     series.sort(key=lambda each: [int(part) for part in (each.stack.id or "").split(".") if part.isdecimal()])
@@ -82,7 +82,7 @@ def _with_images(series: OutlinedSeries) -> OutlinedSeries:
     if series.listed and series.regions and not series.reduced:
         with suppress(InputError):
             if np.allclose((scan := series.listed.load()).affine, series.regions[0].labels.affine):
-                return replace(series, reduced=Reduced.of(scan))
+                return replace(series, reduced=ReducedImages.of(scan))
     return series
 
 
@@ -92,7 +92,9 @@ class _Examiner:
     def __init__(self, result: Result, own: OutlinedSeries, others: Sequence[OutlinedSeries]) -> None:
         self._result, self._own = result, own
         listed = [(each.listed, each.reduced) for each in (own, *others)]
-        timed = [Timed(stack, timing_of(stack, images.grid)) for stack, images in listed if stack and images]
+        timed = [
+            TimedSeries(stack, timing_of(stack, images.grid)) for stack, images in listed if stack and images
+        ]
         self._study = dynamic_study(timed) if result.status in _TRUSTED else []
         self._signals: dict[Stack | None, Mapping[str, float]] = {}
         in_liver = [

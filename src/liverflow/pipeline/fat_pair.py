@@ -23,7 +23,7 @@ from liverflow.measurements.fat import (
 from liverflow.measurements.maps import moved
 from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
-from liverflow.results.privacy import Gate
+from liverflow.results.privacy import PrivacyGate
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding
 
@@ -79,7 +79,7 @@ def _named_pair(named: Mapping[str, object], scan: Volume, study: Path | Study |
 
 def _without_patient(image: Volume, scan: Volume) -> Volume:
     """Its file's name goes into the figure and the findings."""
-    gate = Gate.of(scan.source, image.source)
+    gate = PrivacyGate.of(scan.source, image.source)
     name = gate.vouched(
         gate.path(image.source.path), gate.path(scan.source.path), "in opposed out phase water fat"
     )

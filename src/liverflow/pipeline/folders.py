@@ -9,12 +9,12 @@ from pathlib import Path
 
 from liverflow.errors import ChangedError, InputError, OutputError
 from liverflow.imaging.volume import Volume
-from liverflow.pipeline.choices import Choices, at_least
+from liverflow.pipeline.choices import Choices, with_earlier_options
 from liverflow.pipeline.locating import is_second_choice, stack_of
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
-from liverflow.pipeline.series import Offer, offer_of
-from liverflow.pipeline.stored import Network, Stored, commit, load, started_anew
+from liverflow.pipeline.series import SeriesOnOffer, offer_of
+from liverflow.pipeline.stored import SegmenterLoader, Stored, commit, load, started_anew
 from liverflow.pipeline.supplied import run_supplied
 from liverflow.readers import list_stacks, read
 from liverflow.readers.exam import names_several
@@ -26,7 +26,7 @@ from liverflow.store.copies import Copy, counting_for, deeds_in
 from liverflow.store.folder import ResultFolder
 from liverflow.store.history import History
 from liverflow.store.identity import image_checksum
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.names import mask_name
 from liverflow.system.files import writing
 from liverflow.system.user import login_name
@@ -55,7 +55,7 @@ def scan_for(
 
 def segment_to_folder(segmenter: Segmenter, scan: object, directory: Path, options: Options) -> Result:
     """Returns the result that counts there afterwards: a person's, if they have corrected or judged it."""
-    offer = scan if isinstance(scan, Offer) else offer_of(scan, options.series)
+    offer = scan if isinstance(scan, SeriesOnOffer) else offer_of(scan, options.series)
     own = None  # the series that the folder's result is of, where another may take its place
     if offer.may_replace and offer.others:
         with writing(directory):
@@ -64,7 +64,7 @@ def segment_to_folder(segmenter: Segmenter, scan: object, directory: Path, optio
         if not own and (contents.deeds or is_second_choice(contents)):
             own = stack_of(contents, offer.others)
         if own and contents.deeds:
-            offer = Offer(own, offer.stacks)
+            offer = SeriesOnOffer(own, offer.stacks)
     check_writable(own or offer.scan, directory, options)
     return save(segmenter.run(offer, options), directory, options, network=lambda: segmenter, replaced=own)[0]
 
@@ -77,7 +77,9 @@ def measure_to_folder(
     contents = check_writable(volume, directory, options, mask)
     earlier = contents.history.options or (contents.record and contents.record.options)
     if contents.is_listed and earlier:  # or its row would lose what the others have
-        options = at_least(options, Choices.recalled(earlier, contents, volume.source.path).options)
+        options = with_earlier_options(
+            options, Choices.recalled(earlier, contents, volume.source.path).options
+        )
     return save(run_supplied(volume, mask, options, threads=threads), directory, options)[0]
 
 
@@ -86,7 +88,7 @@ def save(
     directory: Path,
     options: Options,
     *,
-    network: Network | None = None,
+    network: SegmenterLoader | None = None,
     replaced: Volume | None = None,
 ) -> tuple[Result, list[Path]]:
     """Add a result that was just made with `options` to the folder's history.
@@ -131,7 +133,7 @@ def _commit_in_turn(
     change: Callable[[Stored], Stored],
     *,
     mask: Path | None = None,
-    network: Network | None = None,
+    network: SegmenterLoader | None = None,
     replaced: Volume | None = None,
 ) -> tuple[Result, list[Path]]:
     """Load, change and commit; and again if another run has come between. `mask` is the user's own file."""
@@ -142,7 +144,7 @@ def _commit_in_turn(
             stored = started_anew(folder, contents, scan, network or Segmenter)
         else:
             given = dict.fromkeys(
-                _names_of(mask, contents), Reading(options.labels, dict(options.roles or {}))
+                _names_of(mask, contents), LabelMeanings(options.labels, dict(options.roles or {}))
             )
             stored = load(folder, scan, contents=contents, network=network, given=given)
         try:

@@ -29,7 +29,7 @@ _LEAST_FIELD_MM = 80.0
 
 
 @dataclass(frozen=True)
-class Visited:
+class VisitRegions:
     """A visit's scan and its stored regions."""
 
     scan: Volume
@@ -46,7 +46,9 @@ class Visited:
         return bool(((voxel >= 0) & (voxel <= np.subtract(self.scan.shape, 1))).all())
 
 
-def compare(directory: Path, rows: Sequence[Row], read: Callable[[str], Visited], only: str | None) -> bool:
+def compare(
+    directory: Path, rows: Sequence[Row], read: Callable[[str], VisitRegions], only: str | None
+) -> bool:
     """Write the files of each pair that lacks them and whose scans are at hand. Says if there was any."""
     read, has_written = lru_cache(2)(read), False
     for pair in visit_pairs(rows):
@@ -63,7 +65,7 @@ def compare(directory: Path, rows: Sequence[Row], read: Callable[[str], Visited]
     return has_written
 
 
-def _compared(pair: VisitPair, earlier: Visited, later: Visited) -> tuple[Comparison, bytes]:
+def _compared(pair: VisitPair, earlier: VisitRegions, later: VisitRegions) -> tuple[Comparison, bytes]:
     before, after = earlier.lesions(list(pair.before)), later.lesions(list(pair.after))
     livers = earlier.regions[0], later.regions[0]
     alignment = align(earlier.scan, livers[0].mask, later.scan, livers[1].mask, between_visits=True)
@@ -105,7 +107,7 @@ def _page(
     changes: Sequence[LesionChange],
     matches: Sequence[Match],
     places: Sequence[tuple[Array | None, Array | None]],
-    visits: tuple[Visited, Visited],
+    visits: tuple[VisitRegions, VisitRegions],
 ) -> bytes:
     cameras = [LesionPictures(visit.scan, visit.regions[0]) for visit in visits]
     cards = []

@@ -15,10 +15,10 @@ from liverflow.anatomy.operations import numerals
 from liverflow.anatomy.structures import LESION, LIVER, STRUCTURES, Structure, label_structure, members
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
-from liverflow.measurements.contact import painted, union
+from liverflow.measurements.contact import painted_masks, union
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.roles import ADVICE, is_liver, listed, roles_of
-from liverflow.readers.masks import Drawn, Legend, read_mask
+from liverflow.pipeline.roles import ADVICE, is_liver, labels_text, roles_of
+from liverflow.readers.masks import DrawnLabel, Legend, read_mask
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.lesions import SuppliedLesion, pieces_of, supplied_lesions
 from liverflow.segmentation.marks import UNCORRECTED, Mark
@@ -28,7 +28,7 @@ from liverflow.store.mask_file import candidate_numbers
 MOST_DIFFERING = 0.005  # a person's segments differ from the estimate in a tenth of the liver
 MOST_IN_NO_SEGMENT = 0.02
 ESTIMATE = re.compile(r"\(.*?(estimate[^,)]*)")  # as our own outputs name a region that is one
-ByStructure = dict[Structure, list[Drawn]]
+ByStructure = dict[Structure, list[DrawnLabel]]
 
 
 def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Region]:
@@ -65,9 +65,9 @@ def supplied_regions(scan: Volume, mask: object, options: Options) -> list[Regio
     return _recognised(regions, marks, options) if marks else regions
 
 
-def _edited(masks: Mapping[str, Array], scan: Volume) -> list[Drawn]:
+def _edited(masks: Mapping[str, Array], scan: Volume) -> list[DrawnLabel]:
     """Each key names a structure and gives its mask, or a group and gives the labels of its file."""
-    drawn: list[Drawn] = []
+    drawn: list[DrawnLabel] = []
     for name, array in masks.items():
         rows = [STRUCTURES[name]] if name in STRUCTURES else members(name)
         for row in rows:
@@ -76,12 +76,12 @@ def _edited(masks: Mapping[str, Array], scan: Volume) -> list[Drawn]:
             voxels = array != 0 if row.name == name else array == row.labels[0]
             if voxels.any():
                 drawn.append(
-                    Drawn(len(drawn) + 1, Legend(row.title, row.code), LabelMap(voxels, scan.affine))
+                    DrawnLabel(len(drawn) + 1, Legend(row.title, row.code), LabelMap(voxels, scan.affine))
                 )
     return drawn
 
 
-def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure]) -> list[Drawn]:
+def _counted(inside: Sequence[DrawnLabel], roles: Mapping[int, Structure]) -> list[DrawnLabel]:
     """The labels that make up the liver. A lobe or remnant drawn on top of it cannot add to it.
 
     Otherwise what a user erased from the liver would come back through the segments laid over it.
@@ -91,7 +91,7 @@ def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure]) -> list[Dr
     whole = union(plain)
     mask = whole.on_grid(whole.cropped)
 
-    def adds(part: Drawn) -> bool:
+    def adds(part: DrawnLabel) -> bool:
         if roles[part.label] is LESION:
             return part.share_in(mask) < 1
         return roles[part.label] is LIVER or part.share_in(mask) <= 0.1
@@ -99,10 +99,10 @@ def _counted(inside: Sequence[Drawn], roles: Mapping[int, Structure]) -> list[Dr
     return [part for part in inside if adds(part)]
 
 
-def _several_labels(counted: Sequence[Drawn], liver: LabelMap) -> tuple[Finding, ...]:
+def _several_labels(counted: Sequence[DrawnLabel], liver: LabelMap) -> tuple[Finding, ...]:
     if len(counted) < 2:
         return ()
-    message = f"The liver is taken to be {listed(counted)} together."
+    message = f"The liver is taken to be {labels_text(counted)} together."
     if sum(part.voxel_count for part in counted) > liver.count(1):
         message += " They overlap, so their volumes add up to more than the liver's."
     return (Finding("several_labels", message),)
@@ -118,7 +118,7 @@ def _others(
         for place, part in enumerate(part for part in plain if part.voxel_count < liver.voxel_count):
             rest[label_structure(part.label, part.name, place)] = [part]
 
-    def region_of(structure: Structure, parts: Sequence[Drawn], number: int | None = None) -> Region:
+    def region_of(structure: Structure, parts: Sequence[DrawnLabel], number: int | None = None) -> Region:
         voxels = union(part.voxels for part in parts)
         if structure.is_inside_liver:
             voxels = voxels.relabelled(voxels.cropped & mask[voxels.box])
@@ -132,7 +132,7 @@ def _others(
     return regions
 
 
-def _lesions(parts: Sequence[Drawn], meanings: Mapping[int, Meaning], origin: Origin) -> list[Region]:
+def _lesions(parts: Sequence[DrawnLabel], meanings: Mapping[int, Meaning], origin: Origin) -> list[Region]:
     """Each keeps the number in its name, or else its label, and its tracking UID."""
     supplied, uids = [], set[str]()
     for part in parts:
@@ -158,7 +158,7 @@ def lesions_in(path: Path, scan: Volume) -> list[Region]:
     return _lesions(parts, {part.label: Meaning("known", LESION) for part in parts}, Origin("supplied"))
 
 
-def _uid_of_one_lesion(part: Drawn) -> str | None:
+def _uid_of_one_lesion(part: DrawnLabel) -> str | None:
     """Other programs give one UID to a segment that holds all lesions."""
     uid = part.legend.tracking_uid or ""
     return uid if re.fullmatch(r"[0-9.]{1,64}", uid) and len(pieces_of(part.voxels)) == 1 else None
@@ -182,7 +182,7 @@ def _segments(
     if len(absent) > 1:
         return []
     labels = np.zeros_like(scan.array, np.uint8)
-    box, drawn = painted([(number, part.voxels) for number, part in numbered])
+    box, drawn = painted_masks([(number, part.voxels) for number, part in numbered])
     labels[box] = drawn
     labels = labels[liver.box] * liver.cropped
     origin = replace(_from(origin, [part for _, part in numbered], noted=True), labels=())
@@ -227,13 +227,13 @@ def _own_estimate(labels: Array, liver: Region, scan: Volume) -> Region | None:
     return own if differing <= MOST_DIFFERING * np.count_nonzero(labels) else None
 
 
-def _from(origin: Origin, parts: Sequence[Drawn], *, noted: bool = False) -> Origin:
+def _from(origin: Origin, parts: Sequence[DrawnLabel], *, noted: bool = False) -> Origin:
     estimate = ESTIMATE.search(parts[0].name or "") if noted else None
     labels = tuple(SuppliedLabel(part.label, part.name, part.voxel_count) for part in parts)
     return replace(origin, labels=labels, note=estimate[1] if estimate else None, is_estimate=bool(estimate))
 
 
-def _mark_fits(part: Drawn) -> bool:
+def _mark_fits(part: DrawnLabel) -> bool:
     marks = part.legend.marks
     return bool(marks) and marks[0].fits(Region(LIVER, part.voxels, "ok", Origin("supplied")))
 

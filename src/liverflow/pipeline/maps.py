@@ -12,7 +12,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.fill import is_masked_to, without_fill
 from liverflow.measurements.iron import calibrated_field_t, iron_mg_per_g
-from liverflow.measurements.map_anatomy import Surroundings
+from liverflow.measurements.map_anatomy import LiverSurroundings
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap
 from liverflow.pipeline.map_alignment import MapAligner
 from liverflow.pipeline.map_units import UnitError, in_own_unit
@@ -78,8 +78,8 @@ class _Measuring:
         return MapAligner(self._result.scan, self._result.mask, self._threads)
 
     @cached_property
-    def _surroundings(self) -> Surroundings:
-        return Surroundings(self._result.scan, self._result.mask)
+    def _surroundings(self) -> LiverSurroundings:
+        return LiverSurroundings(self._result.scan, self._result.mask)
 
     def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
         if self._result.status not in _TRUSTED:

@@ -10,7 +10,7 @@ import numpy as np
 
 from liverflow.anatomy.operations import OPERATIONS, operation_name
 from liverflow.anatomy.structures import STRUCTURES
-from liverflow.measurements.resection import Context, Figure, Piece, Resection
+from liverflow.measurements.resection import Figure, LiverPart, Resection, ResectionBasis
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segments import judged_segments, margin_of, with_figures
 from liverflow.results.result import Result
@@ -20,10 +20,10 @@ from liverflow.segmentation.regions import Region
 Segments = Mapping[int, Region]  # all eight by number, or none
 
 
-def planned(result: Result, options: Options) -> Result:
+def with_resection_plan(result: Result, options: Options) -> Result:
     """Call it once the liver is measured. A second call gives the same."""
     lesions = result.regions.get("lesion")
-    context = Context(
+    context = ResectionBasis(
         _piece(result.liver, lesions),
         result.liver.volume_factors,
         result.measurements.standard_volume if result.measurements else None,
@@ -42,7 +42,9 @@ def planned(result: Result, options: Options) -> Result:
         pieces = {number: _piece(region, lesions) for number, region in segments.items()}
         for removed in dict.fromkeys([*OPERATIONS.values(), *filter(None, [gone])]):
             left = [piece for number, piece in pieces.items() if number not in removed]
-            remnant = Piece(sum(piece.volume_ml for piece in left), sum(piece.lesion_ml for piece in left))
+            remnant = LiverPart(
+                sum(piece.volume_ml for piece in left), sum(piece.lesion_ml for piece in left)
+            )
             margin = margin_of(segments[1], removed)
             operations.append(context.resection(operation_name(removed), removed, remnant, margin))
     result = replace(
@@ -84,9 +86,9 @@ def _earlier_resection(part: Region, segments: Segments) -> tuple[int, ...]:
     return tuple(number for number in segments if untouched and number not in left)
 
 
-def _piece(region: Region, lesions: Region | None) -> Piece:
+def _piece(region: Region, lesions: Region | None) -> LiverPart:
     in_lesions = np.count_nonzero(region.within(lesions.box) & lesions.cropped) if lesions else 0
-    return Piece(region.voxel_count * region.labels.voxel_ml, int(in_lesions) * region.labels.voxel_ml)
+    return LiverPart(region.voxel_count * region.labels.voxel_ml, int(in_lesions) * region.labels.voxel_ml)
 
 
 def _with_segments_removed(result: Result, segment: Region, gone: tuple[int, ...]) -> Result:
@@ -111,7 +113,7 @@ def _with_drawn(result: Result, drawn: Region, *, overrules: bool) -> Result:
     )
 
 
-def _with_resection(result: Result, resection: Resection, context: Context) -> Result:
+def _with_resection(result: Result, resection: Resection, context: ResectionBasis) -> Result:
     remnant = with_figures(result.regions["remnant"], resection.remnant_ml, resection.remnant_percent)
     figures = {
         **remnant.figures,

@@ -13,7 +13,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.contact import contact_areas, union
 from liverflow.pipeline.options import Options
-from liverflow.readers.masks import Drawn
+from liverflow.readers.masks import DrawnLabel
 from liverflow.readers.masks.meanings import meanings_of
 from liverflow.readers.masks.pieces import MOST_LABELS
 from liverflow.readers.refusals import printable
@@ -24,6 +24,7 @@ from liverflow.segmentation.findings import Finding
 _LEAST_CONTACT = 0.03
 _LEAST_INSIDE = 0.95  # a label with this much of it in the liver cannot change the liver's volume
 _MOST_LISTED = 12
+_SAY_ROLE = "say what it is with --role."
 ADVICE = "choose the liver's labels with --label, or say what each is with --role"
 
 
@@ -35,7 +36,7 @@ class Roles:
     notes: tuple[Finding, ...] = ()
 
 
-def roles_of(drawn: Sequence[Drawn], options: Options, scan: Volume, name: str) -> Roles:
+def roles_of(drawn: Sequence[DrawnLabel], options: Options, scan: Volume, name: str) -> Roles:
     """By the user's word, or else by each label's type and name. A label without either is liver."""
     given = _given(drawn, options, name)
     meanings = meanings_of(drawn, segments_expected="segments" in options.structures)
@@ -50,7 +51,7 @@ def roles_of(drawn: Sequence[Drawn], options: Options, scan: Volume, name: str) 
     left_out = [part for part in rest if part.label not in structures]
     if options.labels is not None:  # the list leaves out other organs on purpose
         left_out = [part for part in left_out if is_liver(meanings[part.label].structure)]
-    message = f"Left out because no role was given: {listed(left_out)}." if left_out else None
+    message = f"Left out because no role was given: {labels_text(left_out)}." if left_out else None
     return Roles(structures, meanings, notes=(Finding("labels_left_out", message),) if message else ())
 
 
@@ -58,7 +59,7 @@ def is_liver(structure: Structure | None) -> bool:
     return structure is not None and (structure is LIVER or structure.is_inside_liver)
 
 
-def listed(parts: Iterable[Drawn], *, named: bool = False) -> str:
+def labels_text(parts: Iterable[DrawnLabel], *, named: bool = False) -> str:
     """Findings give no names, which may hold the patient's."""
     words = [
         f"{part.label} ({printable(part.name)})" if named and part.name else str(part.label) for part in parts
@@ -67,7 +68,7 @@ def listed(parts: Iterable[Drawn], *, named: bool = False) -> str:
     return f"label {words[0]}" if len(words) == 1 else f"labels {', '.join(words[:_MOST_LISTED])}{more}"
 
 
-def _given(drawn: Sequence[Drawn], options: Options, name: str) -> dict[int, str]:
+def _given(drawn: Sequence[DrawnLabel], options: Options, name: str) -> dict[int, str]:
     given = {int(label): str(role).strip().lower() for label, role in (options.roles or {}).items()}
     if not drawn:
         raise InputError(f"{name}: the mask is empty")
@@ -78,7 +79,7 @@ def _given(drawn: Sequence[Drawn], options: Options, name: str) -> dict[int, str
 
 
 def _unasked(
-    rest: Sequence[Drawn],
+    rest: Sequence[DrawnLabel],
     structures: dict[int, Structure],
     meanings: Mapping[int, Meaning],
     scan: Volume,
@@ -86,18 +87,18 @@ def _unasked(
 ) -> Roles:
     """The user has not said which labels are the liver, so each of the `rest` must be understood."""
 
-    def having(*senses: str) -> list[Drawn]:
+    def having(*senses: str) -> list[DrawnLabel]:
         return [part for part in rest if meanings[part.label].sense in senses]
 
     if organs := having("other_organ"):
-        raise InputError(f"{name}: holds more than the liver, in {listed(organs, named=True)}; {ADVICE}")
+        raise InputError(f"{name}: holds more than the liver, in {labels_text(organs, named=True)}; {ADVICE}")
     for part in having("known", "unnamed"):
         structures[part.label] = meanings[part.label].structure or LIVER
     plain = [part for part in rest if structures.get(part.label) is LIVER]
     if len(plain) > MOST_LABELS:
         raise InputError(f"{name}: more than {MOST_LABELS} labels are parts of the liver")
     if apart := _apart(plain, scan):
-        raise InputError(f"{name}: may hold other organs, as it has separate {listed(apart)}; {ADVICE}")
+        raise InputError(f"{name}: may hold other organs, as it has separate {labels_text(apart)}; {ADVICE}")
 
     doubts, notes, unknown = [], [], having("unknown")
     if len(meanings) == 1 and unknown:
@@ -109,25 +110,23 @@ def _unasked(
         liver = [part for part in rest if is_liver(structures.get(part.label))] + having("part")
         if outside := _outside(unknown, liver):
             raise InputError(
-                f"{name}: the name of {listed(outside, named=True)} is unknown to liverflow; {ADVICE}"
+                f"{name}: the name of {labels_text(outside, named=True)} is unknown to liverflow; {ADVICE}"
             )
         for place, part in enumerate(having("part", "unknown")):
             structures[part.label] = label_structure(part.first_label, part.title, place)
         if unknown:
-            message = f"The name of {listed(unknown)} is unknown. It is measured as a part of the liver."
+            message = f"The name of {labels_text(unknown)} is unknown. It is measured as a part of the liver."
             notes.append(Finding("unknown_label", message))
     if vessels := having("vessel"):
-        message = (
-            f"The mask names a vessel in {listed(vessels)}, which is left out: say what it is with --role."
-        )
+        message = f"The mask names a vessel in {labels_text(vessels)}, which is left out: {_SAY_ROLE}"
         doubts.append(Finding("unclear_label", message))
     if torn := [part for part in rest if meanings[part.label].is_contradicted]:
-        message = f"The type of {listed(torn)} is the liver, but its name is not: say what it is with --role."
+        message = f"The type of {labels_text(torn)} is the liver, but its name is not: {_SAY_ROLE}"
         doubts.append(Finding("unclear_label", message))
     return Roles(structures, meanings, tuple(doubts), tuple(notes))
 
 
-def _outside(parts: Sequence[Drawn], liver: Sequence[Drawn]) -> list[Drawn]:
+def _outside(parts: Sequence[DrawnLabel], liver: Sequence[DrawnLabel]) -> list[DrawnLabel]:
     if not parts or not liver:
         return list(parts)
     whole = union(part.voxels for part in liver)
@@ -135,7 +134,7 @@ def _outside(parts: Sequence[Drawn], liver: Sequence[Drawn]) -> list[Drawn]:
     return [part for part in parts if part.share_in(mask) < _LEAST_INSIDE]
 
 
-def _apart(parts: Sequence[Drawn], scan: Volume) -> list[Drawn]:
+def _apart(parts: Sequence[DrawnLabel], scan: Volume) -> list[DrawnLabel]:
     """The labels that are not joined to the largest one, directly or through others."""
     if len(parts) < 2:
         return []

@@ -13,7 +13,7 @@ import numpy as np
 
 from liverflow.anatomy.structures import STRUCTURES, finder_of
 from liverflow.checks.imaged_field import imaged_field
-from liverflow.checks.second_opinion import confirm
+from liverflow.checks.second_opinion import with_second_opinion
 from liverflow.checks.slice_step import step_doubts
 from liverflow.checks.status import judge, judge_organ
 from liverflow.errors import InputError
@@ -22,7 +22,7 @@ from liverflow.methods.loading import method_for
 from liverflow.modelfile import METHODS, ModelFile, model_path, shipped_model_path
 from liverflow.pipeline.completion import complete
 from liverflow.pipeline.options import Options
-from liverflow.pipeline.series import Offer, best_outlined, outlined_exam
+from liverflow.pipeline.series import SeriesOnOffer, best_outlined, outlined_exam
 from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.readers import Study
 from liverflow.readers.exam import names_several
@@ -77,9 +77,11 @@ class Segmenter:
         """What a supplied mask is compared with."""
         return self._second_opinion or self
 
-    def run(self, scan: Volume | Offer, options: Options, *, study: Path | Study | None = None) -> Result:
+    def run(
+        self, scan: Volume | SeriesOnOffer, options: Options, *, study: Path | Study | None = None
+    ) -> Result:
         """The whole result of a scan that `read` has returned, or of the best series on offer."""
-        offer = scan if isinstance(scan, Offer) else Offer(scan)
+        offer = scan if isinstance(scan, SeriesOnOffer) else SeriesOnOffer(scan)
         check_options(offer.scan, options)
         self.check_formats(options.formats)
         is_exam = names_several(options.series) and bool(offer.stacks) and not offer.scan.is_slice
@@ -141,7 +143,9 @@ class Segmenter:
             if scan.is_slice and other.status == "no_liver":  # the flow finds a lake in any slice
                 assessment = Assessment(other.status, other.findings)
             else:
-                assessment = confirm(assessment, prediction.mask, Assessment(other.status), other.liver.mask)
+                assessment = with_second_opinion(
+                    assessment, prediction.mask, Assessment(other.status), other.liver.mask
+                )
         regions = {"liver": self._region("liver", scan, prediction, assessment)}
         for name, organ in prediction.structures.items():
             if assessment.status != "no_liver":

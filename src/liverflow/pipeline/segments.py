@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from liverflow.imaging.grid import crop
 from liverflow.imaging.volume import Volume
-from liverflow.measurements.resection import Context, Figure
+from liverflow.measurements.resection import Figure, ResectionBasis
 from liverflow.methods.shapes.missing import find_missing
 from liverflow.methods.shapes.model import shipped
 from liverflow.methods.shapes.segments import divide, margin_percent
@@ -26,7 +26,7 @@ def estimate(scan: Volume, liver: Region, threads: int = 1) -> list[Region]:
     return regions_of("segments", labels, "ok", origin)
 
 
-def judged_segments(result: Result, context: Context) -> list[Region]:
+def judged_segments(result: Result, context: ResectionBasis) -> list[Region]:
     """The estimated segments, lobes and sections of a liver that is `ok`: doubted, or with intervals."""
     regions = [r for r in result.regions.values() if r.structure.group == "segments" and r.origin.is_estimate]
     if regions and (doubt := looks_resected(_mask_of(result.scan, result.liver))):
@@ -50,7 +50,7 @@ def margin_of(region: Region, segments: Iterable[int]) -> float | None:
     return margin_percent(segments) if region.origin.is_estimate else None
 
 
-def with_intervals(region: Region, context: Context, margin: float | None) -> Region:
+def with_intervals(region: Region, context: ResectionBasis, margin: float | None) -> Region:
     volume_ml = region.voxel_count * region.labels.voxel_ml
     share = context.share(volume_ml, margin, context.liver.volume_ml)
     return with_figures(region, context.volume(volume_ml, margin), share)

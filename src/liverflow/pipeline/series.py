@@ -17,8 +17,8 @@ from liverflow.pipeline.verdicts import REJECTED
 from liverflow.readers import Stack, list_stacks, read
 from liverflow.readers.exam import ALL, names_several, series_asked, usable_with
 from liverflow.readers.stack import Progress
-from liverflow.results.exam import OTHER_SERIES, OutlinedSeries, Reduced
-from liverflow.results.privacy import Gate
+from liverflow.results.exam import OTHER_SERIES, OutlinedSeries, ReducedImages
+from liverflow.results.privacy import PrivacyGate
 from liverflow.results.record import StackRecord
 from liverflow.results.result import Result
 from liverflow.segmentation.findings import Finding, Status
@@ -34,7 +34,7 @@ _FAILINGS: dict[Status, str] = {
 
 
 @dataclass(frozen=True)
-class Offer:
+class SeriesOnOffer:
     """The series to start from, and those that may be segmented besides."""
 
     scan: Volume
@@ -43,7 +43,7 @@ class Offer:
     is_rejected: Callable[[Volume], bool] | None = None  # by a person, when that series was the result
 
     @classmethod
-    def of(cls, stacks: Sequence[Stack], series: str | None, kept: Volume | None = None) -> Offer:
+    def of(cls, stacks: Sequence[Stack], series: str | None, kept: Volume | None = None) -> SeriesOnOffer:
         """`kept` is a series of the study that must stay the result, if it is among those asked for."""
         if kept and series in (None, ALL):
             return cls(kept, usable_with(_stack_of(kept, stacks), stacks))
@@ -61,14 +61,14 @@ class Offer:
         return [stack for stack in self.stacks if stack.source.stack_id != self.scan.source.stack_id]
 
 
-def offer_of(scan: object, series: str | None, progress: Progress | None = None) -> Offer:
+def offer_of(scan: object, series: str | None, progress: Progress | None = None) -> SeriesOnOffer:
     """For whatever `read` takes."""
     if isinstance(scan, Volume):
-        return Offer(read(scan, series=None if series == ALL else series))
-    return Offer.of(list_stacks(scan, progress=progress), series)
+        return SeriesOnOffer(read(scan, series=None if series == ALL else series))
+    return SeriesOnOffer.of(list_stacks(scan, progress=progress), series)
 
 
-def best_outlined(first: Result, offer: Offer, options: Options, outline: Outliner) -> Result:
+def best_outlined(first: Result, offer: SeriesOnOffer, options: Options, outline: Outliner) -> Result:
     """`first`, unless it is not `ok` and another series of its study is."""
     if not offer.may_replace or not offer.others or _status(first, options) == "ok":
         return first
@@ -80,7 +80,7 @@ def best_outlined(first: Result, offer: Offer, options: Options, outline: Outlin
 
 
 def outlined_exam(
-    first: Result, offer: Offer, options: Options, outline: Outliner, threads: int
+    first: Result, offer: SeriesOnOffer, options: Options, outline: Outliner, threads: int
 ) -> tuple[Result, tuple[OutlinedSeries, ...]]:
     """The series that is the result, and what the model finds in every one."""
     best, found = first, [_outlined(_stack_of(first.scan, offer.stacks), first, options, None)]
@@ -89,7 +89,7 @@ def outlined_exam(
             scan, reduced = reading()
             other = outline(scan)
         except InputError:
-            reason = Gate.of(first.scan.source).cause(stack.refusal or "its pixels are damaged")
+            reason = PrivacyGate.of(first.scan.source).cause(stack.refusal or "its pixels are damaged")
             finding = Finding("series_unreadable", f"It cannot be read: {reason}.")
             found.append(OutlinedSeries(_record(stack), findings=(finding,)))
             continue
@@ -104,12 +104,12 @@ def outlined_exam(
 
 def _read_ahead(
     stacks: Sequence[Stack], threads: int
-) -> Iterator[tuple[Stack, Callable[[], tuple[Volume, Reduced]]]]:
+) -> Iterator[tuple[Stack, Callable[[], tuple[Volume, ReducedImages]]]]:
     """While one series is segmented, the next is read. No two are read at once."""
 
-    def read_series(stack: Stack) -> tuple[Volume, Reduced]:
+    def read_series(stack: Stack) -> tuple[Volume, ReducedImages]:
         scan = stack.load()
-        return scan, Reduced.of(scan)
+        return scan, ReducedImages.of(scan)
 
     readings = (in_background(partial(read_series, stack), threads) for stack in stacks)
     current = next(readings, None)
@@ -147,7 +147,9 @@ def _in_place_of(first: Result, other: Result, options: Options) -> Result:
     return other.with_findings(Finding(OTHER_SERIES, message))
 
 
-def _outlined(stack: Stack, result: Result, options: Options, reduced: Reduced | None) -> OutlinedSeries:
+def _outlined(
+    stack: Stack, result: Result, options: Options, reduced: ReducedImages | None
+) -> OutlinedSeries:
     regions = with_header_doubts(result, options).regions.values()
     organs = [region for region in regions if not region.structure.is_inside_liver]
     return OutlinedSeries(_record(stack), tuple(organs), listed=stack, reduced=reduced)

@@ -34,14 +34,14 @@ from liverflow.store.exports import draft_of
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.history import History
 from liverflow.store.identity import identity_of
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.names import mask_files
 from liverflow.store.objects import packed, unpacked
 from liverflow.store.rows import Row
 from liverflow.store.rules import NewMasks, Proposal, Verdict
 from liverflow.writers.formats import FILE_NAMES
 
-Network = Callable[[], Segmenter]  # loaded when it is first needed
+SegmenterLoader = Callable[[], Segmenter]  # loaded when it is first needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,10 @@ class Stored:
     contents: Contents  # what the history was read from: that folder, or another for the same scan
     scan: Volume
     history: History
-    network: Network
+    network: SegmenterLoader
     study: Path | Study | None = None  # where the scan's maps are, if not at its own path
     is_changed: bool = False  # since it was read
-    given: Mapping[str, Reading] = field(
+    given: Mapping[str, LabelMeanings] = field(
         default_factory=dict
     )  # the user's mask in the folder, which must stay
     # What a run has just made, which need not be recalled or built again.
@@ -185,9 +185,9 @@ def load(
     scan: Volume | None = None,
     *,
     contents: Contents | None = None,
-    network: Network | None = None,
+    network: SegmenterLoader | None = None,
     study: Path | Study | None = None,
-    given: Mapping[str, Reading] | None = None,
+    given: Mapping[str, LabelMeanings] | None = None,
 ) -> Stored:
     """A folder's result. A mask that was edited in place becomes a revision, unless it is among the `given`.
 
@@ -206,7 +206,7 @@ def load(
     return _with_edited_files(stored)
 
 
-def started_anew(folder: ResultFolder, contents: Contents, scan: Volume, network: Network) -> Stored:
+def started_anew(folder: ResultFolder, contents: Contents, scan: Volume, network: SegmenterLoader) -> Stored:
     """An empty history, to take the place of another scan's, in which no person has done anything."""
     assert not contents.deeds
     return Stored(folder, contents.state, Contents(folder.path), scan, History(identity_of(scan)), network)
@@ -219,7 +219,9 @@ def _with_edited_files(stored: Stored) -> Stored:
         return stored
     corrector, groups, changed_by = stored.corrector, Groups(), dict[str, str]()
     for name, its_group in edited.items():
-        changes = corrector.read(contents.path / name, its_group, contents.manifest.kept.get(name, Reading()))
+        changes = corrector.read(
+            contents.path / name, its_group, contents.manifest.kept.get(name, LabelMeanings())
+        )
         if its_group != "liver" and "liver" in groups:
             changes.pop("liver", None)  # it was fitted to the liver as that was before
         for group, regions in changes.items():
@@ -253,11 +255,11 @@ def follow_lesions(collection: Collection, rows: Sequence[Row], only: str | None
     """Compare the lesions of changed visits, or `only` one folder's. Says if the tables are then behind."""
     if not any(row.lesions for row in rows):
         return False
-    from liverflow.pipeline.following import Visited, compare
+    from liverflow.pipeline.following import VisitRegions, compare
 
-    def read(name: str) -> Visited:
+    def read(name: str) -> VisitRegions:
         stored = load(ResultFolder(collection.directory / name))
-        return Visited(stored.scan, stored.require_outlines().regions)
+        return VisitRegions(stored.scan, stored.require_outlines().regions)
 
     return compare(collection.directory, collection.as_tabled(rows), read, only)
 
@@ -286,13 +288,13 @@ def _with_structures(stored: Stored) -> Stored:
     return stored if derived is outlines else stored.apply(NewMasks(derived, "derived"))
 
 
-def _kept(stored: Stored) -> dict[str, Reading]:
+def _kept(stored: Stored) -> dict[str, LabelMeanings]:
     """The user's own masks that stay in place of exports, for as long as they agree with the result."""
     contents, kept = stored.contents, dict(stored.given)
     if contents.path != stored.folder.path:
         return kept
     for name in {*contents.manifest.kept, *contents.edited}.difference(kept):
-        reading = contents.manifest.kept.get(name, Reading())
+        reading = contents.manifest.kept.get(name, LabelMeanings())
         with suppress(InputError, KeyError):  # it is gone, or was no mask
             agrees = not stored.corrector.read(contents.path / name, mask_files()[name], reading)
             if agrees and not _hinders_sr(stored, name):

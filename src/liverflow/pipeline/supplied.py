@@ -17,7 +17,7 @@ from liverflow.pipeline.completion import with_derived
 from liverflow.pipeline.options import Options
 from liverflow.pipeline.segmenter import Segmenter
 from liverflow.pipeline.slices import check_options
-from liverflow.pipeline.verdicts import judged
+from liverflow.pipeline.verdicts import completed_with_verdict
 from liverflow.readers import Study
 from liverflow.results.outlines import Outlines
 from liverflow.results.record import Review
@@ -57,7 +57,7 @@ def run_supplied(
         from liverflow.pipeline.other_masks import carried_regions
 
         regions = carried_regions(regions, drawn_on, scan, automatic().mask)
-    outlines = Outlines(tuple(covered(scan, region) for region in regions))
+    outlines = Outlines(tuple(with_coverage_judged(scan, region) for region in regions))
     if organs:
         found = automatic().regions
         outlines = outlines.with_groups({name: [found[name]] for name in organs if name in found})
@@ -66,7 +66,9 @@ def run_supplied(
     if options.reviewed_by:
         review = Review("accepted", options.reviewed_by.strip(), now(), outlines.liver.checksum)
         result = replace(result, review=review)
-    return judged(replace(result, find_probability=lambda: automatic().probability()), options, study)
+    return completed_with_verdict(
+        replace(result, find_probability=lambda: automatic().probability()), options, study
+    )
 
 
 def _drawn(
@@ -110,7 +112,7 @@ def checked_liver(scan: Volume, regions: Iterable[Region], automatic: Callable[[
     return replace(liver, findings=(*liver.findings, _UNCHANGED))
 
 
-def covered(scan: Volume, region: Region) -> Region:
+def with_coverage_judged(scan: Volume, region: Region) -> Region:
     """An organ, with what the scan's edges say of it."""
     if region.structure.is_inside_liver:
         return region

@@ -20,7 +20,7 @@ from liverflow.segmentation.regions import Region
 REJECTED = Finding("rejected", "A reviewer rejected this outline.")
 
 
-def judged(result: Result, options: Options, study: Path | Study | None = None) -> Result:
+def completed_with_verdict(result: Result, options: Options, study: Path | Study | None = None) -> Result:
     """`complete`, with the effect of the result's own `review`."""
     verdict = result.review.verdict if result.review and result.status != "no_liver" else None
     if verdict == "accepted" and result.status == "doubtful":

@@ -7,7 +7,7 @@ from liverflow.imaging.volume import Derivation, DixonType, Quantity
 Component = Literal["magnitude", "phase", "real", "imaginary"]
 
 
-class Kind(NamedTuple):
+class ImageKind(NamedTuple):
     component: Component = "magnitude"
     dixon_type: DixonType | None = None
     derivation: Derivation | None = None

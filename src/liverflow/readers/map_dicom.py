@@ -14,7 +14,7 @@ from pydicom.pixels.utils import as_pixel_options
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Patient, Source, Volume
 from liverflow.readers.dicom.decoding import Job, decode_apart
-from liverflow.readers.dicom.survey import quietly
+from liverflow.readers.dicom.survey import without_warnings
 from liverflow.readers.masks.seg import frame_affine, group_of
 from liverflow.readers.refusals import check_affine, check_size, printable, refusing
 from liverflow.readers.units import is_unit
@@ -23,7 +23,7 @@ _MOST_OFF_STEPS = 0.1
 
 
 def read_parametric_map(path: Path) -> Volume:
-    with quietly(), np.errstate(all="ignore"), refusing(path, "a DICOM Parametric Map"):
+    with without_warnings(), np.errstate(all="ignore"), refusing(path, "a DICOM Parametric Map"):
         dataset = dcmread(BytesIO(path.read_bytes()))
         shape = (int(dataset.NumberOfFrames), dataset.Rows, dataset.Columns)
         check_size(path, shape)

@@ -32,7 +32,7 @@ _DAY_S = 86_400
 
 
 @dataclass(frozen=True, eq=False)
-class Timed:
+class TimedSeries:
     stack: Stack
     timing: Timing
 
@@ -63,12 +63,12 @@ class Timed:
     def look(self) -> tuple[object, ...]:
         return self.stack.modality, self.stack.kind.dixon_type, self.stack.plane
 
-    def is_like(self, other: Timed) -> bool:
+    def is_like(self, other: TimedSeries) -> bool:
         pairs = zip(self.settings, other.settings, strict=True)
         return self.look == other.look and all(math.isclose(*pair, rel_tol=_ALIKE) for pair in pairs)
 
 
-def dynamic_study(series: Sequence[Timed]) -> list[Timed]:
+def dynamic_study(series: Sequence[TimedSeries]) -> list[TimedSeries]:
     """Of series that come best first, those that follow the contrast agent, in order of time."""
     t1 = [
         each
@@ -94,7 +94,7 @@ def dynamic_study(series: Sequence[Timed]) -> list[Timed]:
     return members if None in times_s else sorted(members, key=lambda each: times_s[members.index(each)] or 0)
 
 
-def phases_of(study: Sequence[Timed], *, first_is_precontrast: bool = False) -> list[Phase]:
+def phases_of(study: Sequence[TimedSeries], *, first_is_precontrast: bool = False) -> list[Phase]:
     """For each series of a `dynamic_study`. The images may have shown that the first is without contrast."""
     times_s, agent = _times_s(study), " ".join(f"{each.timing.agent} {each.description}" for each in study)
     names = _by_header(study)
@@ -118,7 +118,7 @@ def phases_of(study: Sequence[Timed], *, first_is_precontrast: bool = False) -> 
     return phases
 
 
-def _by_header(study: Sequence[Timed]) -> list[PhaseName | None]:
+def _by_header(study: Sequence[TimedSeries]) -> list[PhaseName | None]:
     """A description that several share names only the first of them."""
     names: list[PhaseName | None] = []
     enhanced = [each.stack.source.acquisition.after_contrast for each in study]
@@ -132,7 +132,7 @@ def _by_header(study: Sequence[Timed]) -> list[PhaseName | None]:
     return names
 
 
-def _times_s(study: Sequence[Timed]) -> list[float | None]:
+def _times_s(study: Sequence[TimedSeries]) -> list[float | None]:
     """From the first series."""
     starts = [each.timing.started_s for each in study]
     shared = Counter(starts)
@@ -153,7 +153,7 @@ def _since(time_s: float | None, start_s: float | None) -> float | None:
 
 
 def _usual_injection_s(
-    study: Sequence[Timed], names: Sequence[PhaseName | None], times_s: Sequence[float | None]
+    study: Sequence[TimedSeries], names: Sequence[PhaseName | None], times_s: Sequence[float | None]
 ) -> float | None:
     """When the injection began, if the first phase that can be recognised came at its usual time."""
     for name, time_s in zip(names, times_s, strict=True):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from liverflow.imaging.volume import Acquisition
-from liverflow.readers.kind import Kind
+from liverflow.readers.kind import ImageKind
 from liverflow.readers.refusals import MODALITIES
 from liverflow.readers.terms import mentions
 
@@ -26,11 +26,11 @@ _BEST_TIME_POINT = 2  # of plain, arterial, portal venous and later phases, the 
 
 
 @dataclass(frozen=True)
-class Facts:
+class RankingFacts:
     """What the headers say of a series."""
 
     modality: str
-    kind: Kind
+    kind: ImageKind
     acquisition: Acquisition
     description: str
     body_part: str
@@ -74,7 +74,7 @@ class Demerits(NamedTuple):
         return self[: self._fields.index("coverage_missing")]
 
 
-def demerits(facts: Facts) -> Demerits:
+def demerits(facts: RankingFacts) -> Demerits:
     kind, is_ct = facts.kind, facts.modality == "CT"
     where = f"{facts.body_part} {facts.description}"
     missing_mm = max(_LIVER_HEIGHT_MM - round(facts.slice_step_mm * facts.slice_count), 0)
@@ -101,7 +101,7 @@ def demerits(facts: Facts) -> Demerits:
     )
 
 
-def _weighting(facts: Facts) -> int:
+def _weighting(facts: RankingFacts) -> int:
     """T1 after contrast, T1, then T2 and the rest, then diffusion."""
     if facts.is_diffusion:
         return 3
@@ -115,12 +115,12 @@ def _weighting(facts: Facts) -> int:
     return 0 if facts.acquisition.after_contrast else 1
 
 
-def _ct_phase(facts: Facts) -> int:
+def _ct_phase(facts: RankingFacts) -> int:
     """On CT the phase matters more than the slice step: without contrast, the liver is as grey as muscle."""
     return _contrast_phase(facts.description) if facts.acquisition.after_contrast else 3
 
 
-def _is_sharp(facts: Facts) -> bool:
+def _is_sharp(facts: RankingFacts) -> bool:
     if facts.kernel:
         return any(re.fullmatch(_SHARP_KERNELS, word) for word in facts.kernel.lower().split())
     return mentions(facts.description, r"lung|bone|b[a-z]?[5-9]\d[a-z]?")

@@ -13,9 +13,9 @@ from unicodedata import normalize
 from liverflow.imaging.volume import Acquisition
 from liverflow.readers.bids_names import entities_of, inherited_sidecars, labels_of
 from liverflow.readers.images.formats import image_stem, is_image_file
-from liverflow.readers.kind import Component, Kind
+from liverflow.readers.kind import Component, ImageKind
 from liverflow.readers.refusals import printable
-from liverflow.readers.terms import Terms, after_contrast, kind_from, mr_acquisition
+from liverflow.readers.terms import HeaderTerms, after_contrast, kind_from, mr_acquisition
 
 _MAX_BYTES = 1 << 20
 # dcm2niix cuts each value of Image Type at its underscores, which would make FAT_FRAC a fat image.
@@ -67,9 +67,9 @@ class Sidecar:
         return tuple(filter(None, whole.split("\\")))
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> ImageKind:
         turns = self._settings.fat_turns
-        terms = Terms(
+        terms = HeaderTerms(
             image_type=self.image_type,
             names=self._names,
             options=self._terms("ScanOptions"),

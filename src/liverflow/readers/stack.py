@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Source, Volume
-from liverflow.readers.kind import Kind
+from liverflow.readers.kind import ImageKind
 from liverflow.readers.refusals import name_of, printable
 from liverflow.readers.voxels import ONE_SLICE, as_scan
 
@@ -57,7 +57,7 @@ class Stack:
     modality: str | None = None
     study_uid: str | None = None
     patient_key: str | None = field(default=None, repr=False)
-    kind: Kind = field(default_factory=Kind)
+    kind: ImageKind = field(default_factory=ImageKind)
     time_point: int = 0  # in a dynamic series, from 0
     protocol: Protocol = field(default_factory=Protocol)
     images: tuple[ImageId, ...] = field(default=(), repr=False)

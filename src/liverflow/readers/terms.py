@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from liverflow.imaging.volume import PROTON_MHZ_PER_T, Acquisition, Derivation, DixonType, Quantity
-from liverflow.readers.kind import Component, Kind
+from liverflow.readers.kind import Component, ImageKind
 
 Name = TypeVar("Name")
 
@@ -73,7 +73,7 @@ _BEFORE_CONTRAST_WORDS = (
 _NO_AGENT = {"", "NO", "NONE", "N", "0"}
 
 
-class Terms(NamedTuple):
+class HeaderTerms(NamedTuple):
     """What a header says of its picture."""
 
     image_type: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Terms(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def kind_from(terms: Terms) -> Kind:
+def kind_from(terms: HeaderTerms) -> ImageKind:
     types = {value.strip().upper() for value in terms.image_type}
     listed = " ".join(terms.image_type).replace("*", " star ")
     names = [re.sub(UNCORRECTED_WORD, "", name.lower()) for name in terms.names]
@@ -100,7 +100,7 @@ def kind_from(terms: Terms) -> Kind:
     described = _mentioned(_DERIVED_WORDS, " ".join(names))
     if described == "map" and dixon and not mentions(" ".join(names), "map"):
         described = None  # the water image of a protocol that is named for its maps
-    return Kind(
+    return ImageKind(
         component=terms.component or component or "magnitude",
         dixon_type=dixon[0] if len(dixon) == 1 else None,
         derivation=marked or described,
@@ -144,7 +144,7 @@ def mentions(description: str, words: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({words})(?![a-z])", spaced))
 
 
-def _dixon_types(terms: Terms, types: set[str], names: list[str]) -> list[DixonType]:
+def _dixon_types(terms: HeaderTerms, types: set[str], names: list[str]) -> list[DixonType]:
     options = {option.upper() for option in terms.options}
     said = types | (options & {"DIXW", "DIXF"})
     if stated := [name for name, words in _DIXON_TYPES.items() if words & said]:
@@ -153,7 +153,7 @@ def _dixon_types(terms: Terms, types: set[str], names: list[str]) -> list[DixonT
     return [hint for hint in hinted if not _contradicts(terms, types | options, hint)]
 
 
-def _contradicts(terms: Terms, stated: set[str], hint: DixonType) -> bool:
+def _contradicts(terms: HeaderTerms, stated: set[str], hint: DixonType) -> bool:
     """Whether the header rules out what a name hints at."""
     if hint == "fat":
         return bool(_FAT_SUPPRESSED & stated)

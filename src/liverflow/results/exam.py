@@ -25,14 +25,14 @@ OTHER_SERIES = "other_series"  # the finding of a result that is not of the firs
 
 
 @dataclass(frozen=True, eq=False)
-class Reduced:
+class ReducedImages:
     """What is kept of a series' images. All of an exam would not fit in memory."""
 
     grid: Volume  # the header alone: its array is all 0
     image: Volume  # on voxels of about 2 mm, or its own where those are larger
 
     @classmethod
-    def of(cls, scan: Volume) -> Reduced:
+    def of(cls, scan: Volume) -> ReducedImages:
         from liverflow.alignment.fields import block_means
 
         scan, dtype = replace(scan, source=replace(scan.source, missing=None)), scan.array.dtype
@@ -53,7 +53,7 @@ class OutlinedSeries:
     findings: tuple[Finding, ...] = ()  # why not
     # A history does not store these. They save a run reading the study again.
     listed: Stack | None = field(default=None, repr=False)
-    reduced: Reduced | None = field(default=None, repr=False)
+    reduced: ReducedImages | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Series:
     findings: tuple[Finding, ...] = ()
     is_main: bool = False  # whether it is the result's own scan
     alignment: Alignment | None = field(default=None, repr=False)  # from the result's scan, if it fits
-    reduced: Reduced | None = field(default=None, repr=False)  # None for the result's own too
+    reduced: ReducedImages | None = field(default=None, repr=False)  # None for the result's own too
     listed: Stack | None = field(default=None, repr=False)
 
     @property

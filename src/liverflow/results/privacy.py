@@ -21,12 +21,12 @@ _FILE_WORDS = ("map", "nii", "gz", "nrrd", "nhdr", "mha", "mhd", "dcm", "zip")
 
 
 @dataclass(frozen=True)
-class Gate:
+class PrivacyGate:
     identifiers: frozenset[str] = frozenset()  # the patient's names and IDs, as `_words` gives them
     is_open: bool = False  # the user has asked for identifiers
 
     @classmethod
-    def of(cls, *sources: Source, identify: bool = False) -> "Gate":
+    def of(cls, *sources: Source, identify: bool = False) -> "PrivacyGate":
         """It knows the patient by the headers and the sidecars of these images."""
         if identify:
             return cls(is_open=True)
@@ -88,7 +88,7 @@ def withheld(result: Result, identify: bool) -> Result:
     """The result as the writers get it: with the text of its masks and maps passed through the gate."""
     if identify:
         return result
-    gate = Gate.of(result.scan.source, *(measured.image.source for measured in result.maps.values()))
+    gate = PrivacyGate.of(result.scan.source, *(measured.image.source for measured in result.maps.values()))
     scan_name = shown_scan(result.scan.source, identify)
     maps, hidden = {}, []
     for name, measured in result.maps.items():
@@ -103,7 +103,9 @@ def withheld(result: Result, identify: bool) -> Result:
     return replace(result, regions=regions, maps=maps, exam=exam)
 
 
-def _withheld_map(measured: MeasuredMap, gate: Gate, *harmless: str | None) -> tuple[MeasuredMap, list[str]]:
+def _withheld_map(
+    measured: MeasuredMap, gate: PrivacyGate, *harmless: str | None
+) -> tuple[MeasuredMap, list[str]]:
     """Also gives the texts that were withheld, as a finding may quote them."""
     source = measured.image.source
     hidden = [text for text in (source.units, source.description) if text and gate.names_patient(text)]
@@ -129,17 +131,17 @@ def _without(texts: Iterable[str], region: Region) -> Region:
 
 def shown_scan(source: Source, identify: bool) -> str | None:
     """What an output calls the scan."""
-    gate = Gate.of(source, identify=identify)
+    gate = PrivacyGate.of(source, identify=identify)
     return gate.text(source.name) or gate.path(source.path)
 
 
 def shown_path(path: Path | None, scan: Source, identify: bool) -> str | None:
-    return Gate.of(scan, identify=identify).path(path)
+    return PrivacyGate.of(scan, identify=identify).path(path)
 
 
 def shown_description(scan: Source, identify: bool) -> str | None:
     """People type the patient's name into a series description, too."""
-    return Gate.of(scan, identify=identify).text(scan.description)
+    return PrivacyGate.of(scan, identify=identify).text(scan.description)
 
 
 def _identifiers(source: Source) -> list[str]:

@@ -22,7 +22,7 @@ from liverflow.methods.lesions.finder import shipped_finder
 from liverflow.pipeline.corrections import layer_of
 from liverflow.pipeline.decisions import restored
 from liverflow.pipeline.locating import find_scan
-from liverflow.pipeline.stored import Network, Stored, commit, load
+from liverflow.pipeline.stored import SegmenterLoader, Stored, commit, load
 from liverflow.results.outlines import Outlines
 from liverflow.results.record import StoredOptions
 from liverflow.results.revisions import NoteChange, OptionsChange
@@ -47,7 +47,7 @@ class Case:
     A change names the revision that its author saw, and is refused if there is another by then.
     """
 
-    def __init__(self, folder: ResultFolder, scans: Path | None, network: Network) -> None:
+    def __init__(self, folder: ResultFolder, scans: Path | None, network: SegmenterLoader) -> None:
         self.folder, self._network = folder, cache(lambda: network().remembering())
         self.scan = find_scan(folder, scans)
         self._orientation = Orientation.of(self.scan.affine)
@@ -289,6 +289,6 @@ def _are_one_by_one(regions: Sequence[Region]) -> bool:
     return regions[0].structure.role == "lesion" or regions[0].number is not None
 
 
-def _probability(scan: Volume, network: Network) -> Array | None:
+def _probability(scan: Volume, network: SegmenterLoader) -> Array | None:
     find = network().outline(scan).find_probability
     return Orientation.of(scan.affine).apply(find()) if find else None

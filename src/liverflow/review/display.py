@@ -13,7 +13,7 @@ from msgspec import to_builtins
 from liverflow.anatomy.operations import OPERATIONS
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.volume import Array
-from liverflow.measurements.resection import Context, Piece
+from liverflow.measurements.resection import LiverPart, ResectionBasis
 from liverflow.results.revisions import MasksChange, Revision
 from liverflow.review import lesion_display, series_display
 from liverflow.review.case import Case
@@ -177,9 +177,9 @@ def _volumes(layers: Mapping[str, Layer], voxel_ml: float, resect: Sequence[int]
 def _operations(
     segment_ml: Array, lesion_ml: Array, resect: Sequence[int] | None
 ) -> Iterator[dict[str, Any]]:
-    context = Context(Piece(segment_ml.sum(), lesion_ml.sum()))
+    context = ResectionBasis(LiverPart(segment_ml.sum(), lesion_ml.sum()))
     for removes in dict.fromkeys([*OPERATIONS.values(), *([tuple(resect)] if resect else [])]):
-        remnant = Piece(np.delete(segment_ml, removes).sum(), np.delete(lesion_ml, removes).sum())
+        remnant = LiverPart(np.delete(segment_ml, removes).sum(), np.delete(lesion_ml, removes).sum())
         share = context.resection(None, removes, remnant, None).remnant_percent
         yield {
             "title": title_of(removes),

@@ -11,7 +11,7 @@ import numpy as np
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.lesions.click import ElasticOutline, outline_at
-from liverflow.methods.lesions.finder import Sighting, shipped_finder
+from liverflow.methods.lesions.finder import FoundLesions, shipped_finder
 from liverflow.review import lesions as changes
 from liverflow.review.history import Edit, History
 from liverflow.review.strokes import Stroke
@@ -40,9 +40,9 @@ class LesionEditor:
 
     def __init__(self, scan: Volume, may_use_model: Callable[[], bool]) -> None:
         self._scan, self._may_use_model = scan, may_use_model
-        self._looked: tuple[object, Sighting] | None = None
+        self._looked: tuple[object, FoundLesions] | None = None
 
-    def _sighting(self, history: History) -> Sighting:
+    def _sighting(self, history: History) -> FoundLesions:
         """Kept until the liver changes."""
         liver = history.cropped["liver"]
         if not liver.labels.size:

@@ -173,7 +173,7 @@ def still_candidates(
     ]
 
 
-def continued(earlier: Sequence[Region], supplied: Sequence[Region]) -> list[Region]:
+def with_earlier_identities(earlier: Sequence[Region], supplied: Sequence[Region]) -> list[Region]:
     """Lesions that a mask supplies anew. Each takes the identity of the earlier one that it overlaps most.
 
     Its number stays too, unless the mask has several labels for lesions, and so numbers them itself.

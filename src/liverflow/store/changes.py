@@ -45,7 +45,7 @@ CHANGE_COLUMNS = [field.name for field in fields(Change)]
 
 
 @dataclass(frozen=True)
-class Course:
+class MeasureOverVisits:
     """One measure of one subject."""
 
     subject: str
@@ -116,7 +116,7 @@ class Course:
         )
 
 
-def courses(rows: Sequence[Row]) -> Iterator[Course]:
+def measures_over_visits(rows: Sequence[Row]) -> Iterator[MeasureOverVisits]:
     """Each measure that a subject has at two or more visits."""
     return (course for course in _all_courses(rows) if len(course.visits) > 1)
 
@@ -141,7 +141,7 @@ def uncompared(rows: Sequence[Row]) -> list[tuple[str, list[Row], str]]:
     return found
 
 
-def _all_courses(rows: Sequence[Row]) -> Iterator[Course]:
+def _all_courses(rows: Sequence[Row]) -> Iterator[MeasureOverVisits]:
     for subject, visits in visits_by_subject(rows).items():
         measured = (
             (structure, measure)
@@ -150,7 +150,9 @@ def _all_courses(rows: Sequence[Row]) -> Iterator[Course]:
             for measure, value in measures.items()
             if value is not None and len(visits) > 1 and _is_followed(structure, measure)
         )
-        yield from (Course(subject, *what, visits) for what in dict.fromkeys((_LIVER_VOLUME, *measured)))
+        yield from (
+            MeasureOverVisits(subject, *what, visits) for what in dict.fromkeys((_LIVER_VOLUME, *measured))
+        )
 
 
 def _is_followed(structure: str, measure: str) -> bool:

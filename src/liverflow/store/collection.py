@@ -65,9 +65,9 @@ class Collection:
         return in_agreement(rows, converted(read_marker(self.directory, "batch").get("model"), TableModel))
 
     def as_tabled(self, rows: Sequence[Row]) -> list[Row]:
-        from liverflow.store.summary import tabled
+        from liverflow.store.summary import rows_in_table
 
-        return tabled(self.shown(rows), read_marker(self.directory, "batch"))
+        return rows_in_table(self.shown(rows), read_marker(self.directory, "batch"))
 
     def all_rows(self) -> list[Row]:
         """As the folders are now. Of a node's study, the latest run that is not a repeat."""

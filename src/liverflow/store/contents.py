@@ -24,7 +24,7 @@ from liverflow.results.record import (
     record_of,
 )
 from liverflow.store.copies import Deeds, deeds_in
-from liverflow.store.history import History, damaged, read_history
+from liverflow.store.history import History, damage_error, read_history
 from liverflow.store.identity import identity_of, image_checksum, is_same
 from liverflow.store.manifest import Manifest
 from liverflow.store.names import HISTORY, MANIFEST, UNREAD_MASKS, UNSAVED, is_result_file, mask_files
@@ -204,9 +204,9 @@ def look_at(path: Path, *, is_listed: bool) -> Contents:
     try:
         history = read_history(path / HISTORY)
         if manifest.revision and manifest.revision not in history.digests:
-            raise damaged(path / HISTORY, "its latest revision is missing")
+            raise damage_error(path / HISTORY, "its latest revision is missing")
         if missing := _missing_masks(history):
-            raise damaged(path / HISTORY, f"{missing[0]} is missing")
+            raise damage_error(path / HISTORY, f"{missing[0]} is missing")
     except DamagedError as error:
         return replace(blank, record=record, fault=str(error))
     if history.revisions:
@@ -224,9 +224,9 @@ def _without_history(blank: Contents) -> Contents:
     path = blank.path
     if not blank.names and not os.path.lexists(path / RESULT_NAME):
         return blank
-    from liverflow.store.converter import EarlierResult, remains
+    from liverflow.store.converter import EarlierResult, leftover_files
 
-    left = replace(blank, manifest=remains(path, blank.names, is_listed=blank.is_listed))
+    left = replace(blank, manifest=leftover_files(path, blank.names, is_listed=blank.is_listed))
     if not os.path.lexists(path / RESULT_NAME):
         return left
     try:
@@ -234,7 +234,7 @@ def _without_history(blank: Contents) -> Contents:
     except InputError as error:
         return replace(left, fault=str(error), is_expendable=not isinstance(error, DamagedError))
     if (record := record_of(stored)) and record.format_version == FORMAT_VERSION:
-        return replace(left, record=record, fault=str(damaged(path / HISTORY, "it is missing")))
+        return replace(left, record=record, fault=str(damage_error(path / HISTORY, "it is missing")))
     if earlier := EarlierResult.of(path, stored, is_listed=blank.is_listed):
         return replace(blank, earlier=earlier, manifest=earlier.manifest, record=earlier.record)
     return replace(left, fault=f"{path / RESULT_NAME}: a damaged result", is_expendable=True)

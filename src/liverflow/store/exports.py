@@ -12,7 +12,7 @@ from liverflow.results.result import Result
 from liverflow.results.revisions import MasksChange
 from liverflow.store.folder import Draft, ResultFolder
 from liverflow.store.history import History
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.names import THUMBNAIL, automatic_name, mask_name
 from liverflow.store.objects import stored_outlines, unpacked
 from liverflow.writers.formats import check_formats, render_files
@@ -26,7 +26,7 @@ def draft_of(
     *,
     formats: tuple[str, ...],
     basis: str,
-    kept: Mapping[str, Reading],
+    kept: Mapping[str, LabelMeanings],
 ) -> Draft:
     """`kept` are the user's own masks in the folder that agree with the result, and stand in for exports."""
     assert history.options and history.scan

@@ -17,7 +17,7 @@ from liverflow.store import places
 from liverflow.store.contents import Contents, look_at
 from liverflow.store.copies import Copy
 from liverflow.store.history import History
-from liverflow.store.manifest import Manifest, Reading
+from liverflow.store.manifest import LabelMeanings, Manifest
 from liverflow.store.names import EARLIER, HISTORY, MANIFEST, UNSAVED
 from liverflow.store.swap import DRAFTS_NAME, locked, swap
 from liverflow.store.workspace import marker_name
@@ -35,7 +35,7 @@ class Draft:
     files: Mapping[str, bytes]
     record: Record
     basis: str  # the `Contents.state` of the folder when the work began
-    kept: Mapping[str, Reading] = field(default_factory=dict)  # as in the manifest
+    kept: Mapping[str, LabelMeanings] = field(default_factory=dict)  # as in the manifest
     context: str | None = None  # as in the manifest
     places: Mapping[str, Path] = field(default_factory=dict)  # of the scan and its maps, by digest
 

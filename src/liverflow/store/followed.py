@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
 
-from liverflow.store.changes import Course, courses, uncompared
+from liverflow.store.changes import MeasureOverVisits, measures_over_visits, uncompared
 from liverflow.store.rows import Row
 
 MOST_IN_A_GROUP = 120
@@ -22,13 +22,13 @@ _TITLES = {
 class Figure:
     title: str
     unit: str
-    course: Course
+    course: MeasureOverVisits
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str
-    liver: Course | None  # its volume
+    liver: MeasureOverVisits | None  # its volume
     figures: Sequence[Figure]
 
     @property
@@ -36,7 +36,7 @@ class Subject:
         return self.liver is not None and any(c.exceeds_repeatability == "yes" for c in self.liver.changes)
 
     @property
-    def courses(self) -> list[Course]:
+    def courses(self) -> list[MeasureOverVisits]:
         return [*filter(None, [self.liver]), *(figure.course for figure in self.figures)]
 
     @property
@@ -53,7 +53,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Followed:
+class FollowUp:
     changed: Sequence[Subject]  # in liver volume, by more than the repeatability
     with_figures: Sequence[Subject]  # of the others, those with figures that have no known repeatability
     steady: Sequence[Subject]
@@ -65,10 +65,10 @@ class Followed:
         return log(ratio) / self.reach
 
 
-def followed(rows: Sequence[Row]) -> Followed | None:
+def follow_up(rows: Sequence[Row]) -> FollowUp | None:
     """None unless some subject has two visits."""
     own = defaultdict(list)
-    for course in courses(rows):
+    for course in measures_over_visits(rows):
         own[course.subject].append(course)
     subjects = [subject for name, its in own.items() if (subject := _subject(name, its)).courses]
     subjects.sort(key=lambda subject: -subject.largest_change_percent)
@@ -77,7 +77,7 @@ def followed(rows: Sequence[Row]) -> Followed | None:
         return None
     livers = [subject.liver.values for subject in subjects if subject.liver]
     ratios = [_LEAST_PLOTTED_FACTOR, *(value / values[0] for values in livers for value in values)]
-    return Followed(
+    return FollowUp(
         [subject for subject in subjects if subject.has_changed],
         [subject for subject in subjects if not subject.has_changed and subject.figures],
         [subject for subject in subjects if not subject.has_changed and not subject.figures],
@@ -86,7 +86,7 @@ def followed(rows: Sequence[Row]) -> Followed | None:
     )
 
 
-def _subject(name: str, its: Sequence[Course]) -> Subject:
+def _subject(name: str, its: Sequence[MeasureOverVisits]) -> Subject:
     liver, figures = None, []
     for course in its:
         structure, measure = what = course.structure, course.measure

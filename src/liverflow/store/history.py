@@ -106,11 +106,11 @@ class History:
         if name in self.unwritten:
             return self.unwritten[name]
         if self.folder is None or name not in self.written:
-            raise damaged(self.folder, f"{name} is missing")
+            raise damage_error(self.folder, f"{name} is missing")
         try:
             return (self.folder / name).read_bytes()
         except OSError as error:
-            raise damaged(self.folder, f"{name} cannot be read") from error
+            raise damage_error(self.folder, f"{name} cannot be read") from error
 
     def object(self, digest: str) -> bytes:
         name = f"{digest}.gz"
@@ -119,7 +119,7 @@ class History:
         except IsalError:  # type: ignore[misc]  # its stub does not say that it is an exception
             content = b""
         if checksum(content) != digest:
-            raise damaged(self.folder, f"{name} has changed")
+            raise damage_error(self.folder, f"{name} has changed")
         return content
 
 
@@ -142,15 +142,15 @@ def read_history(folder: Path) -> History:
                 f"move {found[place - 1][2]} or {name}, with those that follow it, out of {folder.name}"
             )
         if number != place + 1:
-            raise damaged(folder, f"revision {place + 1} is missing")
+            raise damage_error(folder, f"revision {place + 1} is missing")
         content = history.file(name)
         revision = decoded(content, Revision) if _digest(content) == digest else None
         if revision is None and _digest(content) != digest:
-            raise damaged(folder, f"{name} has changed")
+            raise damage_error(folder, f"{name} has changed")
         if revision is None or revision.format_version > FORMAT_VERSION:
             raise DamagedError(f"{folder.parent}: written by a newer release of liverflow")
         if revision.parent != (found[place - 1][1] if place else None):
-            raise damaged(folder, f"{name} does not follow from the revision before it")
+            raise damage_error(folder, f"{name} does not follow from the revision before it")
         revisions.append(revision)
     if not revisions:
         return History()
@@ -158,7 +158,7 @@ def read_history(folder: Path) -> History:
     return replace(history, scan=revisions[0].scan, revisions=tuple(revisions), digests=digests)
 
 
-def damaged(folder: Path | None, cause: str) -> DamagedError:
+def damage_error(folder: Path | None, cause: str) -> DamagedError:
     where = folder.parent if folder else "the result"
     return DamagedError(
         f"{where}: its history is damaged: {cause}; restore it from a copy, or move the folder away"

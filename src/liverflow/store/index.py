@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from liverflow.results.privacy import WITHHELD
 from liverflow.results.record import RESULT_NAME
-from liverflow.store.followed import MOST_IN_A_GROUP, followed
+from liverflow.store.followed import MOST_IN_A_GROUP, follow_up
 from liverflow.store.lesion_tables import LESION_CHANGES_NAME, FollowedPair
 from liverflow.store.names import THUMBNAIL
 from liverflow.store.rows import TABLE_NAME, WITHHELD_FOLDER, Row
@@ -77,7 +77,7 @@ def index_pages(
             "cohort.html",
             cards=page,
             page=name,
-            followed=followed(rows) if name == first else None,
+            followed=follow_up(rows) if name == first else None,
             lesion_pairs=pairs if name == first else [],
             other_rows=other_rows if name == first else [],
             **common,

@@ -15,11 +15,11 @@ from liverflow.imaging.grid import Box, Orientation
 from liverflow.imaging.volume import Volume
 from liverflow.results.exam import OutlinedSeries
 from liverflow.results.outlines import Outlines
-from liverflow.results.privacy import Gate
+from liverflow.results.privacy import PrivacyGate
 from liverflow.results.record import StackRecord, decoded, encoded
 from liverflow.segmentation.findings import Finding, Status
 from liverflow.segmentation.regions import LabelMap, Origin, Region, Standing, paint_box, regions_of
-from liverflow.store.history import History, damaged
+from liverflow.store.history import History, damage_error
 from liverflow.system.files import checksum
 
 _Value = TypeVar("_Value")
@@ -74,7 +74,7 @@ class Packed:
 
 def packed(outlines: Outlines, scan: Volume) -> Packed:
     """A history is an output too, and outlives any one run's `--identify`. So its text passes the gate."""
-    gate = Gate.of(scan.source)
+    gate = PrivacyGate.of(scan.source)
     regions = [
         gate.region(region) for region in outlines.regions if not _follows_from_others(region, outlines)
     ]
@@ -104,7 +104,7 @@ def stored_region(region: Region) -> StoredRegion:
     return StoredRegion(region.name, structure, region.checksum, region.is_persons, **kept)
 
 
-def _stored_series(series: OutlinedSeries, gate: Gate) -> StoredSeries:
+def _stored_series(series: OutlinedSeries, gate: PrivacyGate) -> StoredSeries:
     stack = msgspec.structs.replace(series.stack, description=gate.text(series.stack.description))
     affine = tuple(series.regions[0].labels.affine.ravel().tolist()) if series.regions else ()
     return StoredSeries(stack, affine, tuple(map(stored_region, series.regions)), series.findings)
@@ -126,7 +126,7 @@ def stored_outlines(history: History, digest: str | None) -> StoredOutlines:
     if stored is None or any(
         isinstance(r.structure, str) and r.structure not in STRUCTURES for r in stored.regions
     ):
-        raise damaged(history.folder, "it has masks that this release of liverflow does not know")
+        raise damage_error(history.folder, "it has masks that this release of liverflow does not know")
     return stored
 
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from liverflow.errors import OutputError
-from liverflow.store.changes import Change, Course
+from liverflow.store.changes import Change, MeasureOverVisits
 from liverflow.store.folder import ResultFolder
-from liverflow.store.followed import Subject, followed
+from liverflow.store.followed import Subject, follow_up
 from liverflow.store.lesion_tables import FollowedPair
 from liverflow.store.rows import Row
 from liverflow.writers.report.pages import render_page
@@ -18,7 +18,7 @@ from liverflow.writers.report.pages import render_page
 
 def write_changes(directory: Path, rows: Sequence[Row], pairs: Sequence[FollowedPair]) -> None:
     """`rows` are those of the table."""
-    found = followed(rows)
+    found = follow_up(rows)
     subjects = [*found.changed, *found.with_figures, *found.steady] if found else []
     lesions = {tuple(row.folder for row in each.pair.rows): each for each in pairs}
     passages = {}
@@ -36,7 +36,7 @@ def write_changes(directory: Path, rows: Sequence[Row], pairs: Sequence[Followed
                 ResultFolder(directory / row.folder).show_change(passages.get(row.folder, b""))
 
 
-def _steps(course: Course | None) -> Iterator[tuple[Row, Row, Change]]:
+def _steps(course: MeasureOverVisits | None) -> Iterator[tuple[Row, Row, Change]]:
     """From each visit that has the figure to the next."""
     if course:
         yield from zip(course.visits, course.visits[1:], course.changes, strict=False)

@@ -70,7 +70,7 @@ class Row:
     is_default_model: bool = field(default=False, compare=False)
     is_held: bool = field(default=False, compare=False)  # by a person's work, whichever model the batch has
     deeds: list[str] = field(default_factory=list, compare=False)  # for rule 5
-    job: str = field(default="", compare=False)  # a digest of the files and recipe that it is up to date with
+    job: str = field(default="", compare=False)  # a digest of the files and settings that it was made from
     stamp: str = field(default="", compare=False)  # of the folder when it was read
 
     @property

@@ -23,7 +23,7 @@ COLUMNS = tuple(takewhile(lambda name: name != "codes", (field.name for field in
 _IDENTIFIERS = ("patient_id", "study_date")
 
 
-def tabled(rows: Sequence[Row], marker: Mapping[str, Any]) -> list[Row]:
+def rows_in_table(rows: Sequence[Row], marker: Mapping[str, Any]) -> list[Row]:
     """Those that have a line, each with its subject and visit."""
     rows = [row for row in rows if row.status != LEFT_OUT]
     if not marker.get("identify"):
@@ -39,7 +39,7 @@ def write_summary(workspace: Workspace, rows: Sequence[Row], settings: Mapping[s
     directory = workspace.directory
     marker = {**read_marker(directory, "batch"), **settings}
     left_out = [(row.input, row.cause) for row in rows if row.status == LEFT_OUT]
-    rows = tabled(rows, marker)
+    rows = rows_in_table(rows, marker)
     pairs = followed_pairs(directory, rows)
     remove_outdated(directory, (each.pair for each in pairs))
     contents = {

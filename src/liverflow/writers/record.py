@@ -15,7 +15,7 @@ from liverflow.imaging.slice_names import slice_name_at
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.maps import MeasuredMap
 from liverflow.results.exam import Series
-from liverflow.results.privacy import Gate, shown_scan
+from liverflow.results.privacy import PrivacyGate, shown_scan
 from liverflow.results.record import (
     FORMAT_VERSION,
     RESULT_NAME,
@@ -43,7 +43,7 @@ NOTICE = "Research software, not a medical device."
 def describe(result: Result, *, identify: bool) -> Record:
     """The record of a result, as yet without what only its folder can say."""
     scan, source, liver = result.scan, result.scan.source, result.liver
-    gate = Gate.of(source, identify=identify)
+    gate = PrivacyGate.of(source, identify=identify)
     stack = StackRecord(
         id=source.stack_id,
         series_number=source.series_number,
@@ -92,7 +92,7 @@ def describe(result: Result, *, identify: bool) -> Record:
     return record
 
 
-def _series(series: Series, main: Volume, gate: Gate) -> SeriesRecord:
+def _series(series: Series, main: Volume, gate: PrivacyGate) -> SeriesRecord:
     offset_mm = tuple(round(mm, 1) + 0.0 for mm in series.alignment.shift_mm) if series.alignment else None
     return SeriesRecord(
         stack=replace(series.stack, description=gate.text(series.stack.description)),
@@ -119,7 +119,7 @@ def _split(region: Region, result: Result) -> dict[str, Any]:
     return split
 
 
-def _lesion(lesion: Region, result: Result, gate: Gate) -> LesionRecord:
+def _lesion(lesion: Region, result: Result, gate: PrivacyGate) -> LesionRecord:
     assert lesion.number and lesion.lesion
     return LesionRecord(
         number=lesion.number,
@@ -137,7 +137,7 @@ def _lesion(lesion: Region, result: Result, gate: Gate) -> LesionRecord:
     )
 
 
-def _structure(region: Region, result: Result, gate: Gate) -> StructureRecord:
+def _structure(region: Region, result: Result, gate: PrivacyGate) -> StructureRecord:
     return StructureRecord(
         title=region.title,
         role=region.structure.role,
@@ -156,13 +156,13 @@ def _structure(region: Region, result: Result, gate: Gate) -> StructureRecord:
     )
 
 
-def _origin(origin: Origin, gate: Gate) -> OriginRecord:
+def _origin(origin: Origin, gate: PrivacyGate) -> OriginRecord:
     return OriginRecord(
         origin.kind, origin.model, gate.path(origin.path), origin.labels, origin.note, origin.is_estimate
     )
 
 
-def _map_details(measured: MeasuredMap, gate: Gate) -> MapDetails:
+def _map_details(measured: MeasuredMap, gate: PrivacyGate) -> MapDetails:
     source = measured.image.source
     return MapDetails(
         image=gate.path(source.path),

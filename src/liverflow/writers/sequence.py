@@ -4,14 +4,14 @@ import re
 
 from liverflow.imaging.volume import Volume
 from liverflow.readers.sidecar import sidecar_of
-from liverflow.results.privacy import Gate
+from liverflow.results.privacy import PrivacyGate
 from liverflow.results.record import SequenceRecord
 from liverflow.system.files import digest
 
 _BIDS_PARTS = re.compile(r"_((?:acq|ce|rec)-[^_]+|[^_.-]+(?=\.nii))")
 
 
-def sequence_of(scan: Volume, gate: Gate) -> SequenceRecord:
+def sequence_of(scan: Volume, gate: PrivacyGate) -> SequenceRecord:
     source, sidecar = scan.source, sidecar_of(scan.source.path).fields
     file_name = source.path.name if source.path else ""
     bids_parts = _BIDS_PARTS.findall(file_name) if file_name.startswith("sub-") else []

@@ -29,7 +29,7 @@ _MASSIVE_SHARE = 0.15  # lesions that fill this much of a liver shift its median
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FoundLesions:
     seen: LabelMap  # all that the network would outline
     sure: LabelMap  # the pieces that are worth proposing
 
@@ -41,19 +41,19 @@ class LesionFinder:
         self._session = load_graph(model.arrays["graph"].tobytes())
         self._thread_pools = ThreadpoolController()
 
-    def look(self, scan: Volume, liver: LabelMap, threads: int = 1) -> Sighting:
+    def look(self, scan: Volume, liver: LabelMap, threads: int = 1) -> FoundLesions:
         nothing = liver.relabelled(np.zeros_like(liver.cropped))
         if (scan.spacing_mm * liver.cropped.shape).max() > _LARGEST_LIVER_MM:
-            return Sighting(nothing, nothing)
+            return FoundLesions(nothing, nothing)
         # Idle BLAS threads spin, and would take cores from the network.
         with self._thread_pools.limit(limits=1, user_api="blas"):
             view = LiverView(scan, liver.cropped, liver.box, threads)
             if not view.liver.any():
-                return Sighting(nothing, nothing)
+                return FoundLesions(nothing, nothing)
             logits = self.logits(view, threads)
             seen = view.on_scan(logits - self._settings["edge_logit"])
             sure = sure_pieces(view, seen, logits - self._settings["sure_logit"], self._settings["sure_ml"])
-        return Sighting(liver.relabelled(seen), liver.relabelled(sure))
+        return FoundLesions(liver.relabelled(seen), liver.relabelled(sure))
 
     def logits(self, view: LiverView, threads: int = 1) -> Array:
         """The log odds of lesion on the view's lattice."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.model import ShapeModel, shipped
-from liverflow.methods.shapes.sampling import Silhouette, along_axes, centre_mm, interpolation
+from liverflow.methods.shapes.sampling import ThinnedMask, along_axes, centre_mm, interpolation
 
 LOGIT_OFFSET = -5.0  # most of the grid is not liver
 _STEP_MM = 4.0
@@ -24,21 +24,21 @@ class MissingPart:
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingParts:
     probability: Volume  # that liver lies in a voxel and the mask lacks it; upright, 8 mm
     parts: tuple[MissingPart, ...]  # the largest first
 
 
-def find_missing(mask: Volume, model: ShapeModel | None = None) -> Missing:
+def find_missing(mask: Volume, model: ShapeModel | None = None) -> MissingParts:
     """The parts that a liver of this shape would have. The shape cannot say why they are not in the mask."""
-    liver = Silhouette.of(mask, _STEP_MM)
+    liver = ThinnedMask.of(mask, _STEP_MM)
     if liver is None:
-        return Missing(Volume(np.zeros((1, 1, 1), np.float32), mask.affine), ())
+        return MissingParts(Volume(np.zeros((1, 1, 1), np.float32), mask.affine), ())
     fields = (model or shipped("missing")).fields(liver)
     doubling = [interpolation(np.arange(2 * size) / 2 - 0.25, size) for size in fields.values.shape[1:]]
     logits = along_axes(fields.values[0], doubling) + LOGIT_OFFSET
     probability = fields.seen.with_array(np.minimum((1 + np.tanh(logits / 2)) / 2, 1 - fields.seen.array))
-    return Missing(probability, _parts(probability, liver.volume_ml))
+    return MissingParts(probability, _parts(probability, liver.volume_ml))
 
 
 def _parts(probability: Volume, liver_ml: float) -> tuple[MissingPart, ...]:

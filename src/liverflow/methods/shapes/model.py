@@ -11,7 +11,7 @@ import numpy as np
 
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.graphs import load_graph
-from liverflow.methods.shapes.sampling import Silhouette, upright_affine
+from liverflow.methods.shapes.sampling import ThinnedMask, upright_affine
 from liverflow.modelfile import ModelFile, shipped_model_path
 
 
@@ -35,7 +35,7 @@ class ShapeModel:
     def arrays(self, kind: str) -> list[Array]:
         return [array for name, array in self.file.arrays.items() if name.startswith(kind)]
 
-    def fields(self, liver: Silhouette) -> Fields:
+    def fields(self, liver: ThinnedMask) -> Fields:
         grid: Mapping[str, Any] = self.file.settings["grid"]
         scale = (liver.volume_ml / grid["volume_ml"]) ** (1 / 3) if "volume_ml" in grid else 1.0
         shape, spacing_mm = tuple(grid["shape"]), grid["spacing_mm"] * scale

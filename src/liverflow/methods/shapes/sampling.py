@@ -13,7 +13,7 @@ _STRAIGHT = 0.01  # axes that lean by less than this, in radians, count as uprig
 
 
 @dataclass(frozen=True)
-class Silhouette:
+class ThinnedMask:
     """A mask that is not empty, cropped, in RAS order and thinned out, with its size and place."""
 
     voxels: Volume  # 0 and 1, as float32
@@ -21,7 +21,7 @@ class Silhouette:
     centre_mm: Array
 
     @classmethod
-    def of(cls, mask: Volume, step_mm: float) -> Silhouette | None:
+    def of(cls, mask: Volume, step_mm: float) -> ThinnedMask | None:
         """Keeps voxels up to `step_mm` apart, so that the cost is the same on any grid. None for a speck."""
         mask = to_ras(mask)
         steps = np.maximum(step_mm // mask.spacing_mm, 1).astype(int)

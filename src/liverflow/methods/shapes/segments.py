@@ -9,7 +9,7 @@ import numpy as np
 from liverflow.imaging.grid import Orientation, to_ras
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.shapes.model import Fields, ShapeModel, shipped
-from liverflow.methods.shapes.sampling import Silhouette, interpolation, lattice_along, regridded
+from liverflow.methods.shapes.sampling import ThinnedMask, interpolation, lattice_along, regridded
 
 _STEP_MM = 2.5
 _MOST_PLACES = 2_000_000  # on a finer grid, neighbouring voxels share a label
@@ -17,7 +17,7 @@ _MOST_PLACES = 2_000_000  # on a finer grid, neighbouring voxels share a label
 
 def divide(mask: Volume, model: ShapeModel | None = None) -> Array:
     """1 to 8 in each voxel of the mask, and 0 elsewhere. The cost goes with the array, so crop it first."""
-    liver = Silhouette.of(mask, _STEP_MM) or Silhouette.of(mask, 0)
+    liver = ThinnedMask.of(mask, _STEP_MM) or ThinnedMask.of(mask, 0)
     if liver is None:
         return np.zeros(mask.shape, np.uint8)
     upright = to_ras(mask)

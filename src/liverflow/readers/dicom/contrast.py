@@ -3,15 +3,15 @@
 import re
 
 from liverflow.readers.dicom.attributes import Attributes
-from liverflow.readers.kind import Component, Kind
-from liverflow.readers.terms import UNCORRECTED_WORD, Terms, kind_from
+from liverflow.readers.kind import Component, ImageKind
+from liverflow.readers.terms import UNCORRECTED_WORD, HeaderTerms, kind_from
 
 _GE_COMPONENTS: dict[int | None, Component] = {1: "phase", 2: "real", 3: "imaginary"}
 # Rescale Types of CT images that are not in Hounsfield units (PS3.3 C.11.1.1.2).
 _NOT_HOUNSFIELD = ("MGML", "Z_EFF", "ED", "EDW", "PCT")
 
 
-def kind_of(frame: Attributes, *, is_ct: bool, fat_turns: float | None) -> Kind:
+def kind_of(frame: Attributes, *, is_ct: bool, fat_turns: float | None) -> ImageKind:
     vendor = vendor_of(frame)
     types = frame.values("FrameType")
     if types:
@@ -31,7 +31,7 @@ def kind_of(frame: Attributes, *, is_ct: bool, fat_turns: float | None) -> Kind:
     if frame.text("SpectrallySelectedSuppression") == "FAT":
         options += ("FAT_SUPPRESSED",)
     ge_type = frame.integer("GEImageType") if vendor == "GE" and not is_ct else None
-    terms = Terms(
+    terms = HeaderTerms(
         image_type=tuple(map(str, types)),
         names=(frame.text("SeriesDescription"),),
         options=tuple(map(str, options)),
@@ -42,7 +42,7 @@ def kind_of(frame: Attributes, *, is_ct: bool, fat_turns: float | None) -> Kind:
     return kind_from(terms)
 
 
-def says_uncorrected(frame: Attributes, kind: Kind) -> bool:
+def says_uncorrected(frame: Attributes, kind: ImageKind) -> bool:
     """Whether to tell the user. ND is Siemens' word, and may mean something else from another maker."""
     return kind.uncorrected and (
         vendor_of(frame) == "SIEMENS"

@@ -15,7 +15,7 @@ from liverflow.readers.dicom.contrast import b_value_of, kind_of, says_uncorrect
 from liverflow.readers.dicom.files import File
 from liverflow.readers.dicom.header import Header, PixelPlace
 from liverflow.readers.dicom.units import Scale, scale_of
-from liverflow.readers.kind import Kind
+from liverflow.readers.kind import ImageKind
 from liverflow.readers.terms import after_contrast, mr_acquisition
 
 # The functional groups whose attributes describe a frame as a classic header would.
@@ -132,7 +132,7 @@ class Frame:
     pixel_spacing: tuple[float, ...]  # between rows, then between columns
     stated_step_mm: float  # Spacing Between Slices; 0 if absent
     thickness_mm: float
-    kind: Kind
+    kind: ImageKind
     contrast: Contrast
     timing: Timing
     ordinal: int
@@ -290,7 +290,7 @@ def _mr_acquisition(frame: Attributes) -> Acquisition:
     )
 
 
-def tiling_refusal(kind: Kind) -> str:
+def tiling_refusal(kind: ImageKind) -> str:
     what = (
         "a Siemens mosaic" if kind.tiled_by == "Siemens" else f"a {kind.tiled_by} grid of slices in one image"
     )

@@ -38,7 +38,7 @@ def gaps_mm(places: list[list[Frame]]) -> Array:
     return np.diff(heights)
 
 
-def typical(frames: list[Frame]) -> Frame:
+def typical_frame(frames: list[Frame]) -> Frame:
     """The first frame with the commonest values, which speaks for all: a few may have stray ones."""
     values = [(frame.kind, frame.contrast, frame.labels, frame.series.number) for frame in frames]
     return frames[values.index(mode(values))]
@@ -55,7 +55,9 @@ def geometry_of(frames: list[Frame], doubt: str | None = None) -> Geometry:
     step = (positions[-1] - positions[0]) / (len(places) - 1) if len(places) > 1 else lone_step
     axes = np.array([directions[0] * first.pixel_spacing[1], directions[1] * first.pixel_spacing[0], step])
     fault = _repeats(places) or (_unevenness(ordered, positions, step) if len(places) > 1 else None)
-    return Geometry(ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), doubt or fault, typical(ordered))
+    return Geometry(
+        ordered, LPS_TO_RAS @ affine_of(axes, positions[0]), doubt or fault, typical_frame(ordered)
+    )
 
 
 def step_conflict(geometry: Geometry) -> SizeConflict | None:
@@ -87,8 +89,8 @@ def _repeats(places: list[list[Frame]]) -> str | None:
         return None
     if len(fewest) < len(most):
         return (
-            f"has {len(most)} images at {point(most[0].position)} but {len(fewest)} at "
-            f"{point(fewest[0].position)}: a slice is missing or does not belong"
+            f"has {len(most)} images at {position_text(most[0].position)} but {len(fewest)} at "
+            f"{position_text(fewest[0].position)}: a slice is missing or does not belong"
         )
     return f"has {len(most)} images at each position, and nothing in the headers tells them apart"
 
@@ -102,18 +104,19 @@ def _unevenness(frames: list[Frame], positions: Array, step: Array) -> str | Non
         names = names_in_a_pacs([(f.instance, f.instance_number, f.index + 1) for f in frames])
         gap = f"the gap between {names[widest]} and {names[widest + 1]}" if names else "the gap there"
         return (
-            f"has a slice missing at {point(expected)}: {gap} is "
+            f"has a slice missing at {position_text(expected)}: {gap} is "
             f"{gaps[widest]:.3g} mm, where the usual step is {usual_mm:.3g} mm"
         )
     errors_mm = np.linalg.norm(positions - positions[0] - np.outer(range(len(positions)), step), axis=1)
     worst = int(errors_mm.argmax())
     if errors_mm[worst] > max(_JITTER_MM, _JITTER_IN_STEPS * usual_mm):
         return (
-            f"is not evenly spaced: the slice at {point(positions[worst])} lies {errors_mm[worst]:.2g} mm "
+            f"is not evenly spaced: the slice at {position_text(positions[worst])} "
+            f"lies {errors_mm[worst]:.2g} mm "
             "from its place"
         )
     return None
 
 
-def point(position: Array | tuple[float, ...]) -> str:
+def position_text(position: Array | tuple[float, ...]) -> str:
     return "position ({:.1f}, {:.1f}, {:.1f}) mm".format(*position)

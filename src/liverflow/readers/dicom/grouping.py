@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from liverflow.readers.dicom.frames import Frame
-from liverflow.readers.dicom.geometry import by_position, gaps_mm, geometry_of, point, typical
+from liverflow.readers.dicom.geometry import by_position, gaps_mm, geometry_of, position_text, typical_frame
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -48,7 +48,7 @@ _DRIFTING: dict[str, Tag] = {
 _WITNESSES = (*list(_DECISIVE.values())[1:], _DRIFTING["Echo Time"])
 
 
-class Part(NamedTuple):
+class FrameGroup(NamedTuple):
     frames: list[Frame]
     doubt: str | None = None  # why these frames could not be sorted out
 
@@ -77,7 +77,7 @@ def into_series(frames: list[Frame]) -> list[list[Frame]]:
             series.append(own)
         else:
             loose += own
-    labelled = grouped(series, lambda own: label(typical(own))) if loose else {}
+    labelled = grouped(series, lambda own: label(typical_frame(own))) if loose else {}
     for shared, own in grouped(loose, label).items():
         if len(labelled.get(shared, ())) == 1:
             labelled[shared][0].extend(own)
@@ -86,11 +86,11 @@ def into_series(frames: list[Frame]) -> list[list[Frame]]:
     return series
 
 
-def split_series(frames: list[Frame], pixels_of: Tag) -> list[Part]:
+def split_series(frames: list[Frame], pixels_of: Tag) -> list[FrameGroup]:
     """Stacks in order of echo, b-value and time. `pixels_of` is equal for frames with equal pixels."""
 
-    def picture(part: Part) -> Hashable:
-        frame = typical(part.frames)
+    def picture(part: FrameGroup) -> Hashable:
+        frame = typical_frame(part.frames)
         return frame.instance.layout[:2], *(tag(frame) for tag in _DECISIVE.values())
 
     frames = sorted(_without_copies(frames), key=lambda frame: frame.ordinal)
@@ -124,12 +124,12 @@ def _by_plane(frames: list[Frame]) -> Places:
     return [members for _, members in planes]
 
 
-def _separate(frames: list[Frame], pixels_of: Tag) -> list[Part]:
+def _separate(frames: list[Frame], pixels_of: Tag) -> list[FrameGroup]:
     places, doubts = by_position(frames), list[str]()
     for parts in _proposals(frames, places, pixels_of, doubts):
         if parts and len(parts[0]) < len(frames):
             return [stack for part in parts for stack in _separate(part, pixels_of)]
-    return [Part(frames, doubts[0] if doubts else None)]
+    return [FrameGroup(frames, doubts[0] if doubts else None)]
 
 
 def _proposals(frames: list[Frame], places: Places, pixels_of: Tag, doubts: list[str]) -> Iterator[Places]:
@@ -141,7 +141,8 @@ def _proposals(frames: list[Frame], places: Places, pixels_of: Tag, doubts: list
                 yield _by_value(frames, places, tag, pixels_of, decisive=tags is _DECISIVE)
             except _AmbiguousError as error:
                 doubts.append(
-                    f"has an image at {point(error.args[0].position)} with a stray or missing {name}, "
+                    f"has an image at {position_text(error.args[0].position)} "
+                    f"with a stray or missing {name}, "
                     "so it is not clear where that image belongs"
                 )
 

@@ -17,8 +17,8 @@ from liverflow.readers.dicom.geometry import Geometry, geometry_of, step_conflic
 from liverflow.readers.dicom.grouping import grouped, into_series, split_series
 from liverflow.readers.dicom.header import read_header
 from liverflow.readers.dicom.pixels import missing_decoder, pixel_digest, read_voxels
-from liverflow.readers.dicom.survey import Damage, name_pattern, quietly, survey
-from liverflow.readers.ranking import Facts, demerits
+from liverflow.readers.dicom.survey import DamagedFile, name_pattern, survey, without_warnings
+from liverflow.readers.ranking import RankingFacts, demerits
 from liverflow.readers.refusals import check_affine, check_size, modality_refusal, printable, refusing
 from liverflow.readers.space import plane_of
 from liverflow.readers.stack import Progress, Protocol, Stack, Study
@@ -30,7 +30,7 @@ _MANY_LONE_SLICES = 3
 class _Candidate:
     geometry: Geometry
     traits: tuple[str, ...]
-    damage: Damage | None
+    damage: DamagedFile | None
     rank: tuple[object, ...]
     time_point: int
 
@@ -39,7 +39,7 @@ class _Candidate:
         return self.geometry.typical
 
 
-@quietly()
+@without_warnings()
 def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
     root = scan.folder if isinstance(scan, Study) else scan
     frames, damages = _gather(scan, progress)
@@ -66,7 +66,7 @@ def dicom_stacks(scan: Path | Study, progress: Progress | None) -> list[Stack]:
     return [stack for _, stack in sorted(stacks, key=lambda ranked: ranked[0])]
 
 
-def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame], list[Damage]]:
+def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame], list[DamagedFile]]:
     if isinstance(scan, Study):
         files = [
             file
@@ -86,10 +86,10 @@ def _gather(scan: Path | Study, progress: Progress | None) -> tuple[list[Frame],
     return next(series for series in into_series(own + frames) if own[0] in series), damages
 
 
-def _sorted_out(found: Iterator[list[Frame] | Damage]) -> tuple[list[Frame], list[Damage]]:
+def _sorted_out(found: Iterator[list[Frame] | DamagedFile]) -> tuple[list[Frame], list[DamagedFile]]:
     frames, damages = [], []
     for item in found:
-        if isinstance(item, Damage):
+        if isinstance(item, DamagedFile):
             damages.append(item)
         else:
             frames += item
@@ -97,7 +97,7 @@ def _sorted_out(found: Iterator[list[Frame] | Damage]) -> tuple[list[Frame], lis
     return frames, [damage for damage in damages if damage.instance_uid not in intact]
 
 
-def _refuse_empty(root: Path, damages: list[Damage]) -> None:
+def _refuse_empty(root: Path, damages: list[DamagedFile]) -> None:
     for damage in damages:
         if damage.file.location == root and (damage.is_dicom or damage.unreadable):
             raise InputError(f"{root}: {damage.reason}")
@@ -109,7 +109,7 @@ def _refuse_empty(root: Path, damages: list[Damage]) -> None:
 
 
 def _candidates(
-    frames: list[Frame], damages: list[Damage], pixels_of: Callable[[Frame], Hashable]
+    frames: list[Frame], damages: list[DamagedFile], pixels_of: Callable[[Frame], Hashable]
 ) -> Iterator[_Candidate]:
     geometries = [geometry_of(part.frames, part.doubt) for part in split_series(frames, pixels_of)]
     is_diffusion = any(geometry.typical.labels.is_diffusion for geometry in geometries)
@@ -125,9 +125,9 @@ def _candidates(
                 yield _Candidate(geometry, traits, damage, rank, index)
 
 
-def _facts(geometry: Geometry, is_diffusion: bool, time_point: int) -> Facts:
+def _facts(geometry: Geometry, is_diffusion: bool, time_point: int) -> RankingFacts:
     frame, labels = geometry.typical, geometry.typical.labels
-    return Facts(
+    return RankingFacts(
         modality=frame.series.modality,
         kind=frame.kind,
         acquisition=labels.acquisition,
@@ -152,7 +152,7 @@ def _with_lone_uids_named(candidates: list[_Candidate]) -> list[_Candidate]:
     return [replace(each, geometry=replace(each.geometry, fault=fault)) for each in candidates]
 
 
-def _damage_among(frames: list[Frame], damages: list[Damage]) -> Damage | None:
+def _damage_among(frames: list[Frame], damages: list[DamagedFile]) -> DamagedFile | None:
     """A damaged file that belongs to this series, or may: a lost end slice leaves no gap to show it."""
     if not damages:
         return None
@@ -261,7 +261,7 @@ def _fault(candidate: _Candidate, name: str, shape: tuple[int, ...], root: Path)
 
 
 def _load(geometry: Geometry, source: Source, root: Path) -> Volume:
-    with quietly(), refusing(root, "DICOM"):
+    with without_warnings(), refusing(root, "DICOM"):
         array = read_voxels(geometry.frames, root)
         instances = dict.fromkeys(frame.instance for frame in geometry.frames)
         datasets = {instance: _dataset(instance) for instance in instances}

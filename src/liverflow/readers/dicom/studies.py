@@ -7,7 +7,7 @@ from pathlib import Path
 from liverflow.errors import InputError
 from liverflow.readers.dicom.files import File, files_in_folder, files_in_zip, is_zip, one_file
 from liverflow.readers.dicom.frames import Series
-from liverflow.readers.dicom.survey import Damage, name_pattern, survey
+from liverflow.readers.dicom.survey import DamagedFile, name_pattern, survey
 from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.stack import Progress, Study
 
@@ -22,7 +22,7 @@ def dicom_studies(root: Path, progress: Progress | None) -> list[Study]:
     studies_near: dict[Path | str, set[_Key]] = defaultdict(set)  # by zip, folder and pattern of name
     damages = []
     for found in survey(files, progress):
-        if isinstance(found, Damage):
+        if isinstance(found, DamagedFile):
             damages.append(found)
             continue
         file = found[0].instance.file

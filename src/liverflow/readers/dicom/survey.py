@@ -32,7 +32,7 @@ _MIN_FILES_FOR_PROGRESS = 200
 
 
 @dataclass(frozen=True)
-class Damage:
+class DamagedFile:
     """A file that may have been a slice."""
 
     file: File
@@ -65,10 +65,10 @@ def name_pattern(file: File) -> str:
     return f"{location.parent}/{re.sub('[0-9]+', '#', location.name)}"
 
 
-def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Frame] | Damage]:
+def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Frame] | DamagedFile]:
     """Each image's frames, or its damage. Other files are passed over."""
     for done, file in enumerate(files, 1):
-        with quietly():
+        with without_warnings():
             found = _examine(file, keep_dataset=len(files) <= _MAX_KEPT_HEADERS)
         if found:
             yield found
@@ -77,24 +77,24 @@ def survey(files: Sequence[File], progress: Progress | None) -> Iterator[list[Fr
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     """pydicom warns of every breach of the standard, and real files are full of harmless ones."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pydicom")
         yield
 
 
-def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
+def _examine(file: File, keep_dataset: bool) -> list[Frame] | DamagedFile:
     if file.size < PREAMBLE_BYTES:
-        return Damage(file, "is cut short" if file.size else "is empty", is_dicom=False)
+        return DamagedFile(file, "is cut short" if file.size else "is empty", is_dicom=False)
     try:
         header = read_header(file)
     except InvalidDicomError:
-        return Damage(file, "is named like a slice but is not DICOM", is_dicom=False)
+        return DamagedFile(file, "is named like a slice but is not DICOM", is_dicom=False)
     except Exception as error:  # whatever the file system, zipfile or pydicom found wrong
         if isinstance(error, OSError) and error.strerror:
-            return Damage(file, f"cannot be read: {error.strerror}", is_dicom=False, unreadable=True)
-        return Damage(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file))
+            return DamagedFile(file, f"cannot be read: {error.strerror}", is_dicom=False, unreadable=True)
+        return DamagedFile(file, f"is cut short or damaged: {printable(str(error))}", _has_preamble(file))
     if header is None:
         return []
     top = Attributes.of(header.dataset)
@@ -106,7 +106,7 @@ def _examine(file: File, keep_dataset: bool) -> list[Frame] | Damage:
             return []
         reason = str(error) if isinstance(error, UnusableError) else f"is damaged: {printable(str(error))}"
         uid, cut_short = top.text("SOPInstanceUID"), top.is_cut_short("SeriesInstanceUID")
-        return Damage(file, reason, header.has_preamble, series_of(top), uid, cut_short)
+        return DamagedFile(file, reason, header.has_preamble, series_of(top), uid, cut_short)
 
 
 def _has_preamble(file: File) -> bool:

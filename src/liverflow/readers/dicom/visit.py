@@ -10,7 +10,7 @@ from pathlib import Path
 from liverflow.errors import InputError
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.dicom.files import File, files_in_folder, files_in_zip, is_zip, one_file
-from liverflow.readers.dicom.survey import Damage, survey
+from liverflow.readers.dicom.survey import DamagedFile, survey
 from liverflow.readers.stack import Study
 
 _PROBES = 3  # spread over the files, in case a folder holds several studies
@@ -51,7 +51,7 @@ def _files(scan: Path | Study) -> list[File]:
 def _first_visit(files: list[File]) -> StudyVisit | None:
     for file in files:
         found = next(survey([file], None), None)
-        if found and not isinstance(found, Damage) and (dataset := found[0].instance.dataset):
+        if found and not isinstance(found, DamagedFile) and (dataset := found[0].instance.dataset):
             header = Attributes.of(dataset)
             with suppress(ValueError):
                 day = date.fromisoformat(header.text("StudyDate")).toordinal()

@@ -7,12 +7,12 @@ from dataclasses import replace
 from liverflow.anatomy.label_names import STAMPED_CODE, Meaning, meaning_of
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.readers.masks.pieces import Legend
-from liverflow.readers.masks.reading import Drawn
+from liverflow.readers.masks.reading import DrawnLabel
 
 _LEAST_SEGMENTS = 7
 
 
-def meanings_of(drawn: Sequence[Drawn], *, segments_expected: bool = False) -> dict[int, Meaning]:
+def meanings_of(drawn: Sequence[DrawnLabel], *, segments_expected: bool = False) -> dict[int, Meaning]:
     """By label. "Segment 5" is Couinaud's among seven or more, if one surely is or they are expected."""
     is_stamped = all(part.legend.code and part.legend.code[0] == STAMPED_CODE for part in drawn)
     meanings = {

@@ -9,7 +9,7 @@ from pathlib import Path
 from liverflow.imaging.volume import Volume
 from liverflow.readers.images.formats import image_stem
 from liverflow.readers.images.nifti import extension_bytes
-from liverflow.readers.masks.pieces import MOST_LABELS, MOST_NAMED_LABELS, Legend, Piece, split_labels
+from liverflow.readers.masks.pieces import MOST_LABELS, MOST_NAMED_LABELS, LabelPiece, Legend, split_labels
 from liverflow.readers.refusals import refusing
 from liverflow.readers.scans import read_image
 from liverflow.segmentation.marks import MARK_KEY, marks_in
@@ -19,7 +19,7 @@ _CARET_LABEL = r'<Label Key="(\d{1,5})"[^>]*>\s*(?:<!\[CDATA\[)?([^<\]]*)'  # as
 _TABLES = {"dseg": (".tsv", "\t", "index", "name"), "labels": (".csv", ",", "label", "title")}
 
 
-def nifti_pieces(path: Path, scan: Volume) -> list[Piece]:
+def nifti_pieces(path: Path, scan: Volume) -> list[LabelPiece]:
     image = read_image(path)
     with refusing(path, "NIfTI"):
         text = extension_bytes(path).decode(errors="replace")
@@ -39,7 +39,7 @@ def _own_legends(text: str) -> dict[int, Legend]:
     return {mark.label: Legend(marks=(mark, *shared)) for mark in marks if mark.label}
 
 
-def _is_still_ours(legends: dict[int, Legend], pieces: list[Piece]) -> bool:
+def _is_still_ours(legends: dict[int, Legend], pieces: list[LabelPiece]) -> bool:
     """People save other labels under a header that they have copied from one of our files."""
     present = {piece.label for piece in pieces}
     is_of_lesions = all(legend.marks[0].name.startswith("lesion") for legend in legends.values())

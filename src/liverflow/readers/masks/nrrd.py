@@ -17,7 +17,7 @@ from liverflow.anatomy.structures import Code
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.readers.images.formats import open_image
-from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, Legend, Piece, split_labels
+from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, LabelPiece, Legend, split_labels
 from liverflow.readers.refusals import refusing
 from liverflow.readers.scans import read_image
 from liverflow.segmentation.marks import MARK_KEY, marks_in
@@ -28,7 +28,7 @@ _MITK_GROUPS = "org.mitk.multilabel.segmentation.labelgroups"
 _MITK_CODE = tuple(rf"DICOM.*0062\.000F(\.\[\d+\])?\.0008\.{element}" for element in ("0100", "0102", "0104"))
 
 
-def nrrd_pieces(path: Path, scan: Volume) -> list[Piece]:
+def nrrd_pieces(path: Path, scan: Volume) -> list[LabelPiece]:
     """Labels keep their values; where layers repeat a value, all are numbered in the file's order."""
     image = open_image(path)
     with refusing(path, "a segmentation"), path.open("rb") as file:

@@ -29,7 +29,7 @@ class Legend:
 
 
 @dataclass(frozen=True)
-class Piece:
+class LabelPiece:
     """All or part of one label, as a boolean volume."""
 
     label: int
@@ -37,7 +37,9 @@ class Piece:
     voxels: Volume
 
 
-def split_labels(image: Volume, scan: Volume, path: Path | str, *, most: int = MOST_LABELS) -> list[Piece]:
+def split_labels(
+    image: Volume, scan: Volume, path: Path | str, *, most: int = MOST_LABELS
+) -> list[LabelPiece]:
     """Each label of an image, in the scan's axis order and with an affine to the scan's indices."""
     if image.array.dtype.kind == "f":
         image = image.with_array(_whole_numbers(image.array))
@@ -54,7 +56,7 @@ def split_labels(image: Volume, scan: Volume, path: Path | str, *, most: int = M
     for value, part in zip(values, _parts_around(placed, values), strict=True):
         voxels = part.with_array(part.array == part.array.dtype.type(value))
         voxels = crop(voxels, bounding_box(voxels.array))
-        pieces.append(Piece(int(value), Legend(), voxels.with_array(voxels.array.copy(order="K"))))
+        pieces.append(LabelPiece(int(value), Legend(), voxels.with_array(voxels.array.copy(order="K"))))
     return pieces
 
 

@@ -22,7 +22,7 @@ from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers.images.formats import image_stem, is_image_file, is_picture
 from liverflow.readers.images.memory import adopt_image
 from liverflow.readers.masks.nifti import nifti_pieces
-from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, Legend, Piece, split_labels
+from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, LabelPiece, Legend, split_labels
 from liverflow.readers.refusals import check_affine, check_exists, refusing
 from liverflow.readers.scans import read_image
 from liverflow.readers.stack import Stack
@@ -32,7 +32,7 @@ _NUMBERED = {"segments": "Couinaud", "lesions": "Lesion"}  # files whose values 
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class DrawnLabel:
     """One label of a mask, on the scan's grid. Labels may overlap."""
 
     label: int
@@ -63,7 +63,7 @@ class Drawn:
         return int(np.count_nonzero(mask[self.voxels.box] & self.voxels.cropped)) / self.voxel_count
 
 
-def read_mask(mask: object, scan: Volume) -> list[Drawn]:
+def read_mask(mask: object, scan: Volume) -> list[DrawnLabel]:
     """The labels of a mask, in order.
 
     The mask is a NIfTI, NRRD, MetaImage, `.seg.nrrd`, DICOM SEG or RTSTRUCT file, a folder with a file for
@@ -91,16 +91,16 @@ def series_drawn_on(mask: object, stacks: Sequence[Stack]) -> str | None:
     check_exists(path := Path(mask))
     if path.is_dir():
         return None
-    from liverflow.readers.dicom.survey import quietly
+    from liverflow.readers.dicom.survey import without_warnings
     from liverflow.readers.masks.dicom import KINDS, read_dataset
     from liverflow.readers.masks.references import stack_referred_to
 
-    with quietly(), refusing(mask, KINDS):
+    with without_warnings(), refusing(mask, KINDS):
         stack = stack_referred_to(read_dataset(path), stacks)
     return stack.source.stack_id if stack else None
 
 
-def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
+def _file_pieces(path: Path, scan: Volume) -> list[LabelPiece]:
     """Each format's module is imported when it is needed."""
     check_exists(path)
     if path.is_dir():
@@ -118,14 +118,14 @@ def _file_pieces(path: Path, scan: Volume) -> list[Piece]:
     return split_labels(read_image(path), scan, path)
 
 
-def _dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
-    from liverflow.readers.dicom.survey import quietly
+def _dicom_pieces(path: Path, scan: Volume) -> list[LabelPiece]:
+    from liverflow.readers.dicom.survey import without_warnings
     from liverflow.readers.masks.dicom import KINDS, read_dataset
     from liverflow.readers.masks.references import check_references
     from liverflow.readers.masks.rtstruct import rtstruct_pieces
     from liverflow.readers.masks.seg import seg_pieces
 
-    with quietly(), np.errstate(all="ignore"), refusing(path, KINDS):
+    with without_warnings(), np.errstate(all="ignore"), refusing(path, KINDS):
         dataset = read_dataset(path)
         if "SegmentSequence" not in dataset and "StructureSetROISequence" not in dataset:
             raise InputError(
@@ -135,7 +135,7 @@ def _dicom_pieces(path: Path, scan: Volume) -> list[Piece]:
         return (seg_pieces if "SegmentSequence" in dataset else rtstruct_pieces)(dataset, path, scan)
 
 
-def _folder_pieces(folder: Path, scan: Volume) -> list[Piece]:
+def _folder_pieces(folder: Path, scan: Volume) -> list[LabelPiece]:
     """The NIfTI files that are named for a structure, with their labels numbered on from file to file."""
     with refusing(folder, "a folder"):
         paths = sorted(path for path in folder.iterdir() if path.name.lower().endswith((".nii", ".nii.gz")))
@@ -143,13 +143,13 @@ def _folder_pieces(folder: Path, scan: Volume) -> list[Piece]:
     meanings = {path: meaning_of(image_stem(path)).structure for path in paths}
     if len(livers := [path.name for path in paths if meanings[path] is LIVER]) > 1:
         raise InputError(f"{folder}: {livers[0]} and {livers[1]} are both the liver; give one file")
-    pieces: list[Piece] = []
+    pieces: list[LabelPiece] = []
     for path in paths:
         if (stem := image_stem(path)) in groups or meanings[path]:
             for piece in nifti_pieces(path, scan):
                 name = f"{_NUMBERED[stem]} {piece.label}" if stem in _NUMBERED else stem
                 legend = piece.legend if piece.legend != Legend() else Legend(name)
-                pieces.append(Piece(len(pieces) + 1, legend, piece.voxels))
+                pieces.append(LabelPiece(len(pieces) + 1, legend, piece.voxels))
     if not pieces:
         raise InputError(f"{folder}: holds no mask named for a structure, such as liver.nii.gz")
     return pieces
@@ -165,16 +165,16 @@ def _laid_on(scan: Volume, pixels: Array, name: object) -> Volume:
     return Volume(array, scan.affine)
 
 
-def _joined(pieces: list[Piece], scan: Volume, path: object) -> list[Drawn]:
+def _joined(pieces: list[LabelPiece], scan: Volume, path: object) -> list[DrawnLabel]:
     by_label = defaultdict(list)
     for piece in pieces:
         by_label[piece.label].append(piece)
     if len(by_label) > MOST_NAMED_LABELS:
         raise InputError(f"{path}: more than {MOST_NAMED_LABELS} segments")
-    return [Drawn(label, own[0].legend, _together(own, scan)) for label, own in sorted(by_label.items())]
+    return [DrawnLabel(label, own[0].legend, _together(own, scan)) for label, own in sorted(by_label.items())]
 
 
-def _together(pieces: list[Piece], scan: Volume) -> LabelMap:
+def _together(pieces: list[LabelPiece], scan: Volume) -> LabelMap:
     boxes = []
     for piece in pieces:
         start = np.rint(piece.voxels.affine[:3, 3]).astype(int)

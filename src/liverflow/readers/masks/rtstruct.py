@@ -14,7 +14,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.masks.dicom import legend_of
-from liverflow.readers.masks.pieces import Legend, Piece, another_scan
+from liverflow.readers.masks.pieces import LabelPiece, Legend, another_scan
 from liverflow.readers.refusals import MAX_ORIGIN_MM
 from liverflow.readers.space import LPS_TO_RAS, affine_of
 
@@ -24,7 +24,7 @@ _LEAST_SLICES_TO_TELL = 5
 _TYPES_THAT_TELL = ("GTV", "EXTERNAL", "SUPPORT")
 
 
-def rtstruct_pieces(rtstruct: Dataset, path: Path, scan: Volume) -> list[Piece]:
+def rtstruct_pieces(rtstruct: Dataset, path: Path, scan: Volume) -> list[LabelPiece]:
     """One piece for each ROI in each slice. Points and open lines enclose nothing."""
     if "ROIContourSequence" not in rtstruct:
         raise InputError(f"{path}: is cut short, or has no contours")
@@ -39,7 +39,9 @@ def rtstruct_pieces(rtstruct: Dataset, path: Path, scan: Volume) -> list[Piece]:
         number = int(item.ReferencedROINumber)
         legend = _legend(rois[number], Attributes.of(observations.get(number, Dataset())))
         polygons = [points @ to_scan[:3, :3].T + to_scan[:3, 3] for points in _closed_contours(item, path)]
-        pieces += [Piece(number + first, legend, voxels) for voxels in _slices(polygons, scan, path, number)]
+        pieces += [
+            LabelPiece(number + first, legend, voxels) for voxels in _slices(polygons, scan, path, number)
+        ]
     return pieces
 
 

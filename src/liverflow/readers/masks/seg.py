@@ -15,7 +15,7 @@ from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Volume
 from liverflow.readers.dicom.attributes import Attributes
 from liverflow.readers.masks.dicom import legend_of
-from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, Legend, Piece, split_labels
+from liverflow.readers.masks.pieces import MOST_NAMED_LABELS, LabelPiece, Legend, split_labels
 from liverflow.readers.refusals import check_affine, check_size
 from liverflow.readers.space import LPS_TO_RAS, affine_of
 
@@ -23,7 +23,7 @@ _ITEM_TAG = b"\xfe\xff\x00\xe0"
 _BACKGROUND = ("125040", "DCM")
 
 
-def seg_pieces(seg: Dataset, path: Path, scan: Volume) -> list[Piece]:
+def seg_pieces(seg: Dataset, path: Path, scan: Volume) -> list[LabelPiece]:
     """One piece for each segment in each frame. Frames are placed by position, so any may be left out."""
     legends = {int(item.SegmentNumber): _legend(item) for item in seg.SegmentSequence}
     background = [number for number, legend in legends.items() if (legend.code or ())[:2] == _BACKGROUND]

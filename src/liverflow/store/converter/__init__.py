@@ -5,8 +5,8 @@ converted history along with the new revisions, all or none.
 """
 
 from liverflow.store.converter.conversion import converted_history
-from liverflow.store.converter.earlier import EarlierResult, remains
+from liverflow.store.converter.earlier import EarlierResult, leftover_files
 from liverflow.store.converter.first_release import is_sealed
 from liverflow.store.converter.trails import earlier_roots
 
-__all__ = ["EarlierResult", "converted_history", "earlier_roots", "is_sealed", "remains"]
+__all__ = ["EarlierResult", "converted_history", "earlier_roots", "is_sealed", "leftover_files"]

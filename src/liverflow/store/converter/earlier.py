@@ -17,7 +17,7 @@ from liverflow.store.converter import first_release
 from liverflow.store.converter.masks import PackedMask
 from liverflow.store.converter.trails import follow
 from liverflow.store.identity import image_checksum
-from liverflow.store.manifest import Manifest, Reading
+from liverflow.store.manifest import LabelMeanings, Manifest
 from liverflow.store.names import MASK_NAME, THUMBNAIL, mask_files
 from liverflow.system.files import checksum, digest, file_checksum
 from liverflow.writers.sequence import fingerprint
@@ -60,7 +60,7 @@ class EarlierResult:
             return None
         files = dict(record.files)
         if record.options:
-            reading = Reading(record.options.labels, record.options.roles)
+            reading = LabelMeanings(record.options.labels, record.options.roles)
             own = {
                 name: found for name, found in keys.measured_files.items() if name in mask_files() and found
             }
@@ -69,7 +69,7 @@ class EarlierResult:
             own_reading = first_release.own_mask_reading(record, path)
             kept = {MASK_NAME: own_reading} if own_reading else {}
             own = {name: file_checksum(path / name) or "" for name in kept}
-            files |= remains(path, [THUMBNAIL], is_listed=is_listed).files
+            files |= leftover_files(path, [THUMBNAIL], is_listed=is_listed).files
             record = structs.replace(
                 record,
                 options=first_release.options_of(record, path),
@@ -131,7 +131,7 @@ class EarlierResult:
     def may_be_of(self, scan: Volume) -> bool:
         """Release 0.1.0 stored no digest of the scan."""
         mask = self.path / MASK_NAME if self.is_intact(MASK_NAME) else None
-        labels = self.manifest.kept.get(MASK_NAME, Reading()).labels
+        labels = self.manifest.kept.get(MASK_NAME, LabelMeanings()).labels
         return first_release.may_be_of(scan, self.record, mask, labels)
 
     def places(self, key: str, scan: Path | None = None) -> Iterator[Path]:
@@ -143,7 +143,7 @@ class EarlierResult:
                 yield from follow([Path(trails[-1]).name], folder)
 
 
-def remains(path: Path, names: Iterable[str], *, is_listed: bool) -> Manifest:
+def leftover_files(path: Path, names: Iterable[str], *, is_listed: bool) -> Manifest:
     """Those of the files that are an earlier release's own, though no `result.json` says so."""
     spares = {name: found for name in SPARE_NAMES if (found := file_checksum(path / name))}
     files = {}

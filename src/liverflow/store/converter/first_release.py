@@ -10,7 +10,7 @@ from liverflow.imaging.grid import on_grid_of
 from liverflow.imaging.volume import Volume
 from liverflow.readers import read_image
 from liverflow.results.record import Record, ScanIdentity, StoredOptions, converted
-from liverflow.store.manifest import Reading
+from liverflow.store.manifest import LabelMeanings
 from liverflow.store.names import MASK_NAME
 from liverflow.system.files import checksum, read_json
 from liverflow.writers.formats import FILE_NAMES, FORMATS
@@ -38,7 +38,7 @@ def noted_scan(folder: Path) -> ScanIdentity | None:
     return converted(read_json(folder / _JOB_NAME).get("identity"), ScanIdentity)
 
 
-def own_mask_reading(record: Record, folder: Path) -> Reading | None:
+def own_mask_reading(record: Record, folder: Path) -> LabelMeanings | None:
     """How the user's own `liver.nii.gz` gives the recorded volume. None if it has been edited since."""
     if not (record.mask_supplied and MASK_NAME in record.kept_files and record.measurements):
         return None
@@ -53,7 +53,7 @@ def own_mask_reading(record: Record, folder: Path) -> Reading | None:
     possible = [listed] if listed else [[label] for label in sizes]
     for labels in possible:
         if sum(sizes.get(label, 0) for label in labels) == voxel_count:
-            return Reading(tuple(labels) if len(labels) < len(sizes) else None)
+            return LabelMeanings(tuple(labels) if len(labels) < len(sizes) else None)
     return None
 
 

@@ -13,7 +13,7 @@ from liverflow.anatomy.structures import Structure
 from liverflow.errors import InputError
 from liverflow.imaging.grid import Orientation
 from liverflow.imaging.volume import Mask, Volume
-from liverflow.readers.masks import Drawn, read_mask
+from liverflow.readers.masks import DrawnLabel, read_mask
 from liverflow.segmentation.regions import SuppliedLabel
 
 
@@ -45,7 +45,7 @@ class MaskSearch:
         self._scan = scan
         self._labels_in = cache(self._read)
 
-    def _read(self, path: Path) -> list[Drawn]:
+    def _read(self, path: Path) -> list[DrawnLabel]:
         with suppress(InputError):
             return read_mask(path, self._scan)
         return []
@@ -73,8 +73,8 @@ class MaskSearch:
         return None
 
     def _choices(
-        self, structure: Structure, labels: Sequence[SuppliedLabel], drawn: list[Drawn]
-    ) -> Iterator[list[Drawn]]:
+        self, structure: Structure, labels: Sequence[SuppliedLabel], drawn: list[DrawnLabel]
+    ) -> Iterator[list[DrawnLabel]]:
         yield [part for part in drawn if (part.name or "").partition(" (")[0] == structure.title]
         yield [part for part in drawn if part.label in {each.label for each in labels}]
         yield [part for part in drawn if part.label in structure.labels]

@@ -18,7 +18,7 @@ _SPREAD_PER_DEVIATION = 1.48  # a normal distribution's, over its median absolut
 
 
 @dataclass(frozen=True)
-class Look:
+class LesionAppearance:
     """How a lesion differs from the liver. Contrasts are shares of the liver's signal."""
 
     contrast: float
@@ -57,10 +57,12 @@ def draw_sites(random: np.random.Generator, frame: Frame) -> list[Mass]:
     return [site(3.5, 20) for _ in range(random.integers(10, 28))]
 
 
-def _draw_look(random: np.random.Generator, *, is_ct: bool, is_large: bool) -> Look:
+def _draw_look(random: np.random.Generator, *, is_ct: bool, is_large: bool) -> LesionAppearance:
     if random.random() < (0.06 if is_large else 0.15):  # a cyst
         dark = is_ct or random.random() < 0.5
-        return Look(-random.uniform(0.3, 0.9) if dark else random.uniform(1, 4), random.uniform(1, 3), 0.03)
+        return LesionAppearance(
+            -random.uniform(0.3, 0.9) if dark else random.uniform(1, 4), random.uniform(1, 3), 0.03
+        )
     if is_ct:
         bright = random.random() < 0.1
         contrast = log_uniform(random, 0.08, 0.35) if bright else -log_uniform(random, 0.06, 0.55)
@@ -72,7 +74,7 @@ def _draw_look(random: np.random.Generator, *, is_ct: bool, is_large: bool) -> L
         (0.5, 0.35, 0.9, 0.12) if is_large else (0.3, 0.2, 0.5, 0.03)
     )
     core_sign = -1 if random.random() < (0.85 if is_ct else 0.6) else 1
-    return Look(
+    return LesionAppearance(
         contrast * (random.uniform(0, 0.6) if is_large and mottle and random.random() < 0.2 else 1),
         edge_mm=log_uniform(random, 1.5, 9 if is_large else 6),
         lumpiness=random.uniform(0.02, 0.2),
@@ -95,7 +97,9 @@ def _box_around(frame: Frame, site: Mass) -> Box | None:
     return tuple(slice(span[0], span[-1] + 1) for span in spans) if all(map(len, spans)) else None
 
 
-def _depth_mm(random: np.random.Generator, frame: Frame, site: Mass, box: Box, look: Look) -> list[Array]:
+def _depth_mm(
+    random: np.random.Generator, frame: Frame, site: Mass, box: Box, look: LesionAppearance
+) -> list[Array]:
     """How far inside the lesion each pixel lies, at three heights within its slice."""
     offsets_mm = frame.offsets_mm(site.centre_mm)
     up, forward, right = offsets_mm[0][box[0]], offsets_mm[1][:, box[1]], offsets_mm[2][:, :, box[2]]
@@ -111,7 +115,9 @@ def _depth_mm(random: np.random.Generator, frame: Frame, site: Mass, box: Box, l
     ]
 
 
-def _pattern(random: np.random.Generator, look: Look, depth_mm: Array, site: Mass, step_mm: Array) -> Array:
+def _pattern(
+    random: np.random.Generator, look: LesionAppearance, depth_mm: Array, site: Mass, step_mm: Array
+) -> Array:
     """The lesion's contrast at each pixel, apart from its mean."""
     pattern = np.zeros(depth_mm.shape, np.float32)
 

@@ -123,7 +123,7 @@ def new_series(number: int) -> dict[str, Any]:
     }
 
 
-def stand_in(**attributes: Any) -> Dataset:
+def placeholder_image(**attributes: Any) -> Dataset:
     """An image of nobody, for highdicom to build on: it refuses what real headers hold. See `encode`."""
     uids = dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"), "1.2")
     blank = dict.fromkeys(_IDENTIFIERS + _TYPE_2)

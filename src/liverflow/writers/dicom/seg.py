@@ -24,9 +24,9 @@ from liverflow.writers.dicom.derived import (
     long_string,
     lps_affine,
     new_series,
+    placeholder_image,
     plane_of,
     source_instances,
-    stand_in,
 )
 from liverflow.writers.formats import Request
 from liverflow.writers.references import text_of
@@ -119,7 +119,7 @@ def _slices(scan: Volume) -> list[Dataset]:
     affine = lps_affine(scan)
     orientation = (affine[:3, :2] / scan.spacing_mm[:2]).T
     step_mm = _decimals(abs(affine[:3, 2] @ np.cross(*orientation)))
-    shared = stand_in(
+    shared = placeholder_image(
         FrameOfReferenceUID=generate_uid(),
         Columns=1,
         Rows=1,

@@ -23,9 +23,9 @@ from liverflow.writers.dicom.derived import (
     encode,
     item,
     new_series,
+    placeholder_image,
     source_header,
     source_instances,
-    stand_in,
 )
 from liverflow.writers.formats import FILE_NAMES, Request
 from liverflow.writers.record import NOTICE
@@ -69,8 +69,11 @@ def write_sr(result: Result, request: Request) -> Iterator[tuple[str, bytes]]:
     evidence.append((seg.SOPClassUID, seg.SOPInstanceUID, seg.SeriesInstanceUID))
     document = sr.ComprehensiveSR(
         [
-            stand_in(),
-            *(stand_in(SOPClassUID=a, SOPInstanceUID=b, SeriesInstanceUID=c) for a, b, c in evidence),
+            placeholder_image(),
+            *(
+                placeholder_image(SOPClassUID=a, SOPInstanceUID=b, SeriesInstanceUID=c)
+                for a, b, c in evidence
+            ),
         ],
         report,
         **new_series(9003),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from liverflow.results.privacy import Gate, shown_scan
+from liverflow.results.privacy import PrivacyGate, shown_scan
 from liverflow.writers.report.notices import Notice, findings_of, notices
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Heading:
-    gate: Gate  # every text from an input passes it
+    gate: PrivacyGate  # every text from an input passes it
     patient: str | None  # only on request
     input_name: str | None
     series: str | None
@@ -25,7 +25,7 @@ class Heading:
 
 def heading_of(result: Result, *, identify: bool, index_href: str | None) -> Heading:
     source = result.scan.source
-    gate, patient = Gate.of(source, identify=identify), source.patient
+    gate, patient = PrivacyGate.of(source, identify=identify), source.patient
     number = f"series {source.stack_id}" if source.stack_id else None
     is_known = result.scan.is_ct or source.dicom_frames  # any other file is only taken to be MR
     series = (result.scan.modality if is_known else None, number, gate.text(source.description))

@@ -14,7 +14,7 @@ from liverflow.imaging.slice_names import slice_axis
 from liverflow.imaging.volume import Array, Volume
 from liverflow.measurements.fat import EROSION_MM
 from liverflow.measurements.maps import MapFigures, MapMeasurer, MeasuredMap, moved
-from liverflow.results.privacy import Gate
+from liverflow.results.privacy import PrivacyGate
 from liverflow.writers.report.outlines import packed, placed_mask
 from liverflow.writers.report.pictures import scaled
 from liverflow.writers.report.sections import Section, Still
@@ -93,12 +93,12 @@ def palette() -> Array:
     )
 
 
-def map_views(result: Result, view: View, gate: Gate) -> list[MapView]:
+def map_views(result: Result, view: View, gate: PrivacyGate) -> list[MapView]:
     most_voxels = MOST_VOXELS // max(len(result.maps) + (result.fat_fraction_map is not None), 1)
     return [*_named_maps(result, view, gate, most_voxels), *_fat_fraction(result, view, most_voxels)]
 
 
-def _named_maps(result: Result, view: View, gate: Gate, most_voxels: int) -> Iterator[MapView]:
+def _named_maps(result: Result, view: View, gate: PrivacyGate, most_voxels: int) -> Iterator[MapView]:
     measurer = MapMeasurer(result.scan, result.liver)
     organs = [region for region in result.found if region.structure.role == "organ"]
     for name, measured in result.maps.items():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from liverflow.measurements.resection import Context, Interval, Piece
+from liverflow.measurements.resection import Interval, LiverPart, ResectionBasis
 from liverflow.segmentation.regions import Region
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _LEAST_REST_PERCENT = 0.05
 class Part:
     title: str
     region: Region | None = None  # None for what the others leave over
-    piece: Piece | None = None  # None where the region has no figure
+    piece: LiverPart | None = None  # None where the region has no figure
     percent: float | None = None
     interval_percent: Interval | None = None
 
@@ -44,8 +44,8 @@ class Division:
         return sum(percents) if len(percents) == len(self.parts) else None
 
 
-def piece_of(region: Region) -> Piece | None:
-    return None if region.volume_ml is None else Piece(region.volume_ml, region.lesion_volume_ml)
+def piece_of(region: Region) -> LiverPart | None:
+    return None if region.volume_ml is None else LiverPart(region.volume_ml, region.lesion_volume_ml)
 
 
 def rounded_shares(percents: Sequence[float]) -> list[float]:
@@ -66,11 +66,11 @@ def divisions(result: Result) -> list[Division]:
     ]
 
 
-def _division(kind: str, regions: list[Region], unions: list[Region], whole: Piece | None) -> Division:
+def _division(kind: str, regions: list[Region], unions: list[Region], whole: LiverPart | None) -> Division:
     pieces = {region: piece for region in regions if (piece := piece_of(region))}
     if whole is None or whole.functional_ml <= 0 or len(pieces) < len(regions):
         return Division(kind, [Part(region.title, region, piece_of(region)) for region in regions])
-    rest = Piece(
+    rest = LiverPart(
         whole.volume_ml - sum(piece.volume_ml for piece in pieces.values()),
         whole.lesion_ml - sum(piece.lesion_ml for piece in pieces.values()),
     )
@@ -90,9 +90,11 @@ def _division(kind: str, regions: list[Region], unions: list[Region], whole: Pie
     return Division(kind, parts, [joined(union) for union in unions])
 
 
-def _part(region: Region, percent: float, whole: Piece) -> Part:
+def _part(region: Region, percent: float, whole: LiverPart) -> Part:
     piece, interval = piece_of(region), None
     if piece and region.share_interval_percent and region.share_percent is not None:
         margin_percent = max(abs(end - region.share_percent) for end in region.share_interval_percent)
-        interval = Context(whole).share(piece.functional_ml, margin_percent, whole.functional_ml).interval
+        interval = (
+            ResectionBasis(whole).share(piece.functional_ml, margin_percent, whole.functional_ml).interval
+        )
     return Part(region.title, region, piece, percent, interval)

@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 LONGEST_WAIT_S = 900
 
 
-class Agenda:
+class DueStudies:
     """Iterating gives each study when it falls due, until `close`. Any thread may add to it."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ _loading = threading.Lock()  # a cluster's worker may run jobs in several thread
 
 
 @dataclass(frozen=True)
-class Recipe:
+class JobSettings:
     """Everything but the scan that decides a result."""
 
     method: str
@@ -27,7 +27,7 @@ class Recipe:
     @classmethod
     def checked(
         cls, *, method: str | None, model: Path | None, options: Options, redo: bool = False
-    ) -> "Recipe":
+    ) -> "JobSettings":
         """Refuse a bad model once, here, rather than for every scan."""
         segmenter = Segmenter(method=method, model=model, threads=1)
         segmenter.organs_among(options.structures)
