@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 
 from liverflow.checks.status import judge
 from liverflow.imaging.phantom import synthetic_abdomen
@@ -136,3 +137,28 @@ def test_a_finding_points_at_the_largest_part_and_not_at_a_strong_one_in_the_las
     sign[3:8, 20:35, 20:35] = 0.6
     place_mm = strongest_mm(Volume(sign, np.diag([13, 4, 4, 1])))
     assert place_mm == pytest.approx((5 * 13, 27 * 4, 27 * 4), abs=14)
+
+
+@pytest.mark.parametrize(
+    ("is_mass", "at_surface", "logit", "is_doubted"),
+    [
+        (True, True, 2.5, True),
+        (True, True, 3.5, False),
+        (False, True, 3.5, True),
+        (False, True, 5.0, False),
+        (False, False, 3.5, False),
+    ],
+)
+def test_a_large_part_at_the_surface_needs_a_very_sure_network(
+    scene, monkeypatch, is_mass, at_surface, logit, is_doubted
+):
+    monkeypatch.setattr("liverflow.methods.network.left_out._LEAST_EMBRACED_SHARE", 0)  # the hull's own test
+    right_mm = scene.ras_mm[..., 0]
+    side = scene.liver & (right_mm > np.quantile(right_mm[scene.liver], 0.85))
+    deepest = np.unravel_index(distance_transform_edt(scene.liver, (4, 2, 2)).argmax(), scene.liver.shape)
+    part = side if at_surface else scene.ball(scene.ras_mm[deepest], 32)
+    logits = np.where(part, logit, np.where(scene.liver, 6.0, -6))
+    signs = scene.signs(logits, scene.liver & ~part, mass=part & is_mass)
+    sign = signs["mass_outside" if is_mass else "tissue_taken_in"]
+    is_over_half = volume_ml(sign) > part.sum() * scene.lattice.voxel_ml / 2
+    assert is_over_half == is_doubted

@@ -20,7 +20,7 @@ _MESSAGES = {
     "part_missing": "A part of the liver seems to be missing from the mask.",
     "tissue_taken_in": "The mask includes a solid part that may not be liver.",
     "mass_outside": (
-        "A large mass lies mostly outside the liver, and the mask includes it. "
+        "A large mass lies at the edge of the liver, and the mask includes it. "
         "The image cannot tell whether it grows from the liver or presses on it."
     ),
 }

@@ -23,6 +23,10 @@ _SURELY_IN_LOGIT = 3.0
 _SURELY_OUT_LOGIT = -5.5
 _LEAST_DECIDING_SHARE = 0.05  # of the mask; a smaller mass cannot make the volume wrong
 _LEAST_EMBRACED_SHARE = 0.6  # of a mass; one within the liver lies 65 % or more in the hull of the rest
+_MOST_FREE_SURFACE = (
+    0.38  # of a mass or a patch; one with more of its surface at the mask's may be a neighbour
+)
+_PATCH_SURELY_IN_LOGIT = 4.0  # the network calls a collection under the body wall liver at up to 98 %
 _FAINT_SHARE = 0.3  # of a sign's strongest value
 
 
@@ -47,7 +51,8 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     # Shape alone cannot tell a lobe that was missed from one that was removed, but what lies there can.
     missing = resampled_small(find_missing(liver).probability, liver)
     may_be_liver = (found > 0) | _within(grey, _LIKE_LIVER) | ((grey < _VOID) & (logits > _SURELY_OUT_LOGIT))
-    may_be_other = ~_within(grey, _UNLIKE_LIVER) & (mass < 0.5) & (logits < _SURELY_IN_LOGIT)
+    is_other = liver.array & ~_within(grey, _UNLIKE_LIVER) & (mass < 0.5)
+    may_be_other = is_other & (logits < _SURELY_IN_LOGIT)
     near = grown(liver.array, liver.spacing_mm, _NEAR_MM)
     signs = {
         "tissue_left_out": unexplained * np.maximum(near * found, _against(liver.array, mass)),
@@ -57,8 +62,30 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     size = np.maximum(np.rint(_SOLID_MM / liver.spacing_mm), 2).astype(int).clip(max=liver.shape)
     # Nothing lies beyond the ends, or else the blur in an end slice would count as solid.
     solid = {name: opened(sign, size) for name, sign in signs.items()}
-    solid["mass_outside"] = _masses_outside(liver.array, mass > 0.5, size).astype(np.float32)
+    is_mass = liver.array & (mass > 0.5)
+    patches = _unsure_at_surface(is_other, liver.array, logits < _PATCH_SURELY_IN_LOGIT, size)
+    masses = _unsure_at_surface(is_mass, liver.array, logits < _SURELY_IN_LOGIT, size)
+    solid["tissue_taken_in"] = np.maximum(solid["tissue_taken_in"], patches)
+    solid["mass_outside"] = (masses | _masses_outside(liver.array, is_mass, size)).astype(np.float32)
     return {name: liver.with_array(sign) for name, sign in solid.items()}
+
+
+def _unsure_at_surface(parts: Mask, liver: Mask, is_unsure: Mask, solid_size: Array) -> Mask:
+    """The large, solid pieces of `parts` that lie at the mask's surface, and are for the most part unsure.
+
+    Each is liver or not as a whole, so the sum of its voxels' small doubts would understate the risk.
+    """
+    doubted, least_count = np.zeros_like(liver), _LEAST_DECIDING_SHARE * np.count_nonzero(liver)
+    if np.count_nonzero(parts & is_unsure) <= least_count / 2:
+        return doubted
+    pieces, _ = ndimage.label(opened(parts, solid_size))
+    for number in np.flatnonzero(np.bincount(pieces[pieces > 0]) > least_count):
+        piece = pieces == number
+        around = ndimage.binary_dilation(piece, iterations=2) & ~piece
+        is_free = np.count_nonzero(around & ~liver) > _MOST_FREE_SURFACE * np.count_nonzero(around)
+        if is_free and is_unsure[piece].mean() > 0.5:
+            doubted |= piece
+    return doubted
 
 
 def _masses_outside(liver: Mask, mass: Mask, solid_size: Array) -> Mask:
@@ -66,7 +93,7 @@ def _masses_outside(liver: Mask, mass: Mask, solid_size: Array) -> Mask:
 
     One that grows out of the liver and one that presses on it look alike, to every network that was tried.
     """
-    outside, mass = np.zeros_like(liver), mass & liver
+    outside = np.zeros_like(liver)
     least_count = _LEAST_DECIDING_SHARE * np.count_nonzero(liver)
     if np.count_nonzero(mass) <= least_count or len(liver) < 3:
         return outside
