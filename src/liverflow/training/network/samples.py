@@ -66,7 +66,8 @@ def _patient(random: np.random.Generator, subject: Subject, shape: tuple[int, ..
         (diseases.ascites if random.random() < 0.4 else diseases.atrophy)(random, column)
     if resected:
         (diseases.resection if random.random() < 0.62 else inventions.cavity)(random, column)
-    if random.random() < column.palette.motion_chance:
+    # The bowel that fills a resection is painted too, whatever the subject.
+    if random.random() < max(column.palette.motion_chance, 0.4 if resected else 0):
         motion(random, column)
     if intruder:
         inventions.paint_intruder(random, intruder, column)
