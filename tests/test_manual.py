@@ -68,7 +68,7 @@ def readers_folder(tmp_path_factory):
     save(scan.array, "scan.nii.gz", "scans/scan.nii.gz", "P01/t1.nii.gz")
     save(scan.array, "dataset/sub-01/anat/sub-01_T2w.nii.gz")
     (folder / "dataset/dataset_description.json").write_text(json.dumps({"BIDSVersion": "1.10.0"}))
-    save(liver, "reference.nii.gz", "corrected.nii.gz", "labels/scan.nii.gz")
+    save(liver, "reference.nii.gz", "labels/scan.nii.gz")
     relative = scan.array / np.median(scan.array[liver])
     save(12 * relative, "pdff.nii.gz", "P01/pdff.nii.gz")
     save(50 * relative, "r2star.nii.gz")

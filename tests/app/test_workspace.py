@@ -31,12 +31,16 @@ def table(workspace):
         return {row["input"]: row for row in csv.DictReader(file)}
 
 
-def study_files(folder, series_numbers, study=1):
+def study_files(folder, series_numbers, study=1, **attributes):
     for number in series_numbers:
         scan, _ = synthetic_abdomen(seed=number, spacing_mm=(4, 4, 9))
         tags = {"StudyInstanceUID": f"1.2.{study}", "SeriesInstanceUID": f"1.2.{study}.{number}"}
         write_series(
-            folder / str(number), scan.array.astype(np.uint16), scan.affine, SeriesNumber=number, **tags
+            folder / str(number),
+            scan.array.astype(np.uint16),
+            scan.affine,
+            SeriesNumber=number,
+            **tags | attributes,
         )
     return {f"{folder.name}/{name}": (folder / name).read_bytes() for name in files_under(folder)}
 
@@ -180,6 +184,13 @@ def test_each_format_that_is_offered_downloads(app, workspace, tmp_path):
     app.open("study/1")
     app.erase()
     assert "Save or discard" in app.ask("download", 400, id=entry["id"], format="report")["error"]
+
+
+def test_a_downloaded_report_shows_the_change_since_the_last_visit(app, tmp_path):
+    app.drop(study_files(tmp_path / "first", [1], StudyDate="20250110"))
+    entry = app.drop(study_files(tmp_path / "second", [3], study=2, StudyDate="20250120"))["second/3"]
+    response = app.raw("POST", "/download", json.dumps({"id": entry["id"], "format": "report"}))
+    assert b"Since the last measured visit" in response.content
 
 
 def test_a_cancelled_run_keeps_its_scans_and_continues(start_app, scans):

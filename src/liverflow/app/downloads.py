@@ -13,7 +13,7 @@ from liverflow.store.index import CHANGES_NAME
 from liverflow.store.lesion_tables import LESION_CHANGES_NAME, LESIONS_NAME
 from liverflow.store.rows import TABLE_NAME
 from liverflow.store.summary import LONG_TABLE_NAME
-from liverflow.writers.formats import check_scan, render_files
+from liverflow.writers.formats import FILE_NAMES, check_scan, render_files
 
 FORMAT_TITLES = {
     "report": "Report, to read or print",
@@ -55,16 +55,20 @@ def _suits(case: Case, name: str) -> bool:
 
 def result_file(case: Case, format_name: str) -> tuple[str, bytes]:
     """Its name and content. Several files come as one zip."""
+    prefix = case.folder.path.name
     with case.current():
         if format_name not in formats_of(case):
             raise InputError("This result cannot be given in that format.")
         if case.history.done:
             raise InputError("A download holds the saved masks. Save or discard your edits first.")
+        report = FILE_NAMES["report"]
+        if format_name == "report" and case.contents.is_ours(report):
+            # Only the stored report has the change since the last visit.
+            return f"{prefix}-{report}", (case.folder.path / report).read_bytes()
         stored, identify = case.stored, case.options.identify
     files = render_files(withheld(stored.result, identify), [format_name], identify=identify)
     if not files:
         raise InputError("This result has nothing to give in that format.")
-    prefix = case.folder.path.name
     if len(files) == 1:
         ((name, content),) = files.items()
         return f"{prefix}-{Path(name).name}", content

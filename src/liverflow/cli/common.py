@@ -76,7 +76,7 @@ def add_output_arguments(parser: ArgumentParser, output: str = "the result folde
         dest="formats",
         default=",".join(DEFAULT_FORMATS),
         metavar="LIST",
-        help=f"the files to write: any of {','.join(FORMATS)} (default: %(default)s)",
+        help=f"the files to write: any of {', '.join(FORMATS)} (default: %(default)s)",
     )
     parser.add_argument(
         "--structures",

@@ -49,6 +49,9 @@ def run(arguments: Namespace) -> int:
     from liverflow.evaluation.output import HEADINGS, cells, check_output, save_evaluation
 
     prediction, reference, label = arguments.prediction, arguments.reference, arguments.label
+    for path in (prediction, reference):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
     many, by_slice = is_collection(prediction), arguments.by_slice
     if many != is_collection(reference):
         folder, other = (prediction, reference) if many else (reference, prediction)
