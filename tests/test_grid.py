@@ -1,10 +1,11 @@
-"""The quick routines on grids give what scipy gives."""
+"""The quick routines on grids give what scipy and numpy give."""
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from liverflow.imaging.grid import bounding_box, cavities, opened, resample
+from liverflow.imaging.percentiles import percentiles
 from liverflow.imaging.volume import Volume
 from liverflow.methods.shapes.sampling import resampled_small
 
@@ -21,6 +22,15 @@ def test_a_bounding_box_in_any_memory_order(seed):
     random = np.random.default_rng(seed)
     mask = (random.random((9, 12, 15)) > 0.997).transpose(random.permutation(3))[::-1]
     assert [bounding_box(mask)] == ndimage.find_objects(mask.astype(int))
+
+
+@pytest.mark.parametrize("count", [1, 2, 1001])
+def test_percentiles(count):
+    values, percents = (
+        np.random.default_rng(0).integers(-30000, 30000, count, np.int16),
+        [0, 5, 50, 99.95, 100],
+    )
+    assert percentiles(values, percents) == pytest.approx(np.percentile(values.astype(float), percents))
 
 
 def test_cavities():

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import liverflow
 from benchmarks.speed import inputs
-from benchmarks.speed.clocks import LIVERFLOW, Cost, command_cost, in_new_process, median_cost, median_seconds
+from benchmarks.speed.clocks import LIVERFLOW, command_cost, in_new_process, median_cost, median_seconds
 from benchmarks.speed.commands import EVERY_STRUCTURE, segment_cost
 from benchmarks.speed.peer import peer_seconds
 from testbed.scripts import data_parser, print_head
@@ -24,7 +24,7 @@ BATCH_SCANS = 320
 def loaded_cost(path, repeats):
     segmenter, scan = liverflow.Segmenter(), liverflow.read(path)
     seconds = median_seconds(partial(segmenter.segment, scan), repeats)
-    return Cost(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def map_seconds(data, folder, repeats):
@@ -45,22 +45,29 @@ def batch_scans_an_hour(data, folder, repeats):
 
 
 def typical_rows(files, repeats):
-    cold = partial(segment_cost, status="ok")
-    yield "Cold, NIfTI to mask", cold(files.nifti, repeats, "nifti")
-    yield "Cold, DICOM to mask", cold(files.dicom, repeats, "nifti")
-    yield "Cold, DICOM to `nifti,report,seg`", cold(files.dicom, repeats, "nifti,report,seg")
+    """Each with its seconds and its peak memory."""
+
+    def cold(scan, formats, *options):
+        cost = segment_cost(scan, repeats, formats, *options, status="ok")
+        return cost.seconds, cost.peak_mb
+
+    yield "Cold, NIfTI to mask", cold(files.nifti, "nifti")
+    yield "Cold, DICOM to mask", cold(files.dicom, "nifti")
+    yield "Cold, DICOM to `nifti,report,seg`", cold(files.dicom, "nifti,report,seg")
     name = "Cold, NIfTI to every structure with lesions, and the report"
-    yield name, cold(files.nifti, repeats, "nifti,report", *EVERY_STRUCTURE)
+    yield name, cold(files.nifti, "nifti,report", *EVERY_STRUCTURE)
     yield "Loaded, as in `app`, `batch` and `listen`", in_new_process(loaded_cost, files.nifti, repeats)
 
 
 def other_rows(data, files, repeats):
     for status, scan in in_new_process(inputs.failing_scans, data, files).items():
-        yield f"Cold, a `{status}` scan to mask", segment_cost(scan, repeats, "nifti", status=status)
+        cost = segment_cost(scan, repeats, "nifti", status=status)
+        yield f"Cold, a `{status}` scan to mask", f"{cost.seconds:.2f} s"
     study = in_new_process(inputs.study, files)
     one, every = (segment_cost(study, repeats, "nifti,report", "--series", each) for each in ("1", "all"))
     ratio = every.seconds / one.seconds
-    yield f"Cold, `--series all` on {inputs.STUDY_SERIES} series", f"{every}, {ratio:.1f} times one of them"
+    measured = f"{every.seconds:.2f} s, which is {ratio:.1f} times one series, in {every.peak_mb:.0f} MB"
+    yield f"Cold, `--series all` on {inputs.STUDY_SERIES} series", measured
     yield "Loaded, what a real map adds", f"{in_new_process(map_seconds, data, files.folder, repeats):.2f} s"
     scans_an_hour = batch_scans_an_hour(data, files.folder, repeats)
     yield f"`batch` of {BATCH_SCANS} CHAOS T2 scans", f"{round(scans_an_hour, -2):,.0f} scans an hour"
@@ -79,9 +86,9 @@ def main():
         print_head("Run", "Time", "Times faster", "Peak memory")
         if peer_s:
             print(f"| The peer's network alone | {peer_s:.1f} s | | |")
-        for name, cost in typical_rows(files, repeats):
-            factor = f"{peer_s / cost.seconds:.1f}" if peer_s else ""
-            print(f"| {name} | {cost.seconds:.3f} s | {factor} | {cost.peak_mb:.0f} MB |", flush=True)
+        for name, (seconds, peak_mb) in typical_rows(files, repeats):
+            factor = f"{peer_s / seconds:.1f}" if peer_s else ""
+            print(f"| {name} | {seconds:.3f} s | {factor} | {peak_mb:.0f} MB |", flush=True)
         print_head("Run", "Measured")
         for name, cell in other_rows(data, files, repeats):
             print(f"| {name} | {cell} |", flush=True)

@@ -15,9 +15,7 @@ LIVERFLOW = (sys.executable, "-m", "liverflow")
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
-
-    def __str__(self):
-        return f"{self.seconds:.2f} s, {self.peak_mb:.0f} MB"
+    cpu_seconds: float
 
 
 def in_new_process(function, *arguments):
@@ -47,9 +45,9 @@ def command_cost(*words):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 3):
         raise SystemExit(f"failed: {words}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    return Cost(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def median_cost(costs):
-    seconds, peaks_mb = zip(*costs, strict=True)
-    return Cost(statistics.median(seconds), max(peaks_mb))
+    seconds, peaks_mb, cpu_seconds = zip(*costs, strict=True)
+    return Cost(statistics.median(seconds), max(peaks_mb), statistics.median(cpu_seconds))

@@ -1,4 +1,4 @@
-"""The time and peak memory of every command, each in a new process, on scans of several sizes.
+"""The CPU time and peak memory of every command, each in a new process, on scans of several sizes.
 
 python -m benchmarks.speed.commands DATA [--sizes small large] [--repeats N]
 """
@@ -65,7 +65,8 @@ def main():
         print_head("Command", *(" x ".join(map(str, files.shape)) for files in scans))
         for cells in zip(*(command_rows(files, arguments.repeats) for files in scans), strict=True):
             name = cells[0][0]
-            print(f"| {name} |", " | ".join(str(cost) for _, cost in cells), "|", flush=True)
+            costs = (f"{cost.cpu_seconds:.2f} s, {cost.peak_mb:.0f} MB" for _, cost in cells)
+            print(f"| {name} |", " | ".join(costs), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.grid import transformed
+from liverflow.imaging.grid import memory_order, transformed
 from liverflow.imaging.volume import Array, Volume
 
 _LEAST_KNOWN_SHARE = 0.3  # of the voxels that are averaged into one
@@ -51,7 +51,7 @@ def _of_known(average: Callable[[Array], Array], array: Array) -> Array:
 
 def _means(array: Array, factors: Array) -> Array:
     """A plane at a time, which stays in the cache, and needs no second copy of a large scan."""
-    order = np.argsort(np.abs(array.strides))[::-1]
+    order = memory_order(array)
     stored, (deep, down, across) = array.transpose(order), factors[order]
     means = np.empty(stored.shape // factors[order], np.float32)
     _, height, width = means.shape * factors[order]

@@ -58,7 +58,7 @@ class Patches:
         left, whole, _ = self._moments(values[None])
         return float(((whole - left) / (whole + _FLAT**2)).sum() / ((whole / (whole + _FLAT**2)).sum() + 1))
 
-    def pull_of_image(self, image: Field, points_mm: Array) -> PatchGains:
+    def gains_by_image(self, image: Field, points_mm: Array) -> PatchGains:
         """Towards a greater likeness, with the patches' points now at `points_mm`."""
         values, slopes = image.values_and_slopes(points_mm)
         left, whole, count = self._moments(np.vstack([values, slopes]))
@@ -69,7 +69,7 @@ class Patches:
         stiffness = weight * (likeness + 0.05) * left
         return PatchGains(force[:, 0, 1:], stiffness[:, 1:, 1:])
 
-    def pull_of_outline(self, liver: Field, points_mm: Array) -> PatchGains:
+    def gains_by_outline(self, liver: Field, points_mm: Array) -> PatchGains:
         """Towards the other scan's own mask. Where the two differ greatly, one is wrong or cut."""
         values, slopes = liver.values_and_slopes(points_mm)
         known = self.known & np.isfinite(values).reshape(-1, POINTS)
@@ -87,8 +87,8 @@ class Patches:
         known = self.known & np.isfinite(rows).all(axis=1)
         known &= known.sum(axis=1, keepdims=True) >= _LEAST_POINTS
         count = known.sum(axis=1)
-        both = np.where(known[:, None], np.concatenate([self._terms, rows], axis=1), 0)
-        products = both @ both.transpose(0, 2, 1) / np.maximum(count, 1)[:, None, None]
+        stacked = np.where(known[:, None], np.concatenate([self._terms, rows], axis=1), 0)
+        products = stacked @ stacked.transpose(0, 2, 1) / np.maximum(count, 1)[:, None, None]
         covariances = (products - products[:, :1] * products[:, :, :1])[:, 1:, 1:]
         terms, mixed, whole = covariances[:, :2, :2], covariances[:, :2, 2:], covariances[:, 2:, 2:]
         weights = np.linalg.solve(terms + np.diag([0.003, 0.02]) ** 2, mixed)

@@ -42,12 +42,12 @@ class FittingLevel:
         weight = (self.patches.step_mm / _UNIT_STEP_MM) ** 2
         for _ in range(steps):
             points_mm = self.moved_mm(weights_mm)
-            pull = self.patches.pull_of_image(image, points_mm)
+            gains = self.patches.gains_by_image(image, points_mm)
             if liver:
-                pull = pull.plus(self.patches.pull_of_outline(liver, points_mm), _OUTLINE_WEIGHT)
-            by_axes = (pull.stiffness.transpose(1, 2, 0)[:, :, None] * basis).astype(np.float32) @ basis.T
+                gains = gains.plus(self.patches.gains_by_outline(liver, points_mm), _OUTLINE_WEIGHT)
+            by_axes = (gains.stiffness.transpose(1, 2, 0)[:, :, None] * basis).astype(np.float32) @ basis.T
             stiffness = weight * by_axes.transpose(0, 2, 1, 3).reshape(3 * count, -1) + prior + damping
-            force = weight * (basis @ pull.force).T.ravel() - prior @ weights_mm.ravel()
+            force = weight * (basis @ gains.force).T.ravel() - prior @ weights_mm.ravel()
             weights_mm = weights_mm + np.linalg.solve(stiffness, force).reshape(3, count)
         return weights_mm
 

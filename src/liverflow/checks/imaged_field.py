@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from liverflow.imaging.ct_window import in_soft_tissue_window
-from liverflow.imaging.grid import Box, bounding_box, opened, to_ras
+from liverflow.imaging.grid import Box, bounding_box, memory_order, opened, to_ras
 from liverflow.imaging.volume import Array, Mask, Volume
 
 _CELL_MM = 4.0
@@ -101,7 +101,7 @@ def _with_black_padding(voxels: Array) -> tuple[Array, float]:
 def _cell_means(voxels: Array, steps: Array) -> Array:
     """The mean of up to three voxels along each side of each cell."""
     # A layer of cells at a time, and forwards through memory, is several times quicker and copies nothing.
-    order, backwards = np.argsort(np.abs(voxels.strides))[::-1], np.less(voxels.strides, 0)
+    order, backwards = memory_order(voxels), np.less(voxels.strides, 0)
     cells, flipped = voxels.shape // steps, tuple(np.flatnonzero(backwards).tolist())
     stored = np.flip(voxels[*map(slice, cells * steps)], flipped).transpose(order)
     planes, rows, columns = map(_sampled_offsets, steps[order], backwards[order])

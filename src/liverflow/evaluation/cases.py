@@ -120,7 +120,7 @@ def _worst_slice(prediction: Mask, reference: Mask, affine: Array) -> Volume:
     box = bounding_box(prediction | reference, margin=2)
     if not prediction[box].size:
         return Volume(np.zeros((1, 1, 1), np.uint8), affine)
-    both = to_ras(Volume(prediction[box] + np.uint8(2) * reference[box], affine))
-    wrong = np.count_nonzero((both.array == 1) | (both.array == 2), axis=(0, 1))
-    worst = int(wrong.argmax()) if wrong.any() else both.shape[2] // 2
-    return both.with_array(both.array[:, :, worst : worst + 1].copy())
+    combined = to_ras(Volume(prediction[box] + np.uint8(2) * reference[box], affine))
+    wrong = np.count_nonzero((combined.array == 1) | (combined.array == 2), axis=(0, 1))
+    worst = int(wrong.argmax()) if wrong.any() else combined.shape[2] // 2
+    return combined.with_array(combined.array[:, :, worst : worst + 1].copy())

@@ -63,9 +63,9 @@ class Evaluation:
 
     def volumes_ml(self) -> list[tuple[Case, float, float]]:
         """The prediction's and the reference's, for the cases that are not single slices."""
-        both = ((case, case.prediction_ml, case.reference_ml) for case in self.cases)
+        volumes = ((case, case.prediction_ml, case.reference_ml) for case in self.cases)
         return [
-            (case, ours, theirs) for case, ours, theirs in both if ours is not None and theirs is not None
+            (case, ours, theirs) for case, ours, theirs in volumes if ours is not None and theirs is not None
         ]
 
     def notes(self) -> list[str]:

@@ -43,7 +43,7 @@ def score(prediction: Mask, reference: Mask, spacing_mm: ArrayLike) -> Scores:
     # The margin keeps the box's faces from being taken for the image's edge.
     box = bounding_box(prediction | reference, margin=1)
     prediction, reference = prediction[box], reference[box]
-    predicted, true, both = (
+    predicted, true, shared = (
         int(np.count_nonzero(m)) for m in (prediction, reference, prediction & reference)
     )
     if not predicted and not true:
@@ -52,7 +52,7 @@ def score(prediction: Mask, reference: Mask, spacing_mm: ArrayLike) -> Scores:
     overlap = dice(prediction, reference)
     ravd = 100 * abs(predicted - true) / true if true else None
     assd = mssd = hd95 = None
-    if both == predicted == true:
+    if shared == predicted == true:
         assd = mssd = hd95 = 0.0
     elif (distances := _surface_distances_mm(prediction, reference, np.asarray(spacing_mm, float))).size:
         assd, mssd, hd95 = (
@@ -68,8 +68,8 @@ def score(prediction: Mask, reference: Mask, spacing_mm: ArrayLike) -> Scores:
     )
     return Scores(
         dice=overlap,
-        precision=both / predicted if predicted else 0.0,
-        accuracy=1 - (predicted + true - 2 * both) / voxels,
+        precision=shared / predicted if predicted else 0.0,
+        accuracy=1 - (predicted + true - 2 * shared) / voxels,
         ravd_percent=ravd,
         assd_mm=assd,
         mssd_mm=mssd,

@@ -118,6 +118,16 @@ def on_grid_of(grid: Volume, labels: Volume, *, refusal: str) -> Array:
     return placed.array
 
 
+def memory_order(array: Array) -> Array:
+    """The axes from the slowest in memory to the fastest. Passes in this order are several times as quick."""
+    return np.argsort(np.abs(array.strides))[::-1]
+
+
+def in_voxels(length_mm: float | Array, spacing_mm: Array) -> Array:
+    """A length along each axis, to the nearest voxel and one at least."""
+    return np.asarray(np.maximum(np.rint(length_mm / spacing_mm), 1), int)
+
+
 def bounding_box(mask: Mask, margin: int = 0) -> Box:
     """The smallest box around the set voxels plus `margin`, inside the array; empty for an empty mask."""
     # Only this first pass reads it all. It goes plane by plane, in memory order.
@@ -191,9 +201,14 @@ def transformed(affine: Array, points: Array) -> Array:
 
 def box_around(points_mm: Array, grid: Volume, margin_mm: float) -> Box:
     """The box of a grid around points, as columns, and a margin. It is empty if they lie off the grid."""
-    indices, margins = transformed(np.linalg.inv(grid.affine), points_mm), margin_mm / grid.spacing_mm
-    reach = np.ceil(indices.min(axis=1) - margins), np.floor(indices.max(axis=1) + margins) + 1
-    return tuple(map(slice, *np.clip(reach, 0, grid.shape).astype(int).tolist()))
+    indices = transformed(np.linalg.inv(grid.affine), points_mm)
+    return box_around_indices(indices, grid.shape, margin_mm / grid.spacing_mm)
+
+
+def box_around_indices(indices: Array, shape: tuple[int, ...], margin: float | Array = 0) -> Box:
+    """As `box_around`, for places that are given in the grid's own voxels."""
+    reach = np.ceil(indices.min(axis=1) - margin), np.floor(indices.max(axis=1) + margin) + 1
+    return tuple(map(slice, *np.clip(reach, 0, shape).astype(int).tolist()))
 
 
 def resample(
@@ -233,9 +248,11 @@ def values_at(array: Array, indices: Array) -> Array:
     """The nearest voxel's value at each column of `indices`; NaN outside the array, and for infinity."""
     nearest = np.rint(indices).astype(np.intp)
     inside = ((nearest >= 0) & (nearest < np.reshape(array.shape, (3, 1)))).all(axis=0)
-    values = np.full(inside.shape, np.nan)
-    values[inside] = array[tuple(nearest[:, inside])]
-    values[np.isinf(values)] = np.nan
+    if not inside.any():
+        return np.full(inside.shape, np.nan)
+    nearest *= inside  # the others read the first voxel, which is quicker than leaving them out
+    values: Array = array[tuple(nearest)].astype(float)
+    values[~inside | np.isinf(values)] = np.nan
     return values
 
 
@@ -247,7 +264,7 @@ def values_in(image: Volume, points_mm: Array) -> Array:
 def grown(mask: Mask, spacing_mm: Array, by_mm: float | Array) -> Mask:
     """The mask widened along each axis by `by_mm`, to the nearest voxel and by one at least."""
     mask = mask.copy(order="K")
-    for axis, radius in enumerate(np.maximum(np.rint(by_mm / spacing_mm), 1).astype(int)):
+    for axis, radius in enumerate(in_voxels(by_mm, spacing_mm)):
         planes = np.moveaxis(mask, axis, 0)
         for _ in range(min(radius, len(planes))):
             planes[1:] |= planes[:-1]
@@ -298,10 +315,8 @@ def tilt_degrees(volume: Volume) -> float:
 def carried(mask: Volume, onto: Volume) -> tuple[Box, Mask]:
     """The voxels of another grid whose centres lie in the mask: a box there, and a mask of that box."""
     to_onto = np.linalg.solve(onto.affine, mask.affine)
-    corners = to_onto[:3, :3] @ (np.array(list(np.ndindex(2, 2, 2))) * mask.shape - 0.5).T + to_onto[:3, 3:]
-    reach = np.ceil(corners.min(axis=1)), np.floor(corners.max(axis=1)) + 1
-    ends = np.clip(reach, 0, onto.shape).astype(int)
-    box = tuple(map(slice, *ends))
+    outer_corners = np.array(list(np.ndindex(2, 2, 2))) * mask.shape - 0.5
+    box = box_around_indices(transformed(to_onto, outer_corners.T), onto.shape)
     back = np.linalg.inv(to_onto).astype(np.float32)
     grid = np.ix_(*(np.arange(side.start, side.stop, dtype=np.float32) for side in box))
     indices = []
@@ -310,4 +325,4 @@ def carried(mask: Volume, onto: Volume) -> tuple[Box, Mask]:
         terms = [axis * factor for axis, factor in zip(grid, row, strict=False) if abs(factor) > 1e-6]
         indices.append(sum(terms, row[3] + np.float32(1.5)).clip(0, size + 1).astype(np.int32))
     inside = np.pad(mask.array, 1)[tuple(indices)]
-    return box, np.broadcast_to(inside, tuple(ends[1] - ends[0]))
+    return box, np.broadcast_to(inside, onto.array[box].shape)

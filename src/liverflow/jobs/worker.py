@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from liverflow.system.cores import LIMIT_VARIABLES
 from liverflow.system.garbage import collect_garbage_rarely
@@ -45,7 +45,8 @@ class Worker:
         timer.daemon = True
         timer.start()
         try:
-            pickle.dump((function, arguments), process.stdin)
+            # Twice, so that the thread that receives it has nothing to import.
+            pickle.dump(pickle.dumps((function, arguments)), process.stdin)
             process.stdin.flush()
             return cast(Returned, pickle.load(process.stdout))
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
@@ -98,7 +99,7 @@ def _serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the replies
-    calls: SimpleQueue[Any] = SimpleQueue()
+    calls: SimpleQueue[bytes] = SimpleQueue()
 
     def receive() -> None:
         with _then_exit():
@@ -108,7 +109,7 @@ def _serve() -> None:
     threading.Thread(target=receive, daemon=True).start()
     with _then_exit():
         while True:
-            function, arguments = calls.get()
+            function, arguments = pickle.loads(calls.get())
             pickle.dump(function(*arguments), replies)
             replies.flush()
 

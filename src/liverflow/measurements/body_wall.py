@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.grid import Box, Orientation, crop, to_ras, values_at
+from liverflow.imaging.grid import Box, Orientation, crop, in_voxels, to_ras, values_at
 from liverflow.imaging.volume import Array, Mask, Volume
 
 _STEP_MM = (3.0, 3.0, 4.0)
@@ -20,7 +20,7 @@ def wall_values(scan: Volume, liver_box: Box, image: Volume) -> Array:
     """
     upright = to_ras(scan)
     levels = Orientation.of(scan.affine).box(liver_box, scan.shape)[2]
-    across, along, up = np.maximum(np.rint(_STEP_MM / upright.spacing_mm), 1).astype(int)
+    across, along, up = in_voxels(np.array(_STEP_MM), upright.spacing_mm)
     slab = crop(upright, np.s_[::across, ::along, levels.start : levels.stop : up])
     to_image = np.linalg.solve(image.affine, slab.affine)
     indices = to_image[:3, :3] @ np.indices(slab.shape, np.float32).reshape(3, -1) + to_image[:3, 3:]

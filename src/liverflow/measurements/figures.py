@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.imaging.grid import Box
+from liverflow.imaging.grid import Box, memory_order
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.measurements.fat import FatFraction
 from liverflow.measurements.shape import craniocaudal_span_mm, surface_area_cm2
@@ -51,8 +51,7 @@ def take_measurements(
     fat_fraction: FatFraction | None = None,
 ) -> Measurements:
     """Measure a mask of the scan, or of its `box`. `whole` says that it is trusted to be the whole liver."""
-    # With the axes in the order in which the voxels lie in memory, each pass below is several times faster.
-    order = np.argsort(np.abs(scan.array.strides))[::-1]
+    order = memory_order(scan.array)
     liver, affine = np.ascontiguousarray(mask.transpose(order)), scan.affine[:, [*order, 3]]
     voxel_count = int(np.count_nonzero(liver))
     volume_ml = voxel_count * scan.voxel_ml

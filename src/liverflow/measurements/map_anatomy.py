@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from liverflow.imaging.grid import bounding_box, box_around, corners_mm, crop, grown, transformed, values_at
+from liverflow.imaging.grid import (
+    bounding_box,
+    box_around,
+    corners_mm,
+    crop,
+    grown,
+    in_voxels,
+    transformed,
+    values_at,
+)
 from liverflow.imaging.volume import Array, Mask, Volume
 
 _CANVAS_MM, _WIDE_MM, _NEAR_MM = 2.5, 20.0, 10.0
@@ -18,7 +27,7 @@ class LiverSurroundings:
 
     def __init__(self, scan: Volume, liver: Mask) -> None:
         around = box_around(corners_mm(crop(scan, bounding_box(liver)))[:3], scan, _WIDE_MM)
-        steps = np.maximum(np.rint(_CANVAS_MM / scan.spacing_mm), 1).astype(int)
+        steps = in_voxels(_CANVAS_MM, scan.spacing_mm)
         box = tuple(slice(side.start, side.stop, step) for side, step in zip(around, steps, strict=True))
         canvas = crop(scan.with_array(liver), box)
         near, wide = (grown(canvas.array, canvas.spacing_mm, mm) for mm in (_NEAR_MM, _WIDE_MM))

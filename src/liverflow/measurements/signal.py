@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from liverflow.imaging.percentiles import percentiles
 from liverflow.imaging.volume import Array, Mask
 
 
@@ -21,11 +20,11 @@ class Signal:
 
 
 def signal_statistics(values: Array, missing: Mask | None = None) -> Signal:
-    known = np.sort(values if missing is None else values[~missing], axis=None)
+    known = values if missing is None else values[~missing]
     if not known.size:
         return Signal()
-    # As np.percentile gives them, which takes five times as long as the sort.
-    share, rank = np.modf((known.size - 1) * np.array([0.5, 0.05, 0.95]))
-    below, above = (known.take(rank.astype(int) + step, mode="clip").astype(float) for step in (0, 1))
-    figures = (known.mean(dtype=float), known.std(dtype=float), *(below + share * (above - below)))
-    return Signal(*map(float, (*figures, 100 * (values.size - known.size) / values.size)))
+    median, low, high = percentiles(known, [50, 5, 95])
+    missing_percent = 100 * (values.size - known.size) / values.size
+    return Signal(
+        float(known.mean(dtype=float)), float(known.std(dtype=float)), median, low, high, missing_percent
+    )

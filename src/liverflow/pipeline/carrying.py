@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.alignment import Warp
-from liverflow.imaging.grid import Box, crop, enclosing, grown, inside, transformed
+from liverflow.imaging.grid import Box, crop, enclosing, grown, in_voxels, inside, transformed
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.segmentation.regions import LabelMap, Region
 
@@ -68,7 +68,7 @@ def carried_parts(parts: Sequence[Region], liver: Region, warp: Warp, onto: Volu
 
 def _filled(labels: Array, liver: Mask, grid: Volume) -> Array:
     """Each voxel of the liver that has no label takes about the nearest."""
-    steps = np.maximum(np.rint(_FILLING_MM / grid.spacing_mm), 1).astype(int)
+    steps = in_voxels(_FILLING_MM, grid.spacing_mm)
     coarse = labels[:: steps[0], :: steps[1], :: steps[2]]
     if not coarse.any():
         return labels

@@ -212,14 +212,14 @@ class Corrector:
         """What lies in the liver was cut or stretched to fit as the file was read, which is no edit of it."""
         if not old or not new[0].structure.is_inside_liver or not self.current:
             return _voxels(new) == _voxels(old)
-        both = liver.mask & self.current.liver.mask
+        shared = liver.mask & self.current.liver.mask
         pieces = [
             [(r.number or r.structure.labels[0], r) for r in each if not r.structure.is_union]
             for each in (new, old)
         ]
         new_labels, old_labels = (paint(each, self.scan.shape) for each in pieces)
         has_grown = new[0].structure.role == "lesion" and bool(((new_labels > 0) & (old_labels == 0)).any())
-        return not has_grown and np.array_equal(new_labels[both], old_labels[both])
+        return not has_grown and np.array_equal(new_labels[shared], old_labels[shared])
 
     def now(self, group: str) -> list[Region]:
         """As the exports show it: with a remnant and a graft, if an operation gives them."""

@@ -21,11 +21,10 @@ from liverflow.readers.phases import TimedSeries, dynamic_study, phases_of
 from liverflow.readers.timing import timing_of
 from liverflow.results.exam import Exam, OutlinedSeries, ReducedImages, Series
 from liverflow.results.result import Result
-from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.findings import TRUSTED_STATUSES, Finding
 from liverflow.segmentation.regions import Region
 from liverflow.system.threads import in_parallel
 
-_TRUSTED = ("ok", "partial")
 _MOST_THREADS = 4
 _SPLEEN_ENHANCES = 1.3  # at least, from before contrast to the next phase; between later ones it fades
 _NOT_ALIGNED = Finding(
@@ -95,15 +94,15 @@ class _Examiner:
         timed = [
             TimedSeries(stack, timing_of(stack, images.grid)) for stack, images in listed if stack and images
         ]
-        self._study = dynamic_study(timed) if result.status in _TRUSTED else []
+        self._study = dynamic_study(timed) if result.status in TRUSTED_STATUSES else []
         self._signals: dict[Stack | None, Mapping[str, float]] = {}
         in_liver = [
             each for each in result.measured if each.name == "liver" or each.structure.is_inside_liver
         ]
-        trusted = [each for each in in_liver if each.status in _TRUSTED]
+        trusted = [each for each in in_liver if each.status in TRUSTED_STATUSES]
         self._points_mm = inner_points_mm(result.scan, trusted) if self._study else {}
         # A model errs alike on all series, so its own outline matches theirs better than a person's does.
-        liver = own.regions[0] if own.regions[0].status in _TRUSTED else result.liver
+        liver = own.regions[0] if own.regions[0].status in TRUSTED_STATUSES else result.liver
         self._aligner = Aligner(result.scan, liver.mask) if liver.voxel_count else None
 
     def own_series(self) -> Series:
@@ -162,6 +161,6 @@ class _Examiner:
         if outlined.reduced and any(each.stack is outlined.listed for each in self._study):
             points_mm = {name: warp.forward(each) for name, each in self._points_mm.items()}
             points_mm |= inner_points_mm(
-                outlined.reduced.grid, [each for each in spleens if each.status in _TRUSTED]
+                outlined.reduced.grid, [each for each in spleens if each.status in TRUSTED_STATUSES]
             )
             self._signals[outlined.listed] = medians_at(outlined.reduced.image, points_mm)

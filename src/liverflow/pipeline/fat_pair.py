@@ -25,7 +25,7 @@ from liverflow.readers import Stack, Study, choose, list_stacks, read
 from liverflow.readers.maps import names_a_stack, same_study
 from liverflow.results.privacy import PrivacyGate
 from liverflow.results.result import Result
-from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.findings import TRUSTED_STATUSES, Finding
 
 Pair = tuple[PairKind, Volume, Volume]
 ONE_ACQUISITION_S = 10
@@ -42,7 +42,7 @@ def fat_fraction_of(
     scan = result.scan
     try:
         pair = _named_pair(named, scan, study) if named else None
-        if result.status not in ("ok", "partial"):
+        if result.status not in TRUSTED_STATUSES:
             raise NoFatFraction("not_whole_liver", "it needs a mask that passed the checks")
         kind, first, second = pair or _found_pair(scan, study)
         _check_same_examination(scan, first, second)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
@@ -41,10 +41,13 @@ class MapAligner:
         low, high = np.percentile(near[np.isfinite(near)], _GREY_PERCENTILES)
         if low == high:
             return None
-        grey = np.nan_to_num(image.array.clip(low, high) - low).astype(np.float32)
-        liver = self._network.predict(Volume(grey, image.affine), []).mask
+        grey = (np.fmin(np.fmax(image.array, low), high) - low).astype(
+            np.float32, copy=False
+        )  # NaN turns black
+        liver = _shipped_network(self._threads).predict(Volume(grey, image.affine), []).mask
         return liver if np.count_nonzero(liver) * image.voxel_ml > _LEAST_LIVER_ML else None
 
-    @cached_property
-    def _network(self) -> Method:
-        return method_for(ModelFile.load(shipped_model_path("network")), threads=self._threads)
+
+@cache
+def _shipped_network(threads: int) -> Method:
+    return method_for(ModelFile.load(shipped_model_path("network")), threads=threads)

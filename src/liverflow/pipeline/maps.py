@@ -22,9 +22,8 @@ from liverflow.readers.refusals import name_of
 from liverflow.readers.sidecar import sidecar_of
 from liverflow.readers.units import known_map
 from liverflow.results.result import Result
-from liverflow.segmentation.findings import Finding
+from liverflow.segmentation.findings import TRUSTED_STATUSES, Finding
 
-_TRUSTED = ("ok", "partial")
 _FLAT_SHARE = 0.01  # of the median, in the standard deviation
 
 
@@ -82,7 +81,7 @@ class _Measuring:
         return LiverSurroundings(self._result.scan, self._result.mask)
 
     def measure(self, name: str, image: Volume) -> tuple[MeasuredMap, list[Finding]]:
-        if self._result.status not in _TRUSTED:
+        if self._result.status not in TRUSTED_STATUSES:
             raise _WithheldError("map_not_measured", "they need a mask that passed the checks")
         stored, image, notes = image, without_fill(image), list[Finding]()
         alignment = self._alignment(stored, image)
@@ -96,7 +95,7 @@ class _Measuring:
                 raise _WithheldError("map_units", str(error)) from error
         figures = {
             region.name: self._measurer.figures(region, image, warp)
-            if region.status in _TRUSTED
+            if region.status in TRUSTED_STATUSES
             else MapFigures()
             for region in self._result.measured
         }

@@ -27,7 +27,7 @@ from liverflow.pipeline.slices import check_options, outline_slice
 from liverflow.readers import Study
 from liverflow.readers.exam import names_several
 from liverflow.results.result import Result
-from liverflow.segmentation.findings import Assessment
+from liverflow.segmentation.findings import TRUSTED_STATUSES, Assessment
 from liverflow.segmentation.prediction import Prediction
 from liverflow.segmentation.regions import LabelMap, Origin, Region
 from liverflow.system.cores import usable_cores
@@ -138,7 +138,7 @@ class Segmenter:
             is_flat = any(finding.code == "implausible_shape" for finding in assessment.findings)
             if (assessment.status == "ok" or is_flat) and self.model.method == "network":
                 assessment = assessment.doubted(*step_doubts(scan, prediction, self._method.predict))
-        if self._second_opinion and assessment.status in ("ok", "partial"):
+        if self._second_opinion and assessment.status in TRUSTED_STATUSES:
             other = self._second_opinion.outline(scan, pixel_mm=pixel_mm)
             if scan.is_slice and other.status == "no_liver":  # the flow finds a lake in any slice
                 assessment = Assessment(other.status, other.findings)

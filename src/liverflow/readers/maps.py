@@ -12,6 +12,7 @@ import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Quantity, Volume
+from liverflow.measurements.fill import without_blank_planes
 from liverflow.readers.bids_names import suffix_of
 from liverflow.readers.images.formats import is_image_file
 from liverflow.readers.refusals import check_affine, check_size, name_of
@@ -21,7 +22,6 @@ from liverflow.readers.stack import Stack, Study, choose
 from liverflow.readers.units import KNOWN_MAPS, customary_factor, factor_from, is_unit, known_map
 
 _LARGEST_VALUE = 1e30  # ITK gives the largest float for a division by zero
-_ABRUPT_SHARE = 0.25
 
 
 def names_a_stack(image: object) -> bool:
@@ -162,14 +162,4 @@ def _without_fill(array: Array) -> Array:
     """NaN for what only stands in for a value, such as the zeros that fill a slab up to a scan's grid."""
     if array.dtype.kind == "f" and not _is_sound(array):
         array = np.where(np.abs(array) <= np.float64(_LARGEST_VALUE), array, np.nan)
-    filled = None
-    for axis in range(3):
-        planes = np.moveaxis(array, axis, 0)
-        if planes[0].any() and planes[-1].any():
-            continue
-        filled = array != 0 if filled is None else filled
-        counts = np.moveaxis(filled, axis, 0).sum(axis=(1, 2))
-        # A body, or a map of one organ, tapers before its zeros begin. A slab ends at once.
-        if counts.any() and counts[counts > 0].min() > _ABRUPT_SHARE * counts.max():
-            array = np.moveaxis(np.where(counts[:, None, None] > 0, planes, np.nan), 0, axis)
-    return array
+    return without_blank_planes(array)

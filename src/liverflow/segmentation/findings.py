@@ -8,6 +8,7 @@ from liverflow.imaging.volume import Volume
 
 # `not_found` is for the other structures what `no_liver` is for the liver.
 Status = Literal["ok", "partial", "doubtful", "no_liver", "not_found"]
+TRUSTED_STATUSES = ("ok", "partial")  # of an outline that passed the checks, as far as the scan goes
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from liverflow.results.record import LesionRecord, converted
+from liverflow.segmentation.findings import TRUSTED_STATUSES
 from liverflow.store.rows import Row
 from liverflow.store.visits import Visit, visits_by_subject
 from liverflow.system.files import digest, read_json, remove
@@ -44,7 +45,7 @@ def confirmed_in(row: Row) -> dict[int, LesionRecord]:
 
 
 def is_comparable(row: Row) -> bool:
-    return row.status in ("ok", "partial") and row.mask != "edited" and row.folder is not None
+    return row.status in TRUSTED_STATUSES and row.mask != "edited" and row.folder is not None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from liverflow.anatomy.operations import numerals
 from liverflow.anatomy.structures import STRUCTURES
 from liverflow.imaging.slice_names import slice_name_at
 from liverflow.results.privacy import shown_description
+from liverflow.segmentation.findings import TRUSTED_STATUSES
 
 if TYPE_CHECKING:
     from liverflow.imaging.volume import Volume
@@ -29,7 +30,7 @@ def summary(result: Result) -> Iterator[tuple[str, Region | None]]:
         "no_liver": "no liver found",
     }[result.status]
     source = result.scan.source
-    if result.scan.is_slice and result.status in ("ok", "partial"):
+    if result.scan.is_slice and result.status in TRUSTED_STATUSES:
         headline = _area(result)
     yield f"{result.status}: {headline}" + (" (synthetic scan)" if source.synthetic else ""), result.liver
     yield from ((f"  {remark}", None) for remark in remarks(result.liver, result.scan))
@@ -172,7 +173,7 @@ def _further_figures(result: Result) -> Iterator[str]:
         yield from _resection_figures(result.resection)
     for region in result.found:
         mean_hu = region.measurements.mean_hu if region.measurements else None
-        if mean_hu is not None and region.status in ("ok", "partial"):
+        if mean_hu is not None and region.status in TRUSTED_STATUSES:
             yield f"{region.name} on CT: mean {mean_hu:.0f} HU"
     if measured := result.measurements:
         if standard := measured.standard_volume:

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.imaging.grid import Box, Orientation, bounding_box, corners_mm, crop, resample
+from liverflow.imaging.grid import (
+    Box,
+    Orientation,
+    bounding_box,
+    box_around_indices,
+    corners_mm,
+    crop,
+    resample,
+)
 from liverflow.imaging.volume import Array, Mask, Volume
 from liverflow.methods.network.passes import UNSURE_LOGIT
 from liverflow.methods.network.runtime import LOGIT_LIMIT
@@ -35,8 +43,7 @@ class Field:
         if source is not scan:
             upright = crop(source, box).with_array(steps)
             corners = np.linalg.solve(scan.affine, corners_mm(upright))[:3]
-            ends = np.clip([corners.min(axis=1), corners.max(axis=1) + 2], 0, scan.shape).astype(int)
-            box = tuple(map(slice, *ends))
+            box = box_around_indices(corners, scan.shape, margin=1)
             part = crop(scan, box)
             steps = resample(upright, part.shape, part.affine, outside=_BACKGROUND).array.astype(np.int8)
         return cls(scan, box, steps)

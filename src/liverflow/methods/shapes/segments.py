@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from liverflow.imaging.grid import Orientation, to_ras
+from liverflow.imaging.grid import Orientation, memory_order, to_ras
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.shapes.model import Fields, ShapeModel, shipped
 from liverflow.methods.shapes.sampling import ThinnedMask, interpolation, lattice_along, regridded
@@ -28,7 +28,7 @@ def divide(mask: Volume, model: ShapeModel | None = None) -> Array:
 
     # Enlarged in the order of the mask's memory, fastest axis first, which is several times as quick.
     orientation = Orientation.of(mask.affine)
-    order = np.argsort(np.abs(mask.array.strides))[::-1]
+    order = memory_order(mask.array)
     labels = np.ascontiguousarray(orientation.undo(labels).transpose(order))
     for place in (2, 1, 0):
         axis = orientation.axes.index(order[place])

@@ -63,7 +63,7 @@ def converted_history(earlier: EarlierResult, scan: Volume | None) -> History:
         time = min(time, record.review.time)  # a copy of the file has a later time
     history = History(identity_of(scan) if scan else record.scan or ScanIdentity("", ()))
     history = history.added(OptionsChange(record.options), program, is_person=False, time=time)
-    automatic, current = _Masks(earlier, scan).both() if scan else (None, None)
+    automatic, current = _Masks(earlier, scan).automatic_and_current() if scan else (None, None)
 
     if figures := _automatic_figures(earlier):
         digest = automatic.digest if automatic else None
@@ -127,7 +127,7 @@ class _Masks:
         self._earlier, self._record, self._scan = earlier, earlier.record, scan
         self._search = MaskSearch(scan)
 
-    def both(self) -> tuple[Packed | None, Packed | None]:
+    def automatic_and_current(self) -> tuple[Packed | None, Packed | None]:
         """The model's outlines and the current ones. Either is None if its liver's voxels are gone."""
         liver = self._liver()
         regions = [liver, *self._others(liver)] if liver else []

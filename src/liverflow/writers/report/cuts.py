@@ -90,9 +90,9 @@ def _across_the_cut(liver: Mask, removed: Mask, lesion: Sequence[int] | None) ->
     """Along each axis, the plane that shows most of both sides; or the lesion's, if that shows enough."""
     voxel = []
     for axis in range(3):
-        both = np.minimum(_areas(removed, axis), _areas(liver & ~removed, axis))
-        shows_lesion = lesion is not None and both[lesion[axis]] >= both.max() / 3
-        voxel.append(lesion[axis] if lesion and shows_lesion else int(both.argmax()))
+        lesser_areas = np.minimum(_areas(removed, axis), _areas(liver & ~removed, axis))
+        shows_lesion = lesion is not None and lesser_areas[lesion[axis]] >= lesser_areas.max() / 3
+        voxel.append(lesion[axis] if lesion and shows_lesion else int(lesser_areas.argmax()))
     return voxel
 
 

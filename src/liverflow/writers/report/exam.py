@@ -14,6 +14,8 @@ from liverflow.imaging.grid import Box
 from liverflow.imaging.volume import Volume
 from liverflow.measurements.enhancement import Enhancement
 from liverflow.results.exam import Series
+from liverflow.system.cores import usable_cores
+from liverflow.system.threads import in_parallel
 from liverflow.writers.report.view import View, thinning
 from liverflow.writers.report.viewer import sheets_of
 
@@ -48,12 +50,13 @@ def switchable(result: Result) -> list[Series]:
 
 def report_images(result: Result, view: View) -> list[dict[str, Any]]:
     """Of the other series, around the organs, and as fine as their share of the page allows."""
-    others, images = switchable(result)[1:], []
+    others = switchable(result)[1:]
     margins = np.ceil(_AROUND_ORGANS_MM / view.image.spacing_mm).astype(int).tolist()
     around = tuple(
         slice(max(s.start - by, 0), s.stop + by) for s, by in zip(view.organs_box, margins, strict=True)
     )
-    for series in others:
+
+    def fitting_image(series: Series) -> dict[str, Any]:
         assert series.reduced
         room = MOST_CHARACTERS // len(others)
         most_voxels = _VOXELS_A_CHARACTER * room
@@ -61,8 +64,9 @@ def report_images(result: Result, view: View) -> list[dict[str, Any]]:
         while (size := sum(map(len, image["sheets"]))) > room and most_voxels > room / 10:
             most_voxels = int(0.9 * math.prod(image["shape"]) * room / size)
             image = aligned_image(series, series.reduced.image, view, around, most_voxels)
-        images.append(image)
-    return images
+        return image
+
+    return in_parallel(fitting_image, others, usable_cores())
 
 
 def aligned_image(

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from liverflow.imaging.grid import Box, Orientation, bounding_box, crop, enclosing, tilt_degrees, to_ras
+from liverflow.imaging.percentiles import percentiles
 from liverflow.imaging.slice_names import SliceName, slice_axis, slice_names
 from liverflow.imaging.volume import Array, Volume
+from liverflow.segmentation.findings import TRUSTED_STATUSES
 from liverflow.writers.report.layers import Layer
 from liverflow.writers.report.lesions import LesionMark, lesion_marks
 from liverflow.writers.report.notices import findings_of
@@ -48,7 +50,7 @@ class View:
         places = (finding.position_mm for _, finding in findings_of(result) if finding.position_mm)
         points = (tuple(slice(at, at + 1) for at in view.voxel_at(place)) for place in places)
         marked = enclosing([view.organs_box, *points])
-        return view.sliced(_frame(view.image, marked, trusted=result.status in ("ok", "partial")))
+        return view.sliced(_frame(view.image, marked, trusted=result.status in TRUSTED_STATUSES))
 
     @classmethod
     def whole(cls, scan: Volume, layers: Mapping[str, Layer], outlines: Sequence[Outline]) -> View:
@@ -128,12 +130,6 @@ def _sample(array: Array) -> tuple[Array, Array]:
     return array[:: steps[0], :: steps[1], :: steps[2]].copy(order="F"), steps
 
 
-def _percentiles(values: Array, percents: Sequence[float]) -> list[float]:
-    """The nearest ranks. numpy sorts several times as fast as it finds percentiles."""
-    ordered = np.sort(values.ravel("K"))
-    return [float(ordered[round(percent / 100 * (ordered.size - 1))]) for percent in percents]
-
-
 def _frame(scan: Volume, marked: Box, *, trusted: bool) -> Box:
     """The body without the air around it. What is marked is always inside."""
     levels = slice(0, scan.shape[2])
@@ -141,7 +137,7 @@ def _frame(scan: Volume, marked: Box, *, trusted: bool) -> Box:
         beyond = round(BEYOND_LIVER_MM / scan.spacing_mm[2])
         levels = slice(max(marked[2].start - beyond, 0), marked[2].stop + beyond)
     sample, steps = _sample(scan.array[:, :, levels])
-    dark, bright = _percentiles(sample, [1, 99])
+    dark, bright = percentiles(sample, [1, 99])
     body = bounding_box((sample > dark + 0.1 * (bright - dark)).mean(axis=2) > 0.15)
     box = []
     for axis, side in enumerate(body):
@@ -160,10 +156,10 @@ def _grey_scale(image: Array, liver: Layer) -> tuple[tuple[float, float], float]
     sample, steps = _sample(image)
     liver = liver.sliced([range(0, size, step) for size, step in zip(image.shape, steps, strict=True)])
     inside = sample[liver.box][liver.labels != 0]
-    low, white, high = _percentiles(sample, [0.5, 99.5, 99.95])
+    low, white, high = percentiles(sample, [0.5, 99.5, 99.95])
     if high <= low:
         return (low, low + 1), low + 1
     white = max(white, low + 0.05 * (high - low))
-    if inside.size and (level := _percentiles(inside, [50])[0] - low) > 0:
+    if inside.size and (level := percentiles(inside, [50])[0] - low) > 0:
         white = low + float(np.clip(white - low, 1.6 * level, 4.5 * level))
     return (low, high), white
