@@ -24,7 +24,11 @@ from testbed.cases import abdomens, grouped_cases
 from testbed.folds import FOLDS, HELD_BACK
 from testbed.runs import read_runs, run_case, write_runs
 
-OPEN_CYCLES = (Schedule(8_000, FULL_TRAINING_RATE, 0, FULL_NORMALISING), Schedule(2_000, 5e-4, seed=4))
+OPEN_CYCLES = (
+    Schedule(8_000, FULL_TRAINING_RATE, 0, FULL_NORMALISING),
+    Schedule(2_000, 5e-4, seed=4),
+    Schedule(9_000, 1e-3, seed=5),
+)
 VALIDATION_CYCLES = (
     Schedule(20_000, FULL_TRAINING_RATE, 0, FULL_NORMALISING),
     Schedule(24_000, 1e-3, seed=2),
@@ -74,8 +78,9 @@ def without_limits(model):
 def build_open(folder, ct):
     """It sees no CHAOS scan, in its training or in the setting of its limits."""
     seen = [subject for number, subject in enumerate(ct) if number not in HELD_BACK_CT]
-    first = trained(folder / "open-first.npz", OPEN_CYCLES[0], None, seen, [])
-    model = trained(folder / "open.npz", OPEN_CYCLES[1], first, seen, [])
+    model = None
+    for name, schedule in zip(("open-first", "open-second", "open"), OPEN_CYCLES, strict=True):
+        model = trained(folder / f"{name}.npz", schedule, model, seen, [])
     table = folder / "open.csv"
     if not table.exists():
         network, cases = without_limits(model), painted_cases([ct[number] for number in HELD_BACK_CT])
