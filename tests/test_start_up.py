@@ -9,6 +9,7 @@ import pytest
 from liverflow.cli import main
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.writers.nifti import render_nifti
+from testbed.dicom_builder import write_series
 
 WATCHED_COMMAND = """
 import sys, threading
@@ -32,12 +33,22 @@ assert settings() == before
 """
 
 
-def test_only_the_main_thread_imports(tmp_path):
-    scan = tmp_path / "scan.nii.gz"
-    scan.write_bytes(render_nifti(synthetic_abdomen()[0]))
-    words = ["segment", scan, "-o", tmp_path / "result", "--structures", "spleen,segments,lesions"]
+def run_watched(*words):
     ended = subprocess.run([sys.executable, "-c", WATCHED_COMMAND, *words], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_only_the_main_thread_imports_for_a_scan(tmp_path):
+    scan = tmp_path / "scan.nii.gz"
+    scan.write_bytes(render_nifti(synthetic_abdomen()[0]))
+    run_watched("segment", scan, "-o", tmp_path / "result", "--structures", "spleen,segments,lesions")
+
+
+def test_only_the_main_thread_imports_for_an_exam(tmp_path):
+    scan, _ = synthetic_abdomen(spacing_mm=(2.5, 2.5, 6))
+    for number in (1, 2, 3):
+        write_series(tmp_path / f"study/{number}", scan.array, scan.affine, SeriesNumber=number)
+    run_watched("segment", tmp_path / "study", "-o", tmp_path / "result", "--series", "all")
 
 
 def test_a_users_program_keeps_its_settings():

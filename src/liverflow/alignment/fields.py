@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.grid import memory_order, transformed
+from liverflow.imaging.blocks import average_of_known, block_means
+from liverflow.imaging.grid import transformed
 from liverflow.imaging.volume import Array, Volume
 
-_LEAST_KNOWN_SHARE = 0.3  # of the voxels that are averaged into one
 _RANKED_QUANTILES = np.linspace(0.01, 0.99, 9)
 
 
@@ -20,7 +19,7 @@ def smoothed(image: Volume, step_mm: float) -> Volume:
     blocks = block_means(image, step_mm)
     sigmas = np.sqrt(np.maximum((0.5 * step_mm / blocks.spacing_mm) ** 2 - 1 / 12, 0))
     blur = partial(ndimage.gaussian_filter, sigma=sigmas, truncate=2.5)
-    return blocks.with_array(_of_known(blur, blocks.array))
+    return blocks.with_array(average_of_known(blur, blocks.array))
 
 
 def ranked(image: Volume, step_mm: float) -> Volume:
@@ -32,38 +31,6 @@ def ranked(image: Volume, step_mm: float) -> Volume:
     levels = np.unique(np.quantile(sample, _RANKED_QUANTILES))
     ranks = np.interp(blocks.array, levels, np.linspace(0, 1, levels.size))
     return smoothed(blocks.with_array(np.where(np.isnan(blocks.array), np.nan, ranks).astype("f4")), step_mm)
-
-
-def block_means(image: Volume, step_mm: float) -> Volume:
-    factors = np.clip(step_mm / image.spacing_mm + 0.2, 1, image.shape).astype(int)
-    affine = image.affine * [*factors, 1]
-    affine[:3, 3] = image.position_mm((factors - 1) / 2)
-    return Volume(_of_known(partial(_means, factors=factors), image.array), affine)
-
-
-def _of_known(average: Callable[[Array], Array], array: Array) -> Array:
-    """An average that leaves NaN out, and so fills scattered gaps."""
-    if array.dtype.kind != "f" or (known := np.isfinite(array)).all():
-        return average(array)
-    total, share = average(np.where(known, array, 0)), average(known.astype(np.float32))
-    return np.asarray(total / np.where(share > _LEAST_KNOWN_SHARE, share, np.float32("nan")))
-
-
-def _means(array: Array, factors: Array) -> Array:
-    """A plane at a time, which stays in the cache, and needs no second copy of a large scan."""
-    order = memory_order(array)
-    stored, (deep, down, across) = array.transpose(order), factors[order]
-    means = np.empty(stored.shape // factors[order], np.float32)
-    _, height, width = means.shape * factors[order]
-    for place, plane in enumerate(means):
-        slab = stored[place * deep : (place + 1) * deep, :height, :width].sum(axis=0, dtype=np.float32)
-        rows = reduce(np.add, (slab[start::down] for start in range(down)))
-        np.divide(
-            reduce(np.add, (rows[:, start::across] for start in range(across))),
-            float(factors.prod()),
-            out=plane,
-        )
-    return means.transpose(np.argsort(order))
 
 
 class Field:

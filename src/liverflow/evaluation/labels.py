@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
@@ -81,8 +82,6 @@ def _embedded(others: Sequence[DrawnLabel], liver: Sequence[DrawnLabel], grid: V
     """Those that lie in the liver, as a tumour does; or that make it up together, as segments do."""
     if not 0 < len(others) < MOST_LABELS:
         return []
-    from scipy.sparse.csgraph import connected_components
-
     parts = [union(part.voxels for part in liver), *(part.voxels for part in others)]
     contact, surface = contact_areas(parts, grid.spacing_mm)
     kept = np.ones(len(parts), bool)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from liverflow.errors import InputError
 from liverflow.imaging.grid import bounding_box
@@ -90,8 +91,6 @@ def _points(error: float | None, limit: float) -> float:
 
 def _surface_distances_mm(a: Mask, b: Mask, spacing_mm: Array) -> Array:
     """From each border voxel of either mask to the other's nearest; none if either has no border."""
-    from scipy.spatial import KDTree
-
     edges_mm = np.diag(spacing_mm) if spacing_mm.ndim == 1 else spacing_mm
     first, second = (np.argwhere(_border(mask)) @ edges_mm.T for mask in (a, b))
     if not len(first) or not len(second):

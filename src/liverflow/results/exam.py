@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from liverflow.imaging.blocks import block_means
 from liverflow.imaging.volume import Mask, Volume
 from liverflow.measurements.enhancement import Enhancement
 from liverflow.readers.stack import Stack
@@ -33,8 +34,6 @@ class ReducedImages:
 
     @classmethod
     def of(cls, scan: Volume) -> ReducedImages:
-        from liverflow.alignment.fields import block_means
-
         scan, dtype = replace(scan, source=replace(scan.source, missing=None)), scan.array.dtype
         means = block_means(scan, _REDUCED_MM)
         array = means.array

@@ -5,4 +5,4 @@ import gc
 
 def collect_garbage_rarely() -> None:
     """Imports and DICOM headers make hundreds of thousands of objects, and next to no cycles."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(50_000)
