@@ -116,9 +116,9 @@ class Network:
                 attempt = self._looked_again(attempt)
             liver = attempt.fine.smoothed()
             on_scan = partial(Field.on_scan, scan, source, attempt.slicer)
-            field, evidence = side_by_side(
+            evidence, field = side_by_side(
+                lambda: attempt.evidence,  # first, as it may import scipy.spatial
                 lambda: on_scan(liver.lattice, liver.cleaned_logits()),
-                lambda: attempt.evidence,
                 self._threads,
             )
             mask = field.mask()
