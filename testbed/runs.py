@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 import numpy as np
 
 from liverflow.checks.slice_step import step_doubts
-from liverflow.checks.status import PARTIAL_LEEWAY, judge
+from liverflow.checks.status import judge, partial_limits
 from liverflow.evaluation import dice, score
 from liverflow.segmentation.prediction import over_limit
 from testbed.folds import is_wrong
@@ -38,8 +38,9 @@ class Run:
     def status(self, limits):
         if self.plain_status == "no_liver":
             return self.plain_status
-        leeway = PARTIAL_LEEWAY if self.plain_status == "partial" else 1
-        failed = over_limit(self.evidence, {name: leeway * limit for name, limit in limits.items()})
+        if self.plain_status == "partial":
+            limits = partial_limits(limits)
+        failed = over_limit(self.evidence, limits)
         return "doubtful" if failed else self.plain_status
 
 

@@ -12,7 +12,7 @@ from liverflow.imaging.phantom import synthetic_abdomen
 from testbed.dicom_builder import write_series
 
 LIVERFLOW = [sys.executable, "-m", "liverflow"]
-HEAVY = {"scipy.ndimage", "numba", "torch", "pydicom.dataset", "sklearn", "skimage", "jinja2", "rich"}
+HEAVY = {"numba", "torch", "highdicom", "sklearn", "skimage", "jinja2", "rich"}
 
 
 def imported_by(*words):

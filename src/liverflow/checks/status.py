@@ -13,7 +13,12 @@ from liverflow.segmentation.prediction import Prediction, failures
 
 _LEAST_ML = 30
 _LEAST_DOUBTFUL_ML = 100  # a smaller mask that also fails the checks is no use for correction
-PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
+_PARTIAL_LEEWAY = 2.0  # a cut liver is harder to outline, and has no volume to protect
+
+
+def partial_limits(limits: Mapping[str, float]) -> dict[str, float]:
+    """Those for a liver that the scan cuts off."""
+    return {name: _PARTIAL_LEEWAY * limit for name, limit in limits.items()}
 
 
 def judge(
@@ -25,7 +30,7 @@ def judge(
         return Assessment("no_liver", (Finding("no_liver", "No liver was found in this scan."),))
     coverage = judge_coverage(scan, prediction.mask, field=field)
     if coverage.status == "partial":
-        failed = failures(prediction, {name: PARTIAL_LEEWAY * limit for name, limit in limits.items()})
+        failed = failures(prediction, partial_limits(limits))
     doubts = (
         *prediction.doubts,
         *failed,
