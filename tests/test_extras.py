@@ -20,3 +20,10 @@ def test_one_line_names_the_extra_and_its_packages(extra):
     assert line.startswith(f'no_such_module is not installed: run  pip install ".[{extra}]" ')
     named = shlex.split(line.rpartition("pip install")[2])
     assert set(map(Requirement, named)) == set(map(Requirement, PROJECT["optional-dependencies"][extra]))
+
+
+def test_an_install_by_uv_is_not_sent_to_pip(tmp_path, monkeypatch):
+    (tmp_path / "uv-receipt.toml").touch()
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    with pytest.raises(LiverflowError, match=r'run  uv tool install --python 3.12 "\.\[node\]" '):
+        require_extra("node", "no_such_module")

@@ -1,6 +1,8 @@
 """The errors that liverflow raises on purpose. Each message is one line that names the cause."""
 
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class LiverflowError(Exception):
@@ -39,10 +41,16 @@ def require_extra(extra: str, *modules: str) -> None:
     """Refuse, naming the install command, unless every module of an optional extra is present."""
     for module in modules:
         if find_spec(module) is None:
-            advice = f'run  pip install ".[{extra}]"  in the liverflow checkout'
-            if packages := _packages_of(extra):  # an install from a wheel or an address has no checkout
-                advice += ", or anywhere  pip install " + " ".join(f'"{package}"' for package in packages)
-            raise LiverflowError(f"{module} is not installed: {advice}")
+            raise LiverflowError(f"{module} is not installed: {_how_to_install(extra)}")
+
+
+def _how_to_install(extra: str) -> str:
+    if Path(sys.prefix, "uv-receipt.toml").exists():  # `uv tool install` made it, and pip cannot reach it
+        return f'run  uv tool install --python 3.12 ".[{extra}]"  in the folder that you installed from'
+    advice = f'run  pip install ".[{extra}]"  in the liverflow checkout'
+    if packages := _packages_of(extra):  # an install from a wheel or an address has no checkout
+        advice += ", or anywhere  pip install " + " ".join(f'"{package}"' for package in packages)
+    return advice
 
 
 def _packages_of(extra: str) -> list[str]:

@@ -1,5 +1,6 @@
 """These run in Windows' Python: on Windows by `pytest tests/windows`, and under Wine by `.ci/windows`."""
 
+import ctypes
 import os
 import shutil
 import sys
@@ -10,6 +11,12 @@ import pytest
 from liverflow.system.paths import long_path
 
 collect_ignore_glob = [] if sys.platform == "win32" else ["*"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def desktop():
+    """Wine starts its desktop from the first process that needs it, and it keeps that one's pipes open."""
+    ctypes.windll.user32.GetDesktopWindow()
 
 
 @pytest.fixture(autouse=True)

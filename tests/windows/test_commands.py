@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 from pydicom.uid import JPEGLSLossless
 
-from liverflow.app.serving import Seat
 from liverflow.cli import main
 from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.store.collection import Collection
+from liverflow.system.files import patiently
 from liverflow.system.paths import long_path
 from testbed.dicom_builder import classic_series, save
 from tests.app.client import AppClient
@@ -97,7 +98,7 @@ def test_batch_and_review_lose_nothing_while_the_table_is_open(deep, tmp_path):
             review.erase()
             review.post("verdict", verdict="accepted", note="")
             assert review.ml() < before_ml and "results.csv is open" in review.state["tableWarning"]
-        wait_until(lambda: not json.loads((out / ".liverflow-batch.json").read_bytes())["outdated"])
+        wait_until(lambda: not Collection(out).outdated())
     assert sorted(column(table, "verdict")) == ["", "accepted"]
 
 
@@ -105,8 +106,7 @@ def test_batch_and_review_lose_nothing_while_the_table_is_open(deep, tmp_path):
 def shortcut(tmp_path, monkeypatch):
     """To a workspace in `tmp_path`. The browser only notes each address that it is given."""
     monkeypatch.setattr("liverflow.app.shortcut.user_desktop_path", lambda: tmp_path / "Desktop")
-    (tmp_path / "browser.bat").write_text('@echo %* >> "%~dp0opened.txt"\n')
-    (tmp_path / "opened.txt").touch()
+    (tmp_path / "browser.bat").write_text('@echo %* > "%~dp0address"\n@ren "%~dp0address" opened.txt\n')
     monkeypatch.setenv("BROWSER", str(tmp_path / "browser.bat"))
     words = ["app", str(tmp_path / "Leber & 肝臓"), "--shortcut"]
     assert main(words) == main(words) == 0
@@ -115,16 +115,23 @@ def shortcut(tmp_path, monkeypatch):
 
 def test_the_app_starts_from_its_shortcut_once_and_takes_drops(shortcut, tmp_path):
     workspace = long_path(tmp_path / "Leber & 肝臓")
-    for starts in (1, 2):
-        os.startfile(shortcut)
-        wait_until(lambda starts=starts: (tmp_path / "opened.txt").read_text().count("token") == starts)
-    app = client_of(Seat(workspace).holders_addresses()[0])
+    app = page_opened_by(shortcut, tmp_path / "opened.txt")
     try:
-        assert (tmp_path / "opened.txt").read_text().count(f":{app.port}/") == 2
+        again = page_opened_by(shortcut, tmp_path / "opened.txt")
+        assert (again.port, again.token) == (app.port, app.token)
         check_names_are_refused(app)
         check_drops_come_and_go(app, workspace, tmp_path)
     finally:
         app.ask("quit")
+
+
+def page_opened_by(shortcut, browsers_note):
+    browsers_note.unlink(missing_ok=True)
+    os.startfile(shortcut)
+    wait_until(browsers_note.exists)
+    first_visit = client_of(patiently(browsers_note.read_text).replace('"', ""))
+    page = first_visit.raw("GET", "/").getheader("Location")
+    return client_of(f"http://127.0.0.1:{first_visit.port}{page}")
 
 
 def check_names_are_refused(app):
