@@ -28,7 +28,7 @@ class AppClient(Client):
         while (status := self.ask("status"))["isBusy"]:
             assert time.monotonic() < deadline
             time.sleep(0.05)
-        assert not status["failure"]
+        assert not status["failure"], status["failure"]
         return {entry["name"]: entry for entry in self.queue()}
 
     def about(self, entry, path, expect=200, **sent):

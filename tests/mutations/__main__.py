@@ -30,9 +30,10 @@ from liverflow import LiverflowError
 from liverflow.modelfile import ModelFile, shipped_model_path
 from tests.mutations import targets
 from tests.mutations.changes import CHANGES, cut_short
+from tests.mutations.histories import histories
 from tests.mutations.other_programs import other_programs
 
-GROUPS = targets.GROUPS | {"other_programs": other_programs}
+GROUPS = targets.GROUPS | {"histories": histories, "other_programs": other_programs}
 MEMORY_CAP_BYTES = 2 * 1024**3
 TIME_CAP_SECONDS = 60
 

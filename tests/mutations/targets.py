@@ -168,7 +168,7 @@ def cohorts(place):
     yield "BIDS", Target("root/**/*.*", [partial(_batch, "root")])
 
 
-def _review(name, folder):
+def review(name, folder):
     collection = Collection(folder / name)
     collection.publish()
     for row in [row for row in collection.rows() if row.folder][:1]:
@@ -194,7 +194,7 @@ def folders(place):
     write_nifti(folder / "root/scan/map.nii", body(60, 30), COARSE)
     again = partial(_batch, "root", maps={"pdff": "map.nii"})
     again(folder)
-    uses = [again, partial(_review, "out"), partial(_evaluate, "out")]
+    uses = [again, partial(review, "out"), partial(_evaluate, "out")]
     yield "batch", Target("out/*.*", uses)
     shutil.copytree(folder, place("batch result"), dirs_exist_ok=True)
     yield "batch result", Target("out/*/*.json", uses)
@@ -206,7 +206,7 @@ def folders(place):
     mask = write_nifti(folder / "mask.nii", labels, COARSE)
     liverflow.segment(scan).save(folder / "out", formats="nifti")
     shutil.copytree(folder, place("automatic"), dirs_exist_ok=True)
-    uses = [partial(_review, "out"), partial(_measure, "scan.nii", "mask.nii", "out")]
+    uses = [partial(review, "out"), partial(_measure, "scan.nii", "mask.nii", "out")]
     yield "automatic", Target("out/*", uses)
     options = Options(formats=("nifti",), roles={2: "lesion"}, reviewed_by="A", maps={"t1": scan})
     measure_to_folder(scan, mask, folder / "out", options)
@@ -220,7 +220,7 @@ def folders(place):
 
     def resume(folder):
         (folder / "unsaved.json").rename(ResultFolder(folder / "out").unsaved_path)
-        _review("out", folder)
+        review("out", folder)
 
     yield "unsaved", Target("unsaved.json", [resume])
 

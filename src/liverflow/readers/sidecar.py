@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -101,7 +102,8 @@ class Sidecar:
 def sidecar_paths(image: Path) -> list[Path]:
     """The files that describe an image. Of two that give one field, the later counts."""
     own = (image.with_name(image_stem(image) + suffix) for suffix in (".json", ".JSON"))
-    return list(dict.fromkeys([*inherited_sidecars(image), *map(Path.absolute, filter(Path.is_file, own))]))
+    found = filter(os.path.isfile, own)  # unlike Path's, it takes a name that is too long
+    return list(dict.fromkeys([*inherited_sidecars(image), *map(Path.absolute, found)]))
 
 
 def sidecar_of(image: Path | None) -> Sidecar:

@@ -1,5 +1,6 @@
 """Knowing a scan, or another image, by its content."""
 
+import os
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -40,7 +41,7 @@ def files_of(path: Path) -> list[Path]:
     if is_image_file(path):
         endings = (".json", ".raw", ".zraw", ".raw.gz")
         beside = (path.with_name(image_stem(path) + ending) for ending in endings)
-        return [path, *filter(Path.exists, beside)]
+        return [path, *filter(os.path.exists, beside)]  # unlike Path's, it takes a name that is too long
     return [path]
 
 
