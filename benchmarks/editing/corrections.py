@@ -3,38 +3,35 @@
 A mask is wrong with a Dice under 0.9 or a volume error over 10 %, and mended with a Dice of 0.93 or more and
 an error under 5 %. Where a part is cut off or joined on, the network's probability is made to agree with the
 fault, so that it cannot give the answer away.
+
+A second table says what single clicks did: those of the user who only clicks, undone or not, and one Drain
+click in the largest leak of each mask that a model made, however good.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 import liverflow
-from benchmarks.editing.simulated_user import RegionGrowing, Water, corrected
+from benchmarks.editing.simulated_user import RegionGrowing, Water, corrected, drain_in_largest_leak
 from liverflow.imaging.grid import Orientation, to_ras
 from liverflow.readers import read_image
 from testbed.cases import abdomens, altered
 from testbed.painter import diseases
 from testbed.scripts import data_parser, print_head
 
-PATIENTS = (
-    "22",
-    "31",
-    "32",
-    "33",
-    "34",
-    "36",
-    "37",
-    "38",
-)  # the tools' constants were set on the other eight
+# The tools' constants were set on the other eight.
+PATIENTS = ("22", "31", "32", "33", "34", "36", "37", "38")
 PAINTED = (diseases.other_lobe, diseases.water_fat_swap)
+MODELS_OWN = ("The network's own", "The water flow's own")
+CLICKS_ALONE = "Water, clicks alone"
 USERS = {
-    "Water, clicks alone": (Water, {}),
-    "Water, dragged": (Water, {"drags": True, "tides": True}),
-    "The same, off centre": (Water, {"drags": True, "tides": True, "random": np.random.default_rng(0)}),
+    CLICKS_ALONE: (Water, {}),
+    "Water, dragged": (Water, {"drags": True, "shifts": True}),
+    "The same, off centre": (Water, {"drags": True, "shifts": True, "random": np.random.default_rng(0)}),
     "Region growing, clicks alone": (RegionGrowing, {}),
     "Region growing, dragged": (RegionGrowing, {"drags": True}),
 }
@@ -117,17 +114,7 @@ def is_wrong(case):
     return dice < 0.9 or volume_error > 0.1
 
 
-def main():
-    parser = data_parser(__doc__)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--patients", nargs="+", default=PATIENTS)
-    parser.add_argument("--user", action="append", choices=USERS, help="default: all")
-    arguments = parser.parse_args()
-    users, rows = {name: USERS[name] for name in arguments.user or USERS}, defaultdict(list)
-    for case in filter(is_wrong, candidates(arguments.data, arguments.model, arguments.patients)):
-        tools = {tool: tool(case) for tool, _ in users.values()}
-        masks = [case.mask, *(corrected(case, tools[tool], **habits) for tool, habits in users.values())]
-        rows[case.kind].append([(case.is_mended(mask), case.scores(mask)[0]) for mask in masks])
+def print_masks(rows, users):
     rows["All"] = [row for own in rows.values() for row in own]
     print("Masks mended, and the mean Dice:")
     print_head("Fault", "Masks", "Dice before", *users)
@@ -135,6 +122,51 @@ def main():
         (_, *mended), (before, *dice) = np.sum(own, axis=0)[:, 0], np.mean(own, axis=0)[:, 1]
         cells = (f"{count:.0f} ({mean:.3f})" for count, mean in zip(mended, dice, strict=True))
         print(f"| {kind} | {len(own)} | {before:.3f} |", " | ".join(cells), "|")
+
+
+def print_clicks(groups):
+    print_head("Clicks", "Count", "Spoil more than they mend", "Worst net loss", "Mended", "Spoiled", "Reach")
+    for title, clicks in groups.items():
+        mended_ml, spoiled_ml, reach_mm = np.array([astuple(click)[1:] for click in clicks]).reshape(-1, 3).T
+        if clicks:
+            print(
+                f"| {title} | {len(clicks)} | {np.count_nonzero(spoiled_ml > mended_ml)} "
+                f"| {(spoiled_ml - mended_ml).max(initial=0):.1f} mL | {mended_ml.mean():.1f} mL "
+                f"| {spoiled_ml.mean():.1f} mL | {np.median(reach_mm):.0f} mm, at most {reach_mm.max():.0f} |"
+            )
+
+
+def score(cases, users):
+    rows, clicks, leak_clicks = defaultdict(list), [], []
+    for case in cases:
+        if case.kind in MODELS_OWN:
+            leak_clicks.append(drain_in_largest_leak(case, Water(case)))
+        if not is_wrong(case):
+            continue
+        tools, masks = {tool: tool(case) for tool in {tool for tool, _ in users.values()}}, [case.mask]
+        for name, (tool, habits) in users.items():
+            masks.append(
+                corrected(case, tools[tool], **habits, tries=clicks if name == CLICKS_ALONE else None)
+            )
+        rows[case.kind].append([(case.is_mended(mask), case.scores(mask)[0]) for mask in masks])
+    print_masks(rows, users)
+    print_clicks(
+        {
+            "Pour": [click for click in clicks if click.adds],
+            "Drain": [click for click in clicks if not click.adds],
+            "Drain, in a model's own mask": leak_clicks,
+        }
+    )
+
+
+def main():
+    parser = data_parser(__doc__)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--patients", nargs="+", default=PATIENTS)
+    parser.add_argument("--user", action="append", choices=USERS, help="default: all")
+    arguments = parser.parse_args()
+    users = {name: USERS[name] for name in arguments.user or USERS}
+    score(candidates(arguments.data, arguments.model, arguments.patients), users)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A user who clicks in the largest error, with the water tools or with plain region growing."""
 
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -7,8 +8,8 @@ from scipy import ndimage
 
 from liverflow.imaging.grid import bounding_box
 from liverflow.review.tools.coarse import around, corner
-from liverflow.review.tools.tide import Tide
-from liverflow.review.tools.water import Flood, Landscape
+from liverflow.review.tools.water import CoarseScan, Flood
+from liverflow.review.tools.whole_outline import OutlineShift
 
 CLICKS = 3
 SEARCH_STEP_MM = 3
@@ -16,16 +17,31 @@ RIM_MM = 4
 AVOIDED_MM = 15  # around an earlier click
 
 
+@dataclass(frozen=True)
+class Click:
+    adds: bool
+    mended_ml: float
+    spoiled_ml: float
+    reach_mm: float  # to the furthest voxel that it changed
+
+    @classmethod
+    def of(cls, case, before, after, voxel, adds):
+        changed = np.argwhere(before != after)
+        mended = np.count_nonzero(case.reference[tuple(changed.T)] == adds)
+        reach_mm = np.linalg.norm((changed - voxel) * case.scan.spacing_mm, axis=1).max(initial=0)
+        return cls(adds, mended * case.scan.voxel_ml, (len(changed) - mended) * case.scan.voxel_ml, reach_mm)
+
+
 class Water:
     def __init__(self, case):
-        self.landscape = Landscape(case.scan, case.mask, case.probability)
+        self.coarse_scan = CoarseScan(case.scan, case.mask, case.probability)
 
     def click(self, mask, voxel, adds):
         """What the click gives for each amount, the amounts, and the one that it takes by itself."""
         if voxel is None:
-            flood = Tide(self.landscape, mask, adds=adds)
+            flood = OutlineShift(self.coarse_scan, mask, adds=adds)
         else:
-            flood = Flood(self.landscape, mask, voxel, adds=adds)
+            flood = Flood(self.coarse_scan, mask, voxel, adds=adds)
         return flood.wet, flood.most_amount + 1, flood.natural_amount
 
 
@@ -113,19 +129,28 @@ def best_try(case, mask, voxel, adds, click, *, drags):
     return edited(best)
 
 
-def corrected(case, tool, *, drags=False, tides=False, random=None):
+def corrected(case, tool, *, drags=False, shifts=False, random=None, tries=None):
     """The mask after the clicks. The user judges only by the three planes through the largest error.
 
-    A click that looks worse there is undone, and still counts.
+    A click that looks worse there is undone, and still counts. Every click is added to the list `tries`.
     """
     mask, earlier = case.mask, []
     for _ in range(CLICKS):
         voxel, adds = largest_error(case, mask, earlier, random)
-        if tides and (rim := rim_to_mend(case, mask, voxel)) is not None:
+        if shifts and (rim := rim_to_mend(case, mask, voxel)) is not None:
             adds, click = rim, tool.click(mask, None, rim)
         else:
             earlier.append(voxel)
             click = tool.click(mask, voxel, adds)
         tried = best_try(case, mask, voxel, adds, click, drags=drags)
+        if tries is not None:
+            tries.append(Click.of(case, mask, tried, voxel, adds))
         mask = min(mask, tried, key=lambda each, voxel=voxel: seen_error_mm2(case, each, voxel))
     return mask
+
+
+def drain_in_largest_leak(case, tool):
+    """One click, even if more is missing than has leaked."""
+    voxel, _ = largest_error(replace(case, reference=case.reference & case.mask), case.mask, [])
+    tried = best_try(case, case.mask, voxel, False, tool.click(case.mask, voxel, False), drags=False)
+    return Click.of(case, case.mask, tried, voxel, False)

@@ -7,7 +7,7 @@ import pytest
 
 from liverflow.app.runner import WarmRunner
 from liverflow.app.serving import app_engine
-from liverflow.app.shelf import Shelf
+from liverflow.app.workspace_folder import WorkspaceFolder
 from liverflow.review.server import Server
 from tests.app.client import AppClient
 from tests.batches import phantoms  # noqa: F401
@@ -31,9 +31,9 @@ def in_this_process(monkeypatch):
 def start_app(workspace):
     @contextmanager
     def start():
-        shelf = Shelf.opened(workspace)
+        folder = WorkspaceFolder.opened(workspace)
         server = Server.of(workspace, 0)
-        with app_engine(server, shelf, reviewer="Dr Who") as engine:
+        with app_engine(server, folder, reviewer="Dr Who") as engine:
             thread = Thread(target=engine.run, args=[[server.listener]])
             thread.start()
             client = AppClient(server.port, server.token)

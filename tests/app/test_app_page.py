@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from tests.review.pages import IDLE
+from tests.review.pages import IDLE, hold_replies, let_go
 
 SETTLED = "window.page?.status && !page.isBusy && !page.dropping.progress"
 
@@ -50,6 +50,13 @@ def test_from_a_drop_to_an_accepted_result_by_mouse(opened, workspace, scans):
     opened.click("#options button:not([type])")
     opened.wait(f"{IDLE} && {SETTLED} && page.opened.state.operations.length")
 
+    opened.click("#show-options")
+    opened.wait("document.querySelector('#options').open")
+    opened.value("void (document.querySelector('[name=operation]').selectedIndex = 2)")
+    opened.click("#options button:not([type])")
+    opened.wait(f"{IDLE} && {SETTLED} && page.opened.state.resect.length")
+    assert "Remnant" in opened.text("#remnant") and opened.text("#accept").startswith("Accept")
+
     opened.value("void (document.querySelector('#operation').selectedIndex = 1)")
     opened.click("#accept")
     opened.wait(f"{IDLE} && {SETTLED} && page.opened.entry.verdict && page.opened.entry.status === 'ok'")
@@ -83,3 +90,32 @@ def test_the_demo_removal_and_quitting_by_keys(opened, app, workspace):
     opened.wait("document.body.innerText.includes('has stopped')")
     app.thread.join(60)
     assert not app.thread.is_alive()
+
+
+def test_by_keys_alone_with_slow_replies_and_every_key_pressed_twice(opened, workspace):
+    def tab_to(selector):
+        for _ in range(80):
+            if opened.value(f"document.activeElement.matches({selector!r})"):
+                return
+            opened.press("Tab")
+        pytest.fail(f"Tab does not reach {selector}")
+
+    tab_to("#demo")
+    hold_replies(opened)
+    opened.press("Enter", "Enter", "a")
+    let_go(opened)
+    opened.wait(SETTLED)
+    assert [path.name for path in (workspace / "scans").iterdir()] == ["synthetic-demo.nii.gz"]
+
+    tab_to("#show-options")
+    hold_replies(opened)
+    opened.press("Enter", "Enter")
+    let_go(opened)
+    opened.wait("document.querySelector('#options').open")
+    tab_to("[name=weight]")
+    hold_replies(opened)
+    opened.press(*"70", "Enter", "Enter", "a")
+    let_go(opened)
+    opened.wait(f"!document.querySelector('#options').open && {IDLE} && {SETTLED}")
+    record = json.loads(next(workspace.glob("*/result.json")).read_text())
+    assert (record["options"]["weight_kg"], record["review"]) == (70, None)

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from liverflow.app.serving import Seat
+from liverflow.app.serving import ServerLock
 from liverflow.cli.program import main
 from tests.review.client import Client
 
@@ -19,14 +19,14 @@ def test_a_second_start_finds_the_first_and_quit_ends_it(workspace, capsys):
         try:
             address = first.stdout.readline()
             assert main(words) == 0 and capsys.readouterr().out == address
-            once = urlsplit(Seat(workspace).holders_addresses()[1])
+            once = urlsplit(ServerLock(workspace).holders_addresses()[1])
             client = Client(once.port, parse_qs(urlsplit(address.strip()).query)["token"][0])
             assert [client.raw("GET", f"/?{once.query}", headers={}).status for _ in range(2)] == [303, 403]
             client.raw("POST", "/quit", "{}")
             assert first.wait(120) == 0
         finally:
             first.kill()
-    with Seat(workspace).taken() as was_free:
+    with ServerLock(workspace).taken() as was_free:
         assert was_free
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import liverflow
 from liverflow.app.drops import MOST_BYTES, MOST_FILES
-from liverflow.app.shelf import Shelf
+from liverflow.app.workspace_folder import WorkspaceFolder
 from liverflow.errors import OutputError
 from liverflow.imaging.phantom import synthetic_abdomen
 from testbed.dicom_builder import write_series
@@ -209,5 +209,5 @@ def test_a_cancelled_run_keeps_its_scans_and_continues(start_app, scans):
 def test_a_folder_that_is_in_use_is_no_workspace(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(OutputError, match="no workspace"):
-        Shelf.opened(tmp_path)
+        WorkspaceFolder.opened(tmp_path)
     assert files_under(tmp_path) == {"thesis.txt"}

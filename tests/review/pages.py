@@ -49,3 +49,15 @@ def at(browser, right=0, down=0):
 
 def record(folder):
     return json.loads((folder / "result.json").read_text())
+
+
+def hold_replies(browser):
+    browser.value(
+        "void (window.quick ??= fetch, window.held = new Promise((go) => (window.letGo = go)),"
+        " window.fetch = (...sent) => held.then(() => quick(...sent)))"
+    )
+
+
+def let_go(browser):
+    browser.value("void letGo()")
+    browser.wait(IDLE)

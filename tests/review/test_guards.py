@@ -51,7 +51,7 @@ def test_only_this_machines_names_are_taken_as_host(client):
 
 def test_another_origin_is_refused(client):
     def status(origin):
-        return client.raw("POST", f"/prepare?token={client.token}", "{}", {"Origin": origin}).status
+        return client.raw("GET", f"/queue?token={client.token}", None, {"Origin": origin}).status
 
     own = f"http://127.0.0.1:{client.port}"
     assert {status(origin) for origin in ("http://site.test", "null", "http://127.0.0.1:1", own + "0")} == {

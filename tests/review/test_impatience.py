@@ -4,21 +4,9 @@ import json
 
 import pytest
 
-from tests.review.pages import IDLE, at, record, shown_ml
+from tests.review.pages import IDLE, at, hold_replies, let_go, record, shown_ml
 
 pytestmark = pytest.mark.usefixtures("cohort")
-
-
-def hold_replies(browser):
-    browser.value(
-        "void (window.quick ??= fetch, window.held = new Promise((go) => (window.letGo = go)),"
-        " window.fetch = (...sent) => held.then(() => quick(...sent)))"
-    )
-
-
-def let_go(browser):
-    browser.value("void letGo()")
-    browser.wait(IDLE)
 
 
 def test_keys_take_their_turn_after_an_edit_that_is_on_its_way(browser, cohort):

@@ -48,7 +48,7 @@ def study(abdomen, root, out, batch, serve, monkeypatch):
         nibabel.Nifti1Image(scan.array + shift_mm, affine).to_filename(root / f"{name}.nii.gz")
     (root / "list.csv").write_text("subject,visit,scan\ns,a,a.nii.gz\ns,b,b.nii.gz\n")
 
-    def look(_, seen, liver):
+    def look(_, seen, liver, threads=1):
         is_first = np.allclose(seen.affine, scan.affine)
         mask = blob(scan, places[0], 10) | blob(scan, places[1], 7) if is_first else blob(scan, places[0], 13)
         return FoundLesions(LabelMap(mask, seen.affine), LabelMap(mask, seen.affine))

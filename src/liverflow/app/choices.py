@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from liverflow.anatomy.operations import OPERATIONS
 from liverflow.anatomy.structures import check_groups
-from liverflow.app.workshop import Workshop
+from liverflow.app.background_batch import BackgroundBatch
 from liverflow.cohort.inputs import Input
 from liverflow.errors import InputError
 from liverflow.pipeline.options import Options
 from liverflow.readers import Stack, list_stacks
 from liverflow.review.case import Case
+from liverflow.review.display import offered_operations
 from liverflow.writers.report.cuts import title_of
 
 
@@ -24,15 +24,16 @@ class Answers(Struct, rename="camel"):
     resect: tuple[int, ...] | None = None
 
 
-def shown(workshop: Workshop, scan: Input | None, case: Case | None) -> dict[str, Any]:
+def shown(batch: BackgroundBatch, scan: Input | None, case: Case | None) -> dict[str, Any]:
     options, record = (case.options, case.contents.record) if case else (None, None)
     resect = options.resect if options else None
-    operations = dict.fromkeys([*OPERATIONS.values(), *([resect] if resect else [])])
     return {
-        "structures": workshop.shelf.settings().structures,
+        "structures": batch.workspace.settings().structures,
         "allSeries": list(map(_series, _stacks(scan))) if scan else [],
         "series": record.stack.id if record else None,
-        "operations": [{"removes": removes, "title": title_of(removes)} for removes in operations],
+        "operations": [
+            {"removes": removes, "title": title_of(removes)} for removes in offered_operations(resect)
+        ],
         "resect": resect,
         "heightCm": options.height_cm if options else None,
         "weightKg": options.weight_kg if options else None,
@@ -52,9 +53,11 @@ def _series(stack: Stack) -> Mapping[str, Any]:
     return {"id": source.stack_id, "title": f"{source.stack_id}: {title}", "refusal": stack.refusal}
 
 
-def take(workshop: Workshop, scan: Input | None, case: Case | None, answers: Answers, reviewer: str) -> None:
+def take(
+    batch: BackgroundBatch, scan: Input | None, case: Case | None, answers: Answers, reviewer: str
+) -> None:
     """Nothing changes if an answer is refused."""
-    settings = workshop.shelf.settings()
+    settings = batch.workspace.settings()
     changed = structs.replace(settings, structures=check_groups(answers.structures))
     if scan and answers.series:
         _check_series(scan, case, answers.series)
@@ -62,8 +65,8 @@ def take(workshop: Workshop, scan: Input | None, case: Case | None, answers: Ans
     if case:
         _set_own_options(case, answers, reviewer)
     if changed != settings:
-        workshop.shelf.keep(changed)
-    workshop.wake()
+        batch.workspace.keep(changed)
+    batch.wake()
 
 
 def _check_series(scan: Input, case: Case | None, series: str) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
 
-from liverflow.app.shelf import PRIVATE, Shelf
+from liverflow.app.workspace_folder import PRIVATE, WorkspaceFolder
 from liverflow.errors import InputError, OutputError
 from liverflow.readers import is_image_file
 from liverflow.readers.refusals import printable
@@ -37,8 +37,8 @@ class _Drop:
 
 
 class Drops:
-    def __init__(self, shelf: Shelf) -> None:
-        self._scans, self._incoming = shelf.scans, shelf.directory / ".liverflow-incoming"
+    def __init__(self, workspace: WorkspaceFolder) -> None:
+        self._scans, self._incoming = workspace.scans, workspace.directory / ".liverflow-incoming"
         self._drops: dict[str, _Drop] = {}
         self._lock = Lock()
         shutil.rmtree(

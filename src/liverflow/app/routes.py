@@ -16,15 +16,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from liverflow.app import choices, downloads
+from liverflow.app.background_batch import BackgroundBatch
 from liverflow.app.drops import MOST_BYTES, Drops
-from liverflow.app.workshop import Workshop
 from liverflow.cohort.inputs import Input
 from liverflow.errors import InputError
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.results.record import converted
-from liverflow.review.app import Sent, application, posted, text_in
 from liverflow.review.case import Case
-from liverflow.review.desk import Desk
+from liverflow.review.reviewed_folder import ReviewedFolder
+from liverflow.review.routes import Sent, application, posted, text_in
 from liverflow.system.paths import plain
 
 UPLOAD_PATH = "/file"
@@ -34,9 +34,11 @@ _TEMPLATES = Path(__file__).parent / "templates"
 class Requests:
     """Each method in `application` answers the path of its name."""
 
-    def __init__(self, workshop: Workshop, desk: Desk, stop_server: Callable[[], None]) -> None:
-        self._workshop, self._desk, self._stop_server = workshop, desk, stop_server
-        self._drops = Drops(workshop.shelf)
+    def __init__(
+        self, batch: BackgroundBatch, reviewed: ReviewedFolder, stop_server: Callable[[], None]
+    ) -> None:
+        self._batch, self._reviewed, self._stop_server = batch, reviewed, stop_server
+        self._drops = Drops(batch.workspace)
 
     def application(self) -> Starlette:
         answers = (
@@ -45,24 +47,24 @@ class Requests:
             *(self.options, self.choose, self.remove, self.downloads, self.download),
         )
         return application(
-            self._desk,
+            self._reviewed,
             [
                 Route(UPLOAD_PATH, self.file, methods=["PUT"]),
                 *(posted(answer.__name__, answer) for answer in answers),
             ],
             _TEMPLATES / "app.html",
-            workspace=plain(self._workshop.shelf.directory),
+            workspace=plain(self._batch.workspace.directory),
             most_gigabytes=MOST_BYTES // 10**9,
         )
 
     def status(self, _: Sent) -> dict[str, Any]:
-        return self._workshop.status()
+        return self._batch.status()
 
     def run(self, _: Sent) -> None:
-        self._workshop.wake()
+        self._batch.wake()
 
     def cancel(self, _: Sent) -> None:
-        self._workshop.cancel()
+        self._batch.cancel()
 
     def quit(self, _: Sent) -> None:
         self._stop_server()
@@ -85,7 +87,7 @@ class Requests:
 
     def finish_drop(self, sent: Sent) -> str:
         name = self._drops.finish(text_in(sent, "drop"))
-        self._workshop.wake()
+        self._batch.wake()
         return name
 
     def cancel_drop(self, sent: Sent) -> None:
@@ -97,50 +99,50 @@ class Requests:
         scan, _liver = synthetic_abdomen()
         image = Nifti1Image(scan.array, scan.affine)
         name = self._drops.add("synthetic-demo.nii.gz", gzip.compress(image.to_bytes(), 1))
-        self._workshop.wake()
+        self._batch.wake()
         return name
 
     def options(self, sent: Sent) -> dict[str, Any]:
-        return choices.shown(self._workshop, self._scan(sent), self._case(sent))
+        return choices.shown(self._batch, self._scan(sent), self._case(sent))
 
     def choose(self, sent: Sent) -> None:
         if (answers := converted(sent.get("answers"), choices.Answers)) is None:
             raise InputError("The request lacks its answers.")
         scan, case = self._scan(sent), self._case(sent)
         with case.current() if case else nullcontext():
-            choices.take(self._workshop, scan, case, answers, self._desk.reviewer)
+            choices.take(self._batch, scan, case, answers, self._reviewed.reviewer)
 
     def remove(self, sent: Sent) -> None:
-        workshop = self._workshop
-        with workshop.paused():
+        batch = self._batch
+        with batch.paused():
             if (scan := self._scan(sent)) is None:
                 raise InputError("The request lacks its name.")
-            workshop.shelf.remove(scan, workshop.inputs)
-            workshop.inputs = [each for each in workshop.inputs if each is not scan]
-            self._desk.forget(sent.get("id") or "")
+            batch.workspace.remove(scan, batch.inputs)
+            batch.inputs = [each for each in batch.inputs if each is not scan]
+            self._reviewed.forget(sent.get("id") or "")
 
     def downloads(self, sent: Sent) -> dict[str, Any]:
         case = self._case(sent)
         return {
             "formats": downloads.formats_of(case) if case else {},
-            "tables": downloads.tables_in(self._workshop.shelf.directory),
+            "tables": downloads.tables_in(self._batch.workspace.directory),
         }
 
     def download(self, sent: Sent) -> Response:
         if "table" in sent:
-            name, content = downloads.table_file(self._workshop.shelf.directory, text_in(sent, "table"))
+            name, content = downloads.table_file(self._batch.workspace.directory, text_in(sent, "table"))
         else:
             name, content = downloads.result_file(
-                self._desk.case(text_in(sent, "id")), text_in(sent, "format")
+                self._reviewed.case(text_in(sent, "id")), text_in(sent, "format")
             )
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
         return Response(content, headers=headers, media_type="application/octet-stream")
 
     def _case(self, sent: Sent) -> Case | None:
-        return self._desk.case(text_in(sent, "id")) if sent.get("hasResult") else None
+        return self._reviewed.case(text_in(sent, "id")) if sent.get("hasResult") else None
 
     def _scan(self, sent: Sent) -> Input | None:
         if sent.get("name") is None:
             return None
         folder = text_in(sent, "id") if sent.get("id") else None
-        return self._workshop.scan_of(folder, text_in(sent, "name"))
+        return self._batch.scan_of(folder, text_in(sent, "name"))

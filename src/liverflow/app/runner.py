@@ -1,13 +1,18 @@
 """One worker that stays between runs, so that a dropped scan does not wait for it to start."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from threading import Lock
 
 from liverflow.cohort.runners import Outcomes, Task, Value, run_on_worker
+from liverflow.errors import LiverflowError
 from liverflow.imaging.phantom import synthetic_abdomen
+from liverflow.jobs.job import Failure
 from liverflow.jobs.settings import JobSettings
 from liverflow.jobs.worker import Worker, WorkerLostError
+from liverflow.pipeline.options import Options
 from liverflow.readers.dicom.files import close_zip
 from liverflow.system.cores import usable_cores
 from liverflow.writers.formats import render_files
@@ -24,11 +29,19 @@ class WarmRunner:
 
     def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
         for number, task in tasks:
-            outcome = run_on_worker(self._worker, task)
+            outcome = run_on_worker(self._worker, partial(_then_tidy, task))
             self.check()
             self._is_warm = True
             yield number, outcome
         run_on_worker(self._worker, _leave_nothing_open)
+
+    def default_settings(self) -> JobSettings:
+        """They name the model's version. The worker loads the model, and the server need not."""
+        settings = run_on_worker(self._worker, _default_settings)
+        self.check()
+        if isinstance(settings, Failure):
+            raise LiverflowError(settings.cause)
+        return settings
 
     def warm_up(self, settings: JobSettings) -> None:
         if not self._is_warm:
@@ -50,6 +63,20 @@ class WarmRunner:
         with self._lock:
             if self._is_stopped:
                 self._worker, self._is_warm, self._is_stopped = Worker(threads=usable_cores()), False, False
+
+
+def _default_settings(_threads: int) -> JobSettings | Failure:
+    try:
+        return JobSettings.checked(method=None, model=None, options=Options())
+    except LiverflowError as error:
+        return Failure(str(error))
+
+
+def _then_tidy(task: Task[Value], threads: int) -> Value | Failure:
+    """A job leaves its scan in a cycle of references. Only the young generations need a look."""
+    outcome = task(threads)
+    gc.collect(1)
+    return outcome
 
 
 def _leave_nothing_open(_threads: int) -> None:

@@ -14,13 +14,15 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
+from liverflow.app.background_batch import BackgroundBatch
+from liverflow.app.memory import return_large_blocks
 from liverflow.app.routes import UPLOAD_PATH, Requests
-from liverflow.app.shelf import PRIVATE, Shelf
-from liverflow.app.workshop import Workshop
+from liverflow.app.wording import for_the_app
+from liverflow.app.workspace_folder import PRIVATE, WorkspaceFolder
 from liverflow.errors import OutputError
-from liverflow.review.desk import Desk
 from liverflow.review.guard import TICKET_PATH
 from liverflow.review.open_tables import keeping_tables_current
+from liverflow.review.reviewed_folder import ReviewedFolder
 from liverflow.review.server import HOST, Server, address_of
 from liverflow.system.files import digest, read_json, write_atomically, writing
 
@@ -31,7 +33,7 @@ _LONGEST_START_S = 30
 
 
 @dataclass(frozen=True)
-class Seat:
+class ServerLock:
     """The right to serve a workspace. Its holder's token is in the user's state folder, never synced."""
 
     directory: Path
@@ -76,15 +78,20 @@ class Seat:
 
 
 @contextmanager
-def app_engine(server: Server, shelf: Shelf, *, reviewer: str) -> Iterator[uvicorn.Server]:
+def app_engine(server: Server, workspace: WorkspaceFolder, *, reviewer: str) -> Iterator[uvicorn.Server]:
+    return_large_blocks()
     with (
         keeping_tables_current(server.collection),
-        closing(Desk(server.collection, reviewer=reviewer)) as desk,
-        closing(Workshop(shelf)) as workshop,
+        closing(BackgroundBatch(workspace)) as batch,
+        closing(
+            ReviewedFolder(
+                server.collection, reviewer=reviewer, is_batch_running=batch.is_busy, reword=for_the_app
+            )
+        ) as reviewed,
     ):
 
         def stop() -> None:
             engine.should_exit = True
 
-        engine = server.guarding(Requests(workshop, desk, stop).application(), upload_path=UPLOAD_PATH)
+        engine = server.guarding(Requests(batch, reviewed, stop).application(), upload_path=UPLOAD_PATH)
         yield engine

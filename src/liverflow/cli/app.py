@@ -41,39 +41,39 @@ def _run(arguments: Namespace) -> int:
 
     from platformdirs import user_documents_path
 
-    from liverflow.app.serving import Seat, app_engine
-    from liverflow.app.shelf import Shelf
+    from liverflow.app.serving import ServerLock, app_engine
     from liverflow.app.shortcut import make_shortcut
+    from liverflow.app.workspace_folder import WorkspaceFolder
     from liverflow.review.server import Server
 
     directory = long_path(arguments.directory or user_documents_path() / "liverflow")
     if arguments.shortcut:
         chosen = {name: getattr(arguments, name) for name in ("reviewer", "port", "threads")}
         options = [f"--{name}={value}" for name, value in chosen.items() if value]
-        print(f"made {make_shortcut(['app', str(Shelf.opened(directory).directory), *options])}")
+        print(f"made {make_shortcut(['app', str(WorkspaceFolder.opened(directory).directory), *options])}")
         return 0
-    seat = Seat(directory)
-    with seat.taken() as was_free:
+    lock = ServerLock(directory)
+    with lock.taken() as was_free:
         if not was_free:
-            address, for_browser = seat.holders_addresses()
+            address, for_browser = lock.holders_addresses()
             print(address, flush=True)
             print("This workspace is open already.", file=sys.stderr)
             if not arguments.no_browser:
                 webbrowser.open(for_browser)
             return 0
-        shelf = Shelf.opened(directory)
-        server = Server.of(shelf.directory, arguments.port)
-        seat.announce(server)
+        workspace = WorkspaceFolder.opened(directory)
+        server = Server.of(workspace.directory, arguments.port)
+        lock.announce(server)
         print(server.address(), flush=True)
         print(
-            f"The workspace is {plain(shelf.directory)}. Quit in the page, or Ctrl-C, stops it.",
+            f"The workspace is {plain(workspace.directory)}. Quit in the page, or Ctrl-C, stops it.",
             file=sys.stderr,
         )
         if not arguments.no_browser:
             Thread(target=webbrowser.open, args=[server.address(once=True)], daemon=True).start()
         with (
             suppress(KeyboardInterrupt),
-            app_engine(server, shelf, reviewer=reviewer_of(arguments)) as engine,
+            app_engine(server, workspace, reviewer=reviewer_of(arguments)) as engine,
         ):
             engine.run([server.listener])
     return 0

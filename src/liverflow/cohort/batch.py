@@ -57,13 +57,13 @@ def run_batch(
     runner: Runner,
     *,
     progress: Progress = lambda _: nullcontext(lambda done, total: None),
-    adjust: Callable[[list[Input]], list[Input]] = list,
+    adjust: Callable[[list[Input], Workspace], list[Input]] = lambda inputs, _: inputs,
 ) -> Batch:
     """`adjust` may change the inputs that were found, as to give each its own options."""
     _check_folders(root, directory)
     with claim(directory, "batch") as workspace:
         with progress("Reading headers") as advance:
-            inputs = adjust(_inputs(root.resolve(), workspace, runner, advance))
+            inputs = adjust(_inputs(root.resolve(), workspace, runner, advance), workspace)
         if root.is_file() and not settings.options.identify:
             inputs = [replace(source, shows_folders=False) for source in inputs]
         if is_bids(root):

@@ -18,17 +18,16 @@ from liverflow.anatomy.structures import LIVER, finder_of
 from liverflow.errors import ChangedError, InputError, OutdatedTableError
 from liverflow.imaging.grid import Orientation, bounding_box, to_ras
 from liverflow.imaging.volume import Array, Volume
-from liverflow.methods.lesions.finder import shipped_finder
 from liverflow.pipeline.corrections import layer_of
 from liverflow.pipeline.decisions import restored
 from liverflow.pipeline.locating import find_scan
 from liverflow.pipeline.stored import SegmenterLoader, Stored, commit, load
 from liverflow.results.outlines import Outlines
 from liverflow.results.record import StoredOptions
-from liverflow.results.revisions import NoteChange, OptionsChange
+from liverflow.results.revisions import MasksChange, NoteChange, OptionsChange
 from liverflow.review.editor import Editor, Proposal
 from liverflow.review.history import Edit, History, Patch, difference
-from liverflow.review.lesion_editor import LesionEditor
+from liverflow.review.lesion_editor import LesionEditor, lesion_finder
 from liverflow.review.lesion_history import on_grid_of
 from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.segmentation.regions import LabelMap, Origin, Region, paint
@@ -38,6 +37,7 @@ from liverflow.system.files import checksum, digest
 from liverflow.writers.report.view import View
 from liverflow.writers.report.viewer import greys
 
+_SLICES_AT_ONCE = 8
 _VERDICTS = {"accepted": Verdict("accepted"), "rejected": Verdict("rejected"), None: Verdict("withdrawn")}
 
 
@@ -56,7 +56,6 @@ class Case:
         self.revision = self._state = self._basis = ""
         with self.current():
             self.view = View.whole(self.scan, self.history.cropped, ())
-        self.greys = greys(self.view, slice(None)).tobytes()
         self._editor = Editor(
             self._grid,
             partial(_probability, self.scan, self._network),
@@ -68,11 +67,16 @@ class Case:
         automatic = self.stored.automatic
         model = automatic.liver.origin.model if automatic else None
         has_used_it = any(lesion.origin.model for lesion in self.history.lesions.values())
-        return has_used_it or not model or model.licence == shipped_finder().model.licence
+        return has_used_it or not model or model.licence == lesion_finder().model.licence
+
+    def greys(self) -> Iterator[bytes]:
+        """Some slices at a time, so that they are never all in memory."""
+        for first in range(0, self.view.image.shape[2], _SLICES_AT_ONCE):
+            yield greys(self.view, slice(first, first + _SLICES_AT_ONCE)).tobytes()
 
     def prepare(self) -> None:
         """The slow part of the first pour."""
-        self._editor.landscape("liver", self.history.layers["liver"] != 0)
+        self._editor.coarse_scan("liver", self.history.layers["liver"] != 0)
 
     @contextmanager
     def current(self, revision: str | None = None) -> Iterator[None]:
@@ -168,9 +172,12 @@ class Case:
 
     @property
     def can_restore(self) -> bool:
-        """Whether the history has automatic masks that are not the saved ones."""
-        runs = self.stored.history.model_runs
-        return any(run.brought for run in runs) and runs[0].brought != self.stored.history.current
+        """Whether a person has changed the masks, and the history has automatic ones that differ."""
+        history = self.stored.history
+        if all(change.source in ("model", "derived") for change in history.changes(MasksChange)):
+            return False
+        runs = history.model_runs
+        return any(run.brought for run in runs) and runs[0].brought != history.current
 
     def restore_automatic(self) -> Sequence[Patch]:
         """Every structure that the model found. Those that only a person has drawn stay whole."""

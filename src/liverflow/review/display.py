@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ from liverflow.writers.report.view import View
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def entry(row: Row, *, unsaved: bool, notes: Sequence[Note]) -> dict[str, Any]:
+def entry(row: Row, *, unsaved: bool, notes: Sequence[Note], reword: Callable[[str], str]) -> dict[str, Any]:
     """`notes` were made while it had no result."""
     return {
         "key": key_of(row),
@@ -46,7 +46,7 @@ def entry(row: Row, *, unsaved: bool, notes: Sequence[Note]) -> dict[str, Any]:
         "status": "edited" if row.mask == "edited" else row.status,
         "volumeMl": row.volume_ml,
         "intervalMl": row.volume_interval_ml,
-        "cause": row.cause,
+        "cause": reword(row.cause) if row.cause else None,
         "words": " ".join([row.search_words, *(each.note for each in notes)]),
         "verdict": row.verdict,
         "unsaved": unsaved,
@@ -66,7 +66,7 @@ def surfaces(case: Case) -> list[dict[str, Any]]:
     return meshes.surfaces(view)
 
 
-def state(case: Case) -> dict[str, Any]:
+def state(case: Case, reword: Callable[[str], str]) -> dict[str, Any]:
     """All that an edit, a save or a verdict may change, but the labels themselves."""
     history, view = case.history, _view(case)
     layers = {name: layer for name, layer in view.layers.items() if name == "liver" or layer.labels.size}
@@ -74,7 +74,10 @@ def state(case: Case) -> dict[str, Any]:
     volumes = _volumes(layers, case.scan.voxel_ml, case.options.resect)
     if case.scan.is_slice:  # it has only a liver, and that has no volume
         volumes["volumes"][0]["ml"] = None
-    listed = notices(_findings(case), case.scan, in_review=True)
+    listed = [
+        replace(notice, message=reword(notice.message), advice=reword(notice.advice))
+        for notice in notices(_findings(case), case.scan, in_review=True)
+    ]
     return {
         "lesions": lesion_display.state(case),
         "marks": viewer.lesion_scenes(view),
@@ -174,11 +177,16 @@ def _volumes(layers: Mapping[str, Layer], voxel_ml: float, resect: Sequence[int]
     return {"volumes": list(volumes.values()), "operations": list(operations)}
 
 
+def offered_operations(resect: Sequence[int] | None) -> list[tuple[int, ...]]:
+    """The segments that each named operation removes, and those of the saved one if it has no name."""
+    return list(dict.fromkeys([*OPERATIONS.values(), tuple(resect)] if resect else OPERATIONS.values()))
+
+
 def _operations(
     segment_ml: Array, lesion_ml: Array, resect: Sequence[int] | None
 ) -> Iterator[dict[str, Any]]:
     context = ResectionBasis(LiverPart(segment_ml.sum(), lesion_ml.sum()))
-    for removes in dict.fromkeys([*OPERATIONS.values(), *([tuple(resect)] if resect else [])]):
+    for removes in offered_operations(resect):
         remnant = LiverPart(np.delete(segment_ml, removes).sum(), np.delete(lesion_ml, removes).sum())
         share = context.resection(None, removes, remnant, None).remnant_percent
         yield {

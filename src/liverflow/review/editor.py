@@ -20,9 +20,11 @@ from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.review.tools.boundaries import Boundary, Pin, nearest_labels
 from liverflow.review.tools.coarse import between, corner
 from liverflow.review.tools.drawing import brush, lasso
-from liverflow.review.tools.tide import Tide
-from liverflow.review.tools.water import LESION, ORGAN, Flood, Landscape
+from liverflow.review.tools.water import LESION, ORGAN, CoarseScan, Flood
+from liverflow.review.tools.whole_outline import OutlineShift
 from liverflow.segmentation.regions import LabelMap, Region
+
+_Drag = Flood | OutlineShift | Boundary | Marking  # what a press has begun, and its drag goes on using
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,13 @@ class Proposal:
 
     edit: Edit
     more_range: tuple[int, int] = (0, 0)  # how much less or more water makes a difference
-    is_tide: bool = False
+    moves_whole_outline: bool = False
     marks: Region | None = None  # the lesion that was pressed on
+
+    @property
+    def lesion(self) -> Region | None:
+        """The one that it changes, or else the one that was pressed on."""
+        return self.edit.lesions[0] if self.edit.lesions else self.marks
 
 
 class Editor:
@@ -41,20 +48,18 @@ class Editor:
     def __init__(self, scan: Volume, probability: Callable[[], Array | None], lesions: LesionEditor) -> None:
         self.lesions = lesions
         self._scan, self._probability = scan, probability
-        self._landscapes: dict[str, Landscape] = {}
+        self._coarse_scans: dict[str, CoarseScan] = {}
         self._building = Lock()
-        self._held: tuple[object, Flood | Tide | Boundary | Marking] | None = (
-            None  # what a drag goes on using
-        )
+        self._held: tuple[object, _Drag] | None = None  # with what says that a stroke is of the same press
 
-    def landscape(self, target: str, mask: Mask) -> Landscape:
+    def coarse_scan(self, target: str, mask: Mask) -> CoarseScan:
         """Made once, from the mask as it is then."""
         with self._building:
-            if target not in self._landscapes:
+            if target not in self._coarse_scans:
                 probability = self._probability() if target == "liver" else None
                 scale = LESION if TARGETS[target].role == "lesion" else ORGAN
-                self._landscapes[target] = Landscape(self._scan, mask, probability, scale)
-            return self._landscapes[target]
+                self._coarse_scans[target] = CoarseScan(self._scan, mask, probability, scale)
+            return self._coarse_scans[target]
 
     def propose(self, history: History, revision: str, stroke: Stroke) -> Proposal:
         if stroke.tool in ("split", "join"):
@@ -80,11 +85,11 @@ class Editor:
             return Proposal(
                 self.painted(history, stroke, box, voxels),
                 more_range,
-                isinstance(held, Tide),
+                isinstance(held, OutlineShift),
             )
         return Proposal(self.painted(history, stroke, box, voxels))
 
-    def _begin(self, history: History, stroke: Stroke) -> Flood | Tide | Boundary | Marking:
+    def _begin(self, history: History, stroke: Stroke) -> _Drag:
         voxel = np.rint(stroke.points[0]).astype(int)
         if (voxel < 0).any() or (voxel >= self._scan.shape).any():
             raise InputError("That point lies outside the scan.")
@@ -99,13 +104,13 @@ class Editor:
             if not (lesion := lesion_at(history.lesions, voxel)):
                 raise InputError("There is no lesion to drain at that point.")
             mask = lesion.mask
-        landscape = self.landscape(stroke.target, mask)
+        coarse_scan = self.coarse_scan(stroke.target, mask)
         if mask[tuple(voxel)] == stroke.adds:
             if not mask.any():
                 raise InputError(f"There is no {stroke.target} to drain.")
-            return Tide(landscape, mask, adds=stroke.adds)
+            return OutlineShift(coarse_scan, mask, adds=stroke.adds)
         in_liver = TARGETS[stroke.target].role != "organ" and liver[tuple(voxel)]
-        return Flood(landscape, mask, voxel, adds=stroke.adds, bounds=liver if in_liver else None)
+        return Flood(coarse_scan, mask, voxel, adds=stroke.adds, bounds=liver if in_liver else None)
 
     def painted(self, history: History, stroke: Stroke, box: Box, voxels: Array) -> Edit:
         """A lesion is liver; organs do not overlap; all else lies in the liver, and segments fill it."""
@@ -116,7 +121,7 @@ class Editor:
         if target == "lesion":
             patches = self._in_layers(history, "liver", box, voxels, adds)
             return Edit(patches, lesions=added(history.lesions, drawn, stroke.lesion))
-        takes_liver = TARGETS[target].role == "organ" and adds != (target == "liver")
+        takes_liver = not adds if target == "liver" else adds and TARGETS[target].role == "organ"
         patches = self._in_layers(history, target, box, voxels, adds)
         return Edit(patches, lesions=erased(history.lesions, drawn) if takes_liver else [])
 

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.lesions.click import ElasticOutline, outline_at
-from liverflow.methods.lesions.finder import FoundLesions, shipped_finder
 from liverflow.review import lesions as changes
 from liverflow.review.history import Edit, History
 from liverflow.review.strokes import Stroke
 from liverflow.segmentation.lesions import proposed_lesions, same_voxels
 from liverflow.segmentation.regions import LabelMap, Origin, Region
+
+if TYPE_CHECKING:
+    from liverflow.methods.lesions.finder import FoundLesions, LesionFinder
+
+
+def lesion_finder() -> LesionFinder:
+    from liverflow.methods.lesions.finder import shipped_finder  # most reviews need no network
+
+    return shipped_finder()
 
 
 @dataclass(frozen=True)
@@ -42,14 +50,14 @@ class LesionEditor:
         self._scan, self._may_use_model = scan, may_use_model
         self._looked: tuple[object, FoundLesions] | None = None
 
-    def _sighting(self, history: History) -> FoundLesions:
+    def _found_lesions(self, history: History) -> FoundLesions:
         """Kept until the liver changes."""
         liver = history.cropped["liver"]
         if not liver.labels.size:
             raise InputError("There is no liver to look in.")
         if not self._looked or self._looked[0] is not liver:
             voxels = LabelMap.of_box(liver.labels.view(bool), liver.box, self._scan.shape, self._scan.affine)
-            self._looked = liver, shipped_finder().look(self._scan, voxels)
+            self._looked = liver, lesion_finder().look(self._scan, voxels)
         return self._looked[1]
 
     def marking(self, history: History, voxel: Array) -> Marking:
@@ -60,9 +68,9 @@ class LesionEditor:
             raise InputError(
                 "That point lies outside the liver. Add it to the liver first, or use the brush."
             )
-        seen = self._sighting(history).seen if self._may_use_model() else None
+        seen = self._found_lesions(history).seen if self._may_use_model() else None
         outline, is_networks = outline_at(self._scan, liver, voxel, seen)
-        origin = Origin("edited", shipped_finder().model if is_networks else None)
+        origin = Origin("edited", lesion_finder().model if is_networks else None)
         return Marking(ElasticOutline(outline, liver), None, origin)
 
     def regrouped(self, history: History, stroke: Stroke) -> list[Region]:
@@ -81,8 +89,10 @@ class LesionEditor:
         """What the list of lesions asks for."""
         action, value = sent.get("action"), sent.get("value")
         if action == "find":
-            origin = Origin("model", shipped_finder().model)
-            found = proposed_lesions(self._sighting(history).sure, origin, list(history.lesions.values()))
+            origin = Origin("model", lesion_finder().model)
+            found = proposed_lesions(
+                self._found_lesions(history).sure, origin, list(history.lesions.values())
+            )
             return Edit([], lesions=found)
         if action == "check" and isinstance(value, bool):
             if value and any(lesion.standing == "candidate" for lesion in history.lesions.values()):

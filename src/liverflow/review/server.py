@@ -75,14 +75,14 @@ class Server:
 
     @contextmanager
     def engine(self, *, reviewer: str, scans: Path | None = None) -> Iterator[uvicorn.Server]:
-        from liverflow.review.app import application
-        from liverflow.review.desk import Desk
+        from liverflow.review.reviewed_folder import ReviewedFolder
+        from liverflow.review.routes import application
 
         with (
             keeping_tables_current(self.collection),
-            closing(Desk(self.collection, reviewer=reviewer, scans=scans)) as desk,
+            closing(ReviewedFolder(self.collection, reviewer=reviewer, scans=scans)) as reviewed,
         ):
-            yield self.guarding(application(desk))
+            yield self.guarding(application(reviewed))
 
     def run(self, *, reviewer: str, scans: Path | None) -> None:
         """Until Ctrl-C or SIGTERM. A save in progress is finished first."""

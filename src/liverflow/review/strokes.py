@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ TARGETS = {name: row for name, row in STRUCTURES.items() if row.group == name}
 MOST_POINTS = 4000
 MOST_RADIUS_MM = 40
 MOST_SLICES = 20
+_MOST_STEPS = 99
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,44 +31,40 @@ class Stroke:
     axis: int  # across the plane that it was drawn on
     radius_mm: float  # of the brush
     slices: int  # how far brush and lasso reach to either side
-    more: int  # showers of water, beyond those that fill the basin
+    more: int  # steps of a drag, beyond the amount that a click takes
     lesion: int | None = None  # the number of the selected one
 
     @classmethod
     def of(cls, sent: Mapping[str, Any], shape: tuple[int, ...]) -> Stroke:
-        try:
-            points = np.array(sent["points"], float)
-            numbers = {
-                "axis": (0, 2),
-                "radiusMm": (0, MOST_RADIUS_MM),
-                "slices": (0, MOST_SLICES),
-                "more": (-99, 99),
-            }
-            axis, radius_mm, slices, more = values = [sent.get(name, 0) for name in numbers]
-            valid = (
-                sent["tool"] in TOOLS
-                and sent["target"] in TARGETS
-                and isinstance(sent["adds"], bool)
-                and isinstance(sent.get("lesion"), int | None)
-                and all(
-                    low <= value <= high for value, (low, high) in zip(values, numbers.values(), strict=True)
-                )
-                and points.shape[1:] == (3,)
-                and len(points) <= MOST_POINTS
-                and (np.abs(points - np.divide(shape, 2)) <= np.add(shape, 1)).all()
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            stroke = cls(
+                tool=sent["tool"],
+                target=sent["target"],
+                adds=sent["adds"],
+                points=np.array(sent["points"], float),
+                axis=int(_number_in(sent, "axis", 0, 2)),
+                radius_mm=_number_in(sent, "radiusMm", 0, MOST_RADIUS_MM),
+                slices=int(_number_in(sent, "slices", 0, MOST_SLICES)),
+                more=int(_number_in(sent, "more", -_MOST_STEPS, _MOST_STEPS)),
+                lesion=sent.get("lesion"),
             )
-        except (KeyError, TypeError, ValueError, OverflowError):
-            valid = False
-        if not valid:
-            raise InputError("That is not a stroke of a known tool on this scan.")
-        return cls(
-            sent["tool"],
-            sent["target"],
-            sent["adds"],
-            points,
-            int(axis),
-            radius_mm,
-            int(slices),
-            int(more),
-            sent.get("lesion"),
+            if stroke._is_valid(shape):
+                return stroke
+        raise InputError("That is not a stroke of a known tool on this scan.")
+
+    def _is_valid(self, shape: tuple[int, ...]) -> bool:
+        return bool(
+            self.tool in TOOLS
+            and self.target in TARGETS
+            and isinstance(self.adds, bool)
+            and isinstance(self.lesion, int | None)
+            and self.points.shape[1:] == (3,)
+            and len(self.points) <= MOST_POINTS
+            and (np.abs(self.points - np.divide(shape, 2)) <= np.add(shape, 1)).all()
         )
+
+
+def _number_in(sent: Mapping[str, Any], key: str, low: float, high: float) -> float:
+    if not low <= (value := sent.get(key, 0)) <= high:
+        raise ValueError(key)
+    return float(value)

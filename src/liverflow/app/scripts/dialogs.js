@@ -106,7 +106,6 @@ export async function showOptions(page, opened) {
     runIn(dialog, async () => {
       await ask("choose", { ...scan, answers: form.answers() });
       dialog.close();
-      page.panel.planned = null; // so that the page shows the saved operation
       page.follow();
     });
   };

@@ -7,10 +7,12 @@ import { showDownloads, showOptions } from "liverflow/app/scripts/dialogs.js";
 import { Dropping } from "liverflow/app/scripts/dropping.js";
 import { Page } from "liverflow/review/scripts/page.js";
 import { ask, messageOf } from "liverflow/review/scripts/requests.js";
+import { EditingTool } from "liverflow/review/scripts/tools.js";
 import { confirmed, sayFailure } from "liverflow/review/scripts/wording.js";
-import { all, byId } from "liverflow/writers/report/scripts/dom.js";
+import { all, buttonById, byId } from "liverflow/writers/report/scripts/dom.js";
 
-const BUSY_PAUSE_MS = 150;
+const AWAITING_PAUSE_MS = 40; // while the user waits for a drop's first result
+const BUSY_PAUSE_MS = 250;
 const IDLE_PAUSE_MS = 2000;
 
 export class AppPage extends Page {
@@ -24,17 +26,15 @@ export class AppPage extends Page {
   followings = 0; // only the latest one's answers count
   isCutOff = false;
   hasQuit = false;
+  isOpeningDialog = false;
 
   constructor() {
     super();
-    byId("demo").onclick = async (click) => {
-      const name = click.detail > 1 ? null : await this.order("demo");
-      if (name) this.expect(name);
-    };
+    byId("demo").onclick = () => this.addDemo();
     byId("cancel").onclick = () => (this.dropping.progress ? this.dropping.cancel() : this.order("cancel"));
     byId("continue").onclick = () => this.order("run");
-    byId("show-options").onclick = () => this.afterWork((opened) => showOptions(this, opened));
-    byId("show-downloads").onclick = () => this.afterWork(showDownloads);
+    byId("show-options").onclick = () => this.openDialog((opened) => showOptions(this, opened));
+    byId("show-downloads").onclick = () => this.openDialog(showDownloads);
     byId("remove").onclick = () => this.remove();
     byId("quit").onclick = () => this.quit();
   }
@@ -45,9 +45,28 @@ export class AppPage extends Page {
     await this.follow();
   }
 
+  /**
+   * It doubles the server's memory, which a running batch needs too. So it waits until the tool is chosen.
+   * @override
+   */
+  get expectsWater() {
+    const { tool } = this.viewer;
+    return tool instanceof EditingTool && tool.kind === "water";
+  }
+
+  /**
+   * @override
+   * @param {string} name
+   */
+  chooseTool(name) {
+    super.chooseTool(name);
+    if (this.expectsWater) this.prepare();
+  }
+
   /** @override */
   showEmpty() {
     super.showEmpty();
+    if (byId("welcome").hidden) buttonById("demo").disabled = false;
     byId("welcome").hidden = false;
   }
 
@@ -118,12 +137,22 @@ export class AppPage extends Page {
   }
 
   /** @param {(opened: Opened) => Promise<void>} task */
-  async afterWork(task) {
+  async openDialog(task) {
     const { opened } = this;
-    if (!opened) return;
+    if (!opened || this.isOpeningDialog) return;
     this.awaited = null;
+    this.isOpeningDialog = true;
     await this.work.get(opened.entry);
     if (opened === this.opened) await task(opened).catch((error) => sayFailure(messageOf(error)));
+    this.isOpeningDialog = false;
+  }
+
+  /** The button stays off until the workspace is empty again, so that a second press adds no second demo. */
+  async addDemo() {
+    buttonById("demo").disabled = true;
+    const name = await this.order("demo");
+    if (name) this.expect(name);
+    else buttonById("demo").disabled = false;
   }
 
   /** @param {string} drop */
@@ -160,8 +189,12 @@ export class AppPage extends Page {
       this.isCutOff = true;
       this.refuse(messageOf(error));
     }
-    const pauseMs = this.isBusy && !this.isCutOff ? BUSY_PAUSE_MS : IDLE_PAUSE_MS;
-    this.followTimer = setTimeout(() => this.follow(), pauseMs);
+    this.followTimer = setTimeout(() => this.follow(), this.pauseMs);
+  }
+
+  get pauseMs() {
+    if (!this.isBusy || this.isCutOff) return IDLE_PAUSE_MS;
+    return this.awaited ? AWAITING_PAUSE_MS : BUSY_PAUSE_MS;
   }
 
   /** @param {Status} status */

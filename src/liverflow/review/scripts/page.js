@@ -203,7 +203,23 @@ export class Page {
     if (!document.activeElement?.matches("nav *, dialog *, #note")) viewer.focus();
     document.body.dataset.ready = "true";
     this.askForEarlierVisit(opened);
-    ask("prepare", { id, next: this.queue.nextToJudge()?.id }).catch(() => null); // a fault shows on opening
+    this.prepare();
+  }
+
+  /** Whether the server should do the slow part of a first Pour or Drain in advance. */
+  get expectsWater() {
+    return true;
+  }
+
+  /** The server reads the next scan while the reviewer looks at this one. */
+  prepare() {
+    if (!this.opened?.state) return;
+    const sent = {
+      id: this.opened.entry.id,
+      next: this.queue.nextToJudge()?.id,
+      forWater: this.expectsWater,
+    };
+    ask("prepare", sent).catch(() => null); // a fault shows on opening
   }
 
   /** @param {{ id: string, title: string }[]} series */

@@ -9,7 +9,7 @@ import { all, buttonById, byId, element, one, selectById } from "liverflow/write
 export class Panel {
   // What is on screen. Making it anew would take the focus from the reviewer.
   shown = { findings: "", history: "", layers: "" };
-  /** @type {Entry | null} the one for which the list of operations holds the reviewer's choice */
+  /** @type {{ entry: Entry, saved: string } | null} what the list of operations was last filled for */
   planned = null;
   /** @type {HTMLElement | undefined} */
   visitedFinding;
@@ -25,10 +25,15 @@ export class Panel {
 
   /** The segments that the operation removes, if the reviewer has chosen another than the saved one. */
   get newOperation() {
-    const { entry, state } = this.page.opened ?? {};
     const { value } = selectById("operation");
-    if (!state?.operations.length || this.planned !== entry || value === String(state.resect)) return null;
-    return segmentsIn(value);
+    if (!this.page.opened?.state?.operations.length || !this.holdsChoice) return null;
+    return value === this.planned?.saved ? null : segmentsIn(value);
+  }
+
+  /** The reviewer's choice in the list lasts until the scan, or its saved operation, is another. */
+  get holdsChoice() {
+    const { entry, state } = this.page.opened ?? {};
+    return this.planned?.entry === entry && this.planned?.saved === String(state?.resect);
   }
 
   visitNextFinding() {
@@ -107,8 +112,8 @@ export class Panel {
    */
   showPlanning(entry, { operations, resect, isEstimate }) {
     const select = selectById("operation");
-    fillOperations(select, operations, this.planned === entry ? select.value : String(resect));
-    this.planned = entry;
+    fillOperations(select, operations, this.holdsChoice ? select.value : String(resect));
+    this.planned = { entry, saved: String(resect) };
     byId("estimate").hidden = operations.length > 0;
     byId("planning").hidden = !operations.length;
     const caveats = [];

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections import OrderedDict
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +19,9 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.review import display
 from liverflow.review.case import Case
 from liverflow.review.loose_notes import Note, add_note, key_of, read_notes
-from liverflow.review.tools.water import Flood, Landscape
+from liverflow.review.tools.water import CoarseScan, Flood
 from liverflow.store.collection import Collection
+from liverflow.store.folder import ResultFolder
 from liverflow.store.index import REVIEW_ORDER
 from liverflow.store.rows import LEFT_OUT, Row
 
@@ -29,10 +32,23 @@ class UnknownCaseError(InputError):
     """A name that is not in the queue."""
 
 
-class Desk:
-    """The page names a case by its row's folder, and only the queue's own rows are ever opened."""
+class ReviewedFolder:
+    """The page names a case by its row's folder, and only the queue's own rows are ever opened.
 
-    def __init__(self, collection: Collection, *, reviewer: str, scans: Path | None = None) -> None:
+    While `is_batch_running`, only one case is open, which leaves the memory to the batch. Every message for
+    the page passes through `reword`.
+    """
+
+    def __init__(
+        self,
+        collection: Collection,
+        *,
+        reviewer: str,
+        scans: Path | None = None,
+        is_batch_running: Callable[[], bool] = lambda: False,
+        reword: Callable[[str], str] = str,
+    ) -> None:
+        self._is_batch_running, self.reword = is_batch_running, reword
         self.collection, self.reviewer, self._scans = collection, reviewer, scans
         self._rows: dict[str | None, Row] = {}
         self._notes: list[Note] = []
@@ -63,7 +79,8 @@ class Desk:
     def _entry(self, row: Row) -> dict[str, Any]:
         unsaved = row.folder is not None and self.collection.folder(row).unsaved_path.exists()
         key = key_of(row)
-        return display.entry(row, unsaved=unsaved, notes=[each for each in self._notes if each.scan == key])
+        notes = [each for each in self._notes if each.scan == key]
+        return display.entry(row, unsaved=unsaved, notes=notes, reword=self.reword)
 
     def note_without_result(self, key: str, note: str) -> dict[str, Any]:
         """Returns the scan's entry."""
@@ -86,18 +103,21 @@ class Desk:
         with self._lock:
             self._cases.pop(name, None)
 
-    def prepare(self, *names: str) -> None:
-        """Get these ready for a pour in the background, in this order."""
-        for name in names:
+    def prepare(self, name: str, next_name: str | None, *, for_water: bool) -> None:
+        """In the background: read the next case, and do the slow part of a first Pour or Drain on both."""
+        names = [name, next_name] if next_name and not self._is_batch_running() else [name]
+        for each in names:
             with suppress(LiverflowError):
-                self._preparer.submit(self._prepare, name, self._opening(name))
+                opening = self._opening(each)
+                if for_water:
+                    self._preparer.submit(self._prepare, each, opening)
 
     def _prepare(self, name: str, opening: Future[Case]) -> None:
         if self._cases.get(name) is opening:  # else the reviewer has gone past it
             opening.result().prepare()
         if not self._flow_is_loaded:  # numba takes a second over its first call
             empty = np.zeros((4, 4, 4), bool)
-            Flood(Landscape(Volume(empty, np.eye(4)), empty, None), empty, np.zeros(3), adds=True).wet(0)
+            Flood(CoarseScan(Volume(empty, np.eye(4)), empty, None), empty, np.zeros(3), adds=True).wet(0)
             self._flow_is_loaded = True
 
     def _opening(self, name: str) -> Future[Case]:
@@ -110,11 +130,18 @@ class Desk:
             raise UnknownCaseError("That result lies outside the folder under review.")
         with self._lock:
             if name not in self._cases:
-                self._cases[name] = self._readers.submit(Case, folder, self._scans, self._network)
+                most_open = 1 if self._is_batch_running() else OPEN_CASES
+                closes_others = len(self._cases) >= most_open
+                while len(self._cases) >= most_open:
+                    self._cases.popitem(last=False)
+                self._cases[name] = self._readers.submit(self._read, folder, closes_others)
             self._cases.move_to_end(name)
-            if len(self._cases) > OPEN_CASES:
-                self._cases.popitem(last=False)
             return self._cases[name]
+
+    def _read(self, folder: ResultFolder, closes_others: bool) -> Case:
+        if closes_others:
+            gc.collect()  # a case refers to itself, so its voxels would stay until the next collection
+        return Case(folder, self._scans, self._network)
 
     def _network(self) -> Segmenter:
         with self._loading_network:
@@ -124,5 +151,6 @@ class Desk:
 
 def _urgency(row: Row) -> tuple[int, int, float]:
     """By status; then by the number of findings, and the width of the volume's interval."""
+    rank = -1 if row.mask == "edited" else REVIEW_ORDER.index(row.status)
     low, high = row.volume_interval_ml or (1, 1)
-    return -1 if row.mask == "edited" else REVIEW_ORDER.index(row.status), -len(row.codes), low / (high or 1)
+    return rank, -len(row.codes), low / (high or 1)

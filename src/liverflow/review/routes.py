@@ -11,15 +11,15 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from liverflow.errors import ChangedError, InputError, LiverflowError, ScanMovedError
 from liverflow.review import display, lesion_display, series_display
 from liverflow.review.case import Case
-from liverflow.review.desk import Desk, UnknownCaseError
 from liverflow.review.history import Patch
 from liverflow.review.open_tables import table_warning
+from liverflow.review.reviewed_folder import ReviewedFolder, UnknownCaseError
 from liverflow.review.strokes import MOST_POINTS, MOST_RADIUS_MM, MOST_SLICES, Stroke
 from liverflow.system.paths import plain
 from liverflow.writers.report.pages import render_page
@@ -37,7 +37,7 @@ _STEPS: dict[str, Callable[[Case], Sequence[Patch]]] = {
 
 
 def application(
-    desk: Desk,
+    reviewed: ReviewedFolder,
     more: Sequence[Route] = (),
     template: Path = display.TEMPLATES / "review.html",
     **values: object,
@@ -53,11 +53,11 @@ def application(
         }
         folders = display.TEMPLATES, template.parent
         return HTMLResponse(
-            render_page(template.name, *folders, reviewer=desk.reviewer, most=limits, **values)
+            render_page(template.name, *folders, reviewer=reviewed.reviewer, most=limits, **values)
         )
 
     def queue(_: Request) -> Response:
-        return _json(desk.queue())
+        return _json(reviewed.queue())
 
     answers = (
         _open,
@@ -76,8 +76,8 @@ def application(
         _restore,
     )
     routes = [Route("/", page), Route("/queue", queue), *more]
-    routes += [posted(answer.__name__.lstrip("_"), partial(answer, desk)) for answer in answers]
-    return Starlette(routes=routes, exception_handlers={LiverflowError: _refusal})
+    routes += [posted(answer.__name__.lstrip("_"), partial(answer, reviewed)) for answer in answers]
+    return Starlette(routes=routes, exception_handlers={LiverflowError: partial(_refusal, reviewed)})
 
 
 def posted(name: str, answer: Callable[[Sent], Any]) -> Route:
@@ -87,8 +87,6 @@ def posted(name: str, answer: Callable[[Sent], Any]) -> Route:
         except (ValueError, TypeError, RecursionError):
             raise InputError("The request is not a JSON object.") from None
         answered = await run_in_threadpool(answer, sent)
-        if isinstance(answered, bytes):
-            return Response(answered, media_type="application/octet-stream")
         return answered if isinstance(answered, Response) else _json(answered)
 
     return Route(f"/{name}", endpoint, methods=["POST"])
@@ -98,9 +96,9 @@ def _json(value: object, status_code: int = 200) -> Response:
     return Response(json.dumps(value), status_code, media_type="application/json")  # escapes any file name
 
 
-def _refusal(_: Request, error: Exception) -> Response:
+def _refusal(reviewed: ReviewedFolder, _: Request, error: Exception) -> Response:
     status_code = next((code for kind, code in _STATUS_CODES.items() if isinstance(error, kind)), 507)
-    return _json({"error": plain(error)}, status_code)
+    return _json({"error": reviewed.reword(plain(error))}, status_code)
 
 
 def text_in(sent: Sent, key: str) -> str:
@@ -109,126 +107,132 @@ def text_in(sent: Sent, key: str) -> str:
     return value
 
 
-def _case(desk: Desk, sent: Sent) -> Case:
-    return desk.case(text_in(sent, "id"))
+def _case(reviewed: ReviewedFolder, sent: Sent) -> Case:
+    return reviewed.case(text_in(sent, "id"))
 
 
-def _state(desk: Desk, sent: Sent, case: Case) -> dict[str, Any]:
+def _state(reviewed: ReviewedFolder, sent: Sent, case: Case) -> dict[str, Any]:
     return {
-        **display.state(case),
-        "entry": desk.entry(sent["id"]),
-        "tableWarning": table_warning(desk.collection),
+        **display.state(case, reviewed.reword),
+        "entry": reviewed.entry(sent["id"]),
+        "tableWarning": table_warning(reviewed.collection),
     }
 
 
-def _open(desk: Desk, sent: Sent) -> dict[str, Any]:
-    case = _case(desk, sent)
+def _open(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    case = _case(reviewed, sent)
     try:
         with case.current():
-            return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+            return {"scene": display.scene(case), "state": _state(reviewed, sent, case)}
     except LiverflowError:
-        desk.forget(sent["id"])
+        reviewed.forget(sent["id"])
         raise
 
 
-def _greys(desk: Desk, sent: Sent) -> bytes:
-    return _case(desk, sent).greys
+def _greys(reviewed: ReviewedFolder, sent: Sent) -> Response:
+    return StreamingResponse(_case(reviewed, sent).greys(), media_type="application/octet-stream")
 
 
-def _series(desk: Desk, sent: Sent) -> dict[str, Any]:
-    return series_display.image(_case(desk, sent), text_in(sent, "series"))
+def _series(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    return series_display.image(_case(reviewed, sent), text_in(sent, "series"))
 
 
-def _surfaces(desk: Desk, sent: Sent) -> list[dict[str, Any]]:
-    return display.surfaces(_case(desk, sent))
+def _surfaces(reviewed: ReviewedFolder, sent: Sent) -> list[dict[str, Any]]:
+    return display.surfaces(_case(reviewed, sent))
 
 
-def _prepare(desk: Desk, sent: Sent) -> None:
-    desk.prepare(*(text_in(sent, key) for key in ("id", "next") if sent.get(key)))
+def _prepare(reviewed: ReviewedFolder, sent: Sent) -> None:
+    next_name = text_in(sent, "next") if sent.get("next") else None
+    reviewed.prepare(text_in(sent, "id"), next_name, for_water=bool(sent.get("forWater")))
 
 
-def _preview(desk: Desk, sent: Sent) -> dict[str, Any]:
-    case = _case(desk, sent)
+def _preview(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
         proposal = case.propose(Stroke.of(sent, case.view.image.shape))
-        lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
+        lesion = proposal.lesion if sent["target"] == "lesion" else None
+        pin = proposal.edit.pin
         return {
             "patches": case.history.patches_of(proposal.edit),
-            "lesion": lesion and lesion_display.listed(case, lesion),
+            "lesion": lesion_display.listed(case, lesion) if lesion else None,
             "moreRange": proposal.more_range,
-            "movesWholeOutline": proposal.is_tide,
-            "boundary": proposal.edit.pin and proposal.edit.pin.boundary,
-            "operations": proposal.edit.pin and display.operations_after(case, proposal.edit.patches),
+            "movesWholeOutline": proposal.moves_whole_outline,
+            "boundary": pin.boundary if pin else None,
+            "operations": display.operations_after(case, proposal.edit.patches) if pin else None,
             "liverMl": display.liver_ml_after(case, proposal.edit.patches),
         }
 
 
-def _edit(desk: Desk, sent: Sent) -> dict[str, Any]:
-    case = _case(desk, sent)
+def _edit(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
         proposal = case.propose(Stroke.of(sent, case.view.image.shape))
-        lesion = next(iter(proposal.edit.lesions), proposal.marks) if sent["target"] == "lesion" else None
+        lesion = proposal.lesion if sent["target"] == "lesion" else None
         patches = case.add(proposal.edit)
-        return {"patches": patches, "state": _state(desk, sent, case), "selected": lesion and lesion.number}
+        return {
+            "patches": patches,
+            "state": _state(reviewed, sent, case),
+            "selected": lesion.number if lesion else None,
+        }
 
 
-def _lesion(desk: Desk, sent: Sent) -> dict[str, Any]:
-    case = _case(desk, sent)
+def _lesion(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
-        return {"patches": case.decide(sent), "state": _state(desk, sent, case)}
+        return {"patches": case.decide(sent), "state": _state(reviewed, sent, case)}
 
 
-def _earlier(desk: Desk, sent: Sent) -> dict[str, Any] | None:
-    collection = desk.collection
+def _earlier(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any] | None:
+    collection = reviewed.collection
     return lesion_display.visit_before(
         collection.directory, collection.as_tabled(collection.all_rows()), text_in(sent, "id")
     )
 
 
-def _step(desk: Desk, sent: Sent) -> dict[str, Any]:
+def _step(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
     if text_in(sent, "step") not in _STEPS:
         raise InputError(f"The step is none of {', '.join(_STEPS)}.")
-    case = _case(desk, sent)
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
-        return {"patches": _STEPS[sent["step"]](case), "state": _state(desk, sent, case)}
+        return {"patches": _STEPS[sent["step"]](case), "state": _state(reviewed, sent, case)}
 
 
-def _save(desk: Desk, sent: Sent) -> dict[str, Any]:
-    case = _case(desk, sent)
+def _save(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
-        case.save(desk.reviewer, _resect(sent))
-        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+        case.save(reviewed.reviewer, _resect(sent))
+        return {"scene": display.scene(case), "state": _state(reviewed, sent, case)}
 
 
-def _verdict(desk: Desk, sent: Sent) -> dict[str, Any]:
+def _verdict(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
     """`verdict` is null to withdraw one."""
-    note, case = _note_in(sent), _case(desk, sent)
+    note, case = _note_in(sent), _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
-        case.judge(sent.get("verdict"), desk.reviewer, note, _resect(sent))
-        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+        case.judge(sent.get("verdict"), reviewed.reviewer, note, _resect(sent))
+        return {"scene": display.scene(case), "state": _state(reviewed, sent, case)}
 
 
-def _note(desk: Desk, sent: Sent) -> dict[str, Any]:
+def _note(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
     """A note or a skip supersedes nothing, so it is taken from a page that has not seen the result."""
     note = _note_in(sent)
     if note and sent.get("id") is None:
-        return {"entry": desk.note_without_result(text_in(sent, "key"), note)}
-    case = _case(desk, sent)
+        return {"entry": reviewed.note_without_result(text_in(sent, "key"), note)}
+    case = _case(reviewed, sent)
     with case.current():
         if sent.get("skips"):
-            case.judge("skipped", desk.reviewer, note)
+            case.judge("skipped", reviewed.reviewer, note)
         elif note:
-            case.add_note(desk.reviewer, note)
-        return {"entry": desk.entry(sent["id"])}
+            case.add_note(reviewed.reviewer, note)
+        return {"entry": reviewed.entry(sent["id"])}
 
 
-def _restore(desk: Desk, sent: Sent) -> dict[str, Any]:
+def _restore(reviewed: ReviewedFolder, sent: Sent) -> dict[str, Any]:
     if not isinstance(number := sent.get("number"), int):
         raise InputError("The request lacks its number.")
-    case = _case(desk, sent)
+    case = _case(reviewed, sent)
     with case.current(text_in(sent, "revision")):
-        case.bring_back(number, desk.reviewer)
-        return {"scene": display.scene(case), "state": _state(desk, sent, case)}
+        case.bring_back(number, reviewed.reviewer)
+        return {"scene": display.scene(case), "state": _state(reviewed, sent, case)}
 
 
 def _note_in(sent: Sent) -> str | None:

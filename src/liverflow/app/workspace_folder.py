@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import DecodeError, Struct, json, structs
 
+from liverflow.app.bids_drops import visit_folder
 from liverflow.cohort.inputs import Input
 from liverflow.errors import DamagedError, InputError, OutputError
 from liverflow.readers import is_picture
@@ -37,13 +38,13 @@ class Settings(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class WorkspaceFolder:
     directory: Path
 
     @classmethod
-    def opened(cls, directory: Path) -> Shelf:
+    def opened(cls, directory: Path) -> WorkspaceFolder:
         """Makes a new or empty folder a workspace, and refuses any other that is not one."""
-        shelf = cls(directory.resolve())
+        workspace = cls(directory.resolve())
         with writing(directory):
             if not (directory / _SETTINGS_NAME).exists():
                 names = [path.name for path in directory.iterdir()] if directory.exists() else []
@@ -51,13 +52,13 @@ class Shelf:
                     advice = "open it with liverflow review" if _has_results(directory) else "name a new one"
                     raise OutputError(f"{directory}: this folder is in use, and is no workspace; {advice}")
                 directory.mkdir(PRIVATE, parents=True, exist_ok=True)
-                shelf.keep(Settings())
-            shelf.scans.mkdir(PRIVATE, exist_ok=True)
-        shelf.settings()
-        if not read_marker(shelf.directory, "batch"):
-            with claim(shelf.directory, "batch"):
+                workspace.keep(Settings())
+            workspace.scans.mkdir(PRIVATE, exist_ok=True)
+        workspace.settings()
+        if not read_marker(workspace.directory, "batch"):
+            with claim(workspace.directory, "batch"):
                 pass
-        return shelf
+        return workspace
 
     @property
     def scans(self) -> Path:
@@ -87,7 +88,7 @@ class Shelf:
         """Each scan with its own options, and a failed row for each drop that holds no scan."""
         settings, folders = self.settings(), self.result_folders()
         inputs = [
-            replace(each, choices=_choices(folders.get(each.key), settings.series.get(each.key)))
+            replace(each, choices=_choices(each, folders.get(each.key), settings.series.get(each.key)))
             for each in found
             if each.key not in settings.removed
         ]
@@ -114,7 +115,10 @@ class Shelf:
         others = [each for each in inputs if each.key != scan.key and not each.left_out]
         own_drops = _drops_of([scan]) - _drops_of(others)
         paths = [self.scans / name for name in own_drops]
-        if not own_drops >= _drops_of([scan]):
+        if visit := visit_folder(scan):  # or the visit's next best image would take the scan's place
+            is_shared = any((each.root / each.name).is_relative_to(visit) for each in others)
+            paths += _files(scan) if is_shared else [visit]
+        elif not own_drops >= _drops_of([scan]):
             near = [each for each in others if _drops_of([each]) & _drops_of([scan])]
             paths += _files(scan).difference(*map(_files, near))
         collection, folder = Collection(self.directory), self.result_folders().get(scan.key)
@@ -142,10 +146,14 @@ def _has_results(directory: Path) -> bool:
     return True
 
 
-def _choices(folder: ResultFolder | None, series: str | None) -> dict[str, Any]:
-    stored = folder and converted(read_json(folder.path / RESULT_NAME).get("options"), StoredOptions)
-    choices = {name: getattr(stored, name, None) for name in _OWN_OPTIONS} | {"series": series}
-    return {name: value for name, value in choices.items() if value}
+def _choices(scan: Input, folder: ResultFolder | None, series: str | None) -> dict[str, Any]:
+    choices = dict(scan.choices)
+    if is_picture(scan.name):
+        choices["structures"] = ()  # those of the workspace need a volume
+    if series:
+        choices["series"] = series
+    stored = converted(read_json(folder.path / RESULT_NAME).get("options"), StoredOptions) if folder else None
+    return choices | {name: value for name in _OWN_OPTIONS if (value := getattr(stored, name, None))}
 
 
 def _drops_of(inputs: Iterable[Input]) -> set[str]:
