@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,8 +51,10 @@ def test_segment_opens_no_network_connection(scan_path, tmp_path, program):
     )
     calls = (tmp_path / "trace").read_text()
     assert "network.npz" in calls
-    assert "connect(" not in calls
-    assert "AF_INET" not in calls
+    assert not re.search(r"\b(connect|listen|sendto|sendmm?sg)\(", calls)
+    # Where `requests` is installed, pydicom imports it, and it binds a socket to ::1 to see if IPv6 works.
+    addressed = [line for line in calls.splitlines() if "sa_family=AF_INET" in line]
+    assert all("bind(" in line and '"::1"' in line for line in addressed)
 
 
 def test_wrong_usage_is_one_line():
