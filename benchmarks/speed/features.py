@@ -41,7 +41,6 @@ def voxel_rows(files):
     result.save(folder := files.folder / "result")
     yield "`load`", cpu_s(partial(liverflow.load, folder))
     yield "`accept`", cpu_s(partial(liverflow.accept, folder, by="A", note="Good."))
-    yield "`history`", cpu_s(partial(liverflow.history, folder))
 
 
 def lesion_rows(files, count):

@@ -1,9 +1,7 @@
 """One worker that stays between runs, so that a dropped scan does not wait for it to start."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from threading import Lock
 
 from liverflow.cohort.runners import Outcomes, Task, Value, run_on_worker
@@ -29,7 +27,7 @@ class WarmRunner:
 
     def run(self, tasks: Iterator[tuple[int, Task[Value]]], *, count: int) -> Outcomes[Value]:
         for number, task in tasks:
-            outcome = run_on_worker(self._worker, partial(_then_tidy, task))
+            outcome = run_on_worker(self._worker, task)
             self.check()
             self._is_warm = True
             yield number, outcome
@@ -70,13 +68,6 @@ def _default_settings(_threads: int) -> JobSettings | Failure:
         return JobSettings.checked(method=None, model=None, options=Options())
     except LiverflowError as error:
         return Failure(str(error))
-
-
-def _then_tidy(task: Task[Value], threads: int) -> Value | Failure:
-    """A job leaves its scan in a cycle of references. Only the young generations need a look."""
-    outcome = task(threads)
-    gc.collect(1)
-    return outcome
 
 
 def _leave_nothing_open(_threads: int) -> None:

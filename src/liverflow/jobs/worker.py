@@ -5,6 +5,7 @@ The standard pools cannot tell which call a dead process held, and their childre
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import subprocess
@@ -112,6 +113,7 @@ def _serve() -> None:
             function, arguments = pickle.loads(calls.get())
             pickle.dump(function(*arguments), replies)
             replies.flush()
+            gc.collect(1)  # Jinja's macros leave a report's scan in a cycle, among the young objects
 
 
 @contextmanager
