@@ -4,6 +4,7 @@ import io
 import os
 import random
 import re
+import socket
 import zipfile
 from urllib.parse import quote_from_bytes
 
@@ -76,6 +77,21 @@ def test_a_name_with_no_room_for_its_sidecars_ending_holds_up_nothing(app, scans
     (entry,) = app.drop({"n" * 248 + ".nii.gz": scans[0], "n" * 251 + ".png": b"1"}).values()
     assert entry["status"] == "ok"
     assert len(app.drop({"n" * 251 + ".nii": b"1"})) == 2
+
+
+def test_a_stream_that_is_cut_anywhere_adds_no_scan(app, workspace, caplog):
+    for seed in SEEDS:
+        chance = random.Random(seed)
+        drop = app.ask("begin_drop", files=1, bytes=1000)
+        start = chance.choice([f"PUT /file?drop={drop}&name=a.nii", "POST /finish_drop"])
+        head = f"{start} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {app.token}\r\n"
+        request = f"{head}Content-Length: 1000\r\n\r\n".encode() + bytes(1000)
+        with socket.create_connection(("127.0.0.1", app.port)) as connection:
+            connection.sendall(request[: chance.randrange(chance.choice([250, len(request)]))])
+            connection.shutdown(socket.SHUT_WR)
+            assert connection.recv(1) == b""
+        app.ask("finish_drop", 400, drop=drop)
+    assert app.settled() == {} and not list((workspace / "scans").iterdir()) and not caplog.text
 
 
 def test_a_damaged_zip_gives_a_row_with_its_cause(app, workspace, tmp_path_factory, caplog):

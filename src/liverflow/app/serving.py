@@ -24,12 +24,12 @@ from liverflow.review.guard import TICKET_PATH
 from liverflow.review.open_tables import keeping_tables_current
 from liverflow.review.reviewed_folder import ReviewedFolder
 from liverflow.review.server import HOST, Server, address_of
-from liverflow.system.files import digest, read_json, write_atomically, writing
+from liverflow.system.files import digest, read_json, remove, write_atomically, writing
 
 if TYPE_CHECKING:
     import uvicorn
 
-_LONGEST_START_S = 30
+_LONGEST_START_S = 120  # a virus scanner reads every library at the first start
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class ServerLock:
             yield False
             return
         try:
-            self._note.unlink(missing_ok=True)
+            remove(self._note)
             yield True
         finally:
-            self._note.unlink(missing_ok=True)
+            remove(self._note)
             lock.release()
 
     def announce(self, server: Server) -> None:

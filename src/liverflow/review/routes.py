@@ -10,7 +10,7 @@ from typing import Any
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
@@ -84,7 +84,7 @@ def posted(name: str, answer: Callable[[Sent], Any]) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             sent = dict(await request.json())
-        except (ValueError, TypeError, RecursionError):
+        except (ValueError, TypeError, RecursionError, ClientDisconnect):
             raise InputError("The request is not a JSON object.") from None
         answered = await run_in_threadpool(answer, sent)
         return answered if isinstance(answered, Response) else _json(answered)
