@@ -172,7 +172,7 @@ def review(name, folder):
     collection = Collection(folder / name)
     collection.publish()
     for row in [row for row in collection.rows() if row.folder][:1]:
-        json.dumps(display.entry(row, unsaved=False, notes=()))
+        json.dumps(display.entry(row, unsaved=False, notes=(), reword=str))
         json.dumps(display.scene(case := Case(collection.folder(row), None, liverflow.Segmenter)))
         judge(case.folder, "rejected", scan=case.scan)
 
@@ -235,7 +235,7 @@ def _list(name, folder):
     """Their scans are too large to read each time."""
     collection = Collection(folder / name)
     collection.publish()
-    json.dumps([display.entry(row, unsaved=False, notes=()) for row in collection.rows()])
+    json.dumps([display.entry(row, unsaved=False, notes=(), reword=str) for row in collection.rows()])
     list(collection.roots())
 
 
