@@ -140,6 +140,7 @@ class BackgroundBatch:
                     self._runner,
                     progress=self._phase,
                     adjust=self._adjust,
+                    least_publishing_interval_s=1,  # the user waits for the next result
                 )
             except InputError:
                 if not self._has_no_scan():

@@ -39,7 +39,6 @@ from liverflow.system.walk import list_folder
 
 # Given the name of a phase, it gives a function of (done, total).
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
-_LEAST_PUBLISHING_INTERVAL_S = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ def run_batch(
     *,
     progress: Progress = lambda _: nullcontext(lambda done, total: None),
     adjust: Callable[[list[Input], Workspace], list[Input]] = lambda inputs, _: inputs,
+    least_publishing_interval_s: float = 10,
 ) -> Batch:
     """`adjust` may change the inputs that were found, as to give each its own options."""
     _check_folders(root, directory)
@@ -76,7 +76,7 @@ def run_batch(
         # With `--identify`, the tables call a subject by the patient's ID, and a visit by its date.
         inputs = with_visits(inputs, workspace, name_subjects=not settings.options.identify)
         collection = Collection(workspace.directory)
-        run = _Run(collection, root.resolve(), settings, inputs, runner)
+        run = _Run(collection, root.resolve(), settings, inputs, runner, least_publishing_interval_s)
         run.check_for_scans(root)
         run.check_cohort()
         try:
@@ -116,10 +116,16 @@ def _check_folders(root: Path, directory: Path) -> None:
 
 class _Run:
     def __init__(
-        self, collection: Collection, root: Path, settings: JobSettings, inputs: list[Input], runner: Runner
+        self,
+        collection: Collection,
+        root: Path,
+        settings: JobSettings,
+        inputs: list[Input],
+        runner: Runner,
+        least_publishing_interval_s: float,
     ) -> None:
         self._collection, self._root, self._settings, self._inputs = collection, root, settings, inputs
-        self._runner = runner
+        self._runner, self._least_publishing_interval_s = runner, least_publishing_interval_s
         # A folder is known by the end of its name, as the first release put the scan's parents before that.
         there = {
             entry.name.rpartition("-")[2]: entry.name for entry in list_folder(collection.directory).folders
@@ -287,7 +293,7 @@ class _Run:
         """So that a killed run leaves no stale row, and a review can begin. Return when to do so again."""
         started = time.monotonic()
         self.publish()
-        return started + max(_LEAST_PUBLISHING_INTERVAL_S, 50 * (time.monotonic() - started))
+        return started + max(self._least_publishing_interval_s, 50 * (time.monotonic() - started))
 
     def _job(self, number: int) -> Job:
         source = self._inputs[number]

@@ -14,6 +14,7 @@ import { all, buttonById, byId } from "liverflow/writers/report/scripts/dom.js";
 const AWAITING_PAUSE_MS = 40; // while the user waits for a drop's first result
 const BUSY_PAUSE_MS = 250;
 const IDLE_PAUSE_MS = 2000;
+const IMAGE_FILE = /\.(nii|nii\.gz|nrrd|mha|png|jpe?g|tiff?)$/i; // which holds no other series
 
 export class AppPage extends Page {
   dropping = new Dropping(this);
@@ -115,8 +116,9 @@ export class AppPage extends Page {
    */
   whyNoResult({ name, cause }) {
     if (!cause) return "This scan waits for its turn. Its result will appear here.";
-    const advice =
-      "If the study has another series, choose it under Options. Otherwise put that right, remove this scan, and add it again.";
+    const advice = IMAGE_FILE.test(name)
+      ? "Put that right, remove this scan, and add it again."
+      : "If the study has another series, choose it under Options. Otherwise put that right, remove this scan, and add it again.";
     return `This scan has no result.\n\n${name}: ${cause}\n\n${advice}`;
   }
 
