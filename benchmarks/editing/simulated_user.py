@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from liverflow.imaging.grid import bounding_box
 from liverflow.review.tools.coarse import around, corner
-from liverflow.review.tools.water import CoarseScan, Flood
+from liverflow.review.tools.terrain import CoarseScan
+from liverflow.review.tools.water import Flood
 from liverflow.review.tools.whole_outline import OutlineShift
 
 CLICKS = 3

@@ -20,7 +20,8 @@ from liverflow.review.strokes import TARGETS, Stroke
 from liverflow.review.tools.boundaries import Boundary, Pin, nearest_labels
 from liverflow.review.tools.coarse import between, corner
 from liverflow.review.tools.drawing import brush, lasso
-from liverflow.review.tools.water import LESION, ORGAN, CoarseScan, Flood
+from liverflow.review.tools.terrain import LESION, ORGAN, CoarseScan
+from liverflow.review.tools.water import Flood
 from liverflow.review.tools.whole_outline import OutlineShift
 from liverflow.segmentation.regions import LabelMap, Region
 

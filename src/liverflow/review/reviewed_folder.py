@@ -19,7 +19,8 @@ from liverflow.pipeline.segmenter import Segmenter
 from liverflow.review import display
 from liverflow.review.case import Case
 from liverflow.review.loose_notes import Note, add_note, key_of, read_notes
-from liverflow.review.tools.water import CoarseScan, Flood
+from liverflow.review.tools.terrain import CoarseScan
+from liverflow.review.tools.water import Flood
 from liverflow.store.collection import Collection
 from liverflow.store.folder import ResultFolder
 from liverflow.store.index import REVIEW_ORDER

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import ndimage
 
 from liverflow.imaging.volume import Array, Mask
+from liverflow.review.tools.terrain import SHORE
 
-# Heights are in spreads of the clicked tissue's signal. Tissue below the shore is like that at the click.
-SHORE, PLATEAU = 2.0, 4.0
+DEEP_POUR_MM, DEEP_DRAIN_MM = 30, 21  # from the click to the outline
 # Added before a logarithm is taken, so that the ratios of tiny pools do not count.
 _LEAST_MM3, _LEAST_MM2 = 500, 300
 _GROWTH_STEPS = 2
@@ -26,12 +26,12 @@ class Weights:
     """What each measure of a pool counts. Volumes and areas count by their logarithms.
 
     They were fitted to simulated clicks in eight of the CHAOS patients, for the most that a click mends less
-    what it spoils. What a drain spoils counted twice as much as what a pour does.
+    what it spoils. What a drain spoils counted up to three times as much as what a pour does.
     """
 
     reach_depths: float  # how far the pool may go, in depths of the click in the error
     volume: float
-    spread: float  # the pool's root mean square distance from the click, in those depths
+    spread: float = 0  # the pool's root mean square distance from the click, in those depths
     fullness: float = 0  # from far below 0 for a puddle, to 0 for a pool that fills the click's depth
     height: float = 0  # its mean
     like_share: float = 0  # how much of it lies below the shore
@@ -45,33 +45,68 @@ class Weights:
 # A missing part meets the mask where the image has no edge.
 POUR = Weights(
     reach_depths=5,
-    volume=9.4,
-    spread=-3.0,
-    fullness=1.3,
-    height=7.6,
-    like_share=17.0,
-    growth=-26.3,
-    shore=-5.5,
-    open_shore=-4.7,
-    outline=-4.5,
-    false_outline=3.8,
+    volume=1.0,
+    spread=-2.6,
+    fullness=6.6,
+    height=-1.0,
+    like_share=17.3,
+    growth=-8.4,
+    shore=-6.9,
+    open_shore=-7.6,
+    outline=4.1,
+    false_outline=7.7,
 )
-# An included neighbour has a true edge of its own, and hangs on the liver by a short, open shore.
+# A lobe or a mass is large, and has a short shore.
+DEEP_POUR = Weights(
+    reach_depths=5,
+    volume=17.0,
+    spread=0.4,
+    fullness=5.0,
+    height=-7.9,
+    like_share=7.1,
+    growth=-11.4,
+    shore=-12.6,
+    open_shore=-10.1,
+    outline=-5.3,
+    false_outline=3.0,
+)
+# Near the outline there is liver close by. Without a clear edge, the smallest pool wins.
 DRAIN = Weights(
     reach_depths=5,
-    volume=2.7,
-    spread=-15.3,
-    fullness=8.5,
-    height=4.5,
-    like_share=10.7,
-    growth=-13.9,
-    shore=-1.2,
-    open_shore=-8.5,
-    outline=1.8,
-    false_outline=-1.8,
+    volume=4.4,
+    spread=-14.6,
+    fullness=4.5,
+    height=5.0,
+    like_share=8.7,
+    growth=-19.2,
+    open_shore=-7.5,
+    outline=4.3,
+    false_outline=-4.3,
+)
+# An included organ is round, and hangs on the liver by a short, open shore.
+DEEP_DRAIN = Weights(
+    reach_depths=5,
+    volume=-0.2,
+    spread=-15.2,
+    fullness=14.3,
+    height=-2.1,
+    like_share=3.1,
+    growth=-2.2,
+    shore=-4.1,
+    open_shore=-9.6,
+    outline=3.2,
+    false_outline=0.8,
 )
 # Where the network sees the error too, it also sees the thin rim by which any two outlines differ.
-WITH_NETWORK = Weights(reach_depths=3.5, volume=8.2, spread=0, height=-10.5)
+WITH_NETWORK = Weights(reach_depths=3.5, volume=8.2, height=-10.5)
+
+
+def weights_for(depth_mm: float, *, adds: bool, network_agrees: bool) -> Weights:
+    if network_agrees:
+        return WITH_NETWORK
+    if adds:
+        return DEEP_POUR if depth_mm > DEEP_POUR_MM else POUR
+    return DEEP_DRAIN if depth_mm > DEEP_DRAIN_MM else DRAIN
 
 
 @dataclass(frozen=True, eq=False)

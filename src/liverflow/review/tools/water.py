@@ -1,65 +1,35 @@
 """Pour and drain: the paper's water flow, in three dimensions and from one point.
 
-The terrain is low where tissue belongs with the clicked voxel. If the network already knows that it does, its
-probability is the terrain. Otherwise the network is wrong there, and likeness of signal leads. Drops fall on
-the click in ever larger amounts. They run only downhill, so the water slopes away from the click, and fills
-the near basin before a far one. To drain is to pour inside the mask and take away what gets wet.
+Drops fall on the click in ever larger amounts. They run only downhill, so the water slopes away from the
+click, and fills the near basin before a far one. To drain is to pour inside the mask, and to take away what
+gets wet.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
-from liverflow.imaging.ct_window import in_soft_tissue_window
 from liverflow.imaging.grid import Box, bounding_box
-from liverflow.imaging.volume import Array, Mask, Volume
-from liverflow.review.tools.amounts import DRAIN, PLATEAU, POUR, SHORE, WITH_NETWORK, Pools
-from liverflow.review.tools.coarse import CoarseGrid, around, corner, within
+from liverflow.imaging.volume import Array, Mask
+from liverflow.review.tools.amounts import DEEP_POUR_MM, Pools, weights_for
+from liverflow.review.tools.coarse import around, corner, within
+from liverflow.review.tools.terrain import (
+    PLATEAU,
+    SHORE,
+    CoarseScan,
+    rising_inwards,
+    unlikeness,
+    with_network,
+)
 
 REACH_CELLS = 50
 DROPS_BY_AMOUNT = np.geomspace(7, 2.5e6, 54).astype(int)  # all that have fallen by then
 DROPS_A_HEIGHT = 30
-LEAST_SPREAD = 0.1  # as a share of the signal
-SURE = 0.997
 EDITED_LOGIT = 3.0  # what the user has added or removed overrules the network
 DEEPEST_CELLS = 10  # from further off, a click says nothing of the error's size
-POURED_SHARE = 0.44  # of a voxel, which adds it: water stops short of an edge that the scan has blurred
+POURED_SHARE = 0.44  # of a voxel adds it to a thin part, whose edge the scan has blurred
 DEPTH_MARGIN_MM = 4  # a click is no more exact than this
-# The ground of a drain rises by this for each depth of the click that it lies deeper in the mask.
-INWARD_RISE = 1.5
-
-
-@dataclass(frozen=True)
-class Scale:
-    step_mm: float  # of the terrain's cells
-    sample_mm: float  # the tissue this near a click says what to look for
-    most_drained: float  # the share of the mask that a drain may take unasked, against the network
-
-
-ORGAN, LESION = Scale(3.5, 12, 0.5), Scale(2, 3, np.inf)
-
-
-class CoarseScan:
-    """What every flood on one scan shares. `probability` is of `mask`'s structure, where a model knows it."""
-
-    def __init__(self, scan: Volume, mask: Mask, probability: Array | None, scale: Scale = ORGAN) -> None:
-        self.grid = CoarseGrid(scan.shape, scan.spacing_mm, scale.step_mm)
-        self.scale = scale
-        signal = self.grid.down(in_soft_tissue_window(scan).array)
-        window = np.full(3, 3)
-        window[np.argsort(self.grid.spacing_mm)[-1]] = 1  # within the acquired slice
-        self.signal = ndimage.median_filter(signal - np.percentile(signal, 1), window)
-        self.first_shares = self.grid.shares(mask)
-        self.logits = None
-        inside = self.first_shares > 0.5
-        if probability is not None:
-            chance = self.grid.down(probability).clip(1 - SURE, SURE)
-            self.logits = np.log(chance / (1 - chance))
-            inside |= chance > 0.5
-        self.level = float(np.median(self.signal[inside]) if inside.any() else self.signal.mean())
 
 
 class Flood:
@@ -83,20 +53,25 @@ class Flood:
         free[tuple(source)] = True
         deepest_mm = DEEPEST_CELLS * self._step_mm
         depth_mm = _distance_mm(done > 0.5, source, grid.spacing_mm, deepest_mm) + DEPTH_MARGIN_MM
+        self._least_share = POURED_SHARE if adds and depth_mm <= DEEP_POUR_MM else 0.5
 
-        sample_mm = coarse_scan.scale.sample_mm
+        sample_mm, organ = coarse_scan.scale.sample_mm, None
         if adds:  # all that lies this near a deep click is missing too
-            sample_mm = float(np.clip(depth_mm, sample_mm, 2 * sample_mm))
-        heights = unlikeness = _unlikeness(coarse_scan.signal[window], free, source, sample_mm, coarse_scan)
+            sample_mm, organ = float(np.clip(depth_mm, sample_mm, 2 * sample_mm)), shares >= 0.7
+        heights = by_signal = unlikeness(
+            coarse_scan.signal[window], free, source, sample_mm, coarse_scan, organ
+        )
         network_agrees = False
         if coarse_scan.logits is not None:
             change = shares - coarse_scan.first_shares[window]
             is_edited = np.abs(change) > 0.5
             logits = np.where(is_edited, np.sign(change) * EDITED_LOGIT, coarse_scan.logits[window])
-            heights, network_agrees = _with_network(heights, logits if adds else -logits, source, adds=adds)
-        if not adds and not network_agrees:
-            heights = _rising_inwards(heights, shares >= 0.5, depth_mm, grid.spacing_mm)
-        terrain = heights if network_agrees else self._smoothed(heights, free)
+            heights, network_agrees = with_network(heights, logits if adds else -logits, source, adds=adds)
+        terrain = heights
+        if not network_agrees:
+            if not adds:
+                heights = rising_inwards(heights, shares >= 0.5, depth_mm, grid.spacing_mm)
+            terrain = self._smoothed(np.minimum(heights + coarse_scan.ridges[window], PLATEAU), free)
         arrival, self.most_amount = _arrival(terrain, free, source)
 
         box = bounding_box(arrival <= self.most_amount, margin=4)
@@ -105,17 +80,16 @@ class Flood:
             arrival=arrival[box],
             count=self.most_amount + 1,
             heights=heights[box],
-            unlikeness=unlikeness[box],
+            unlikeness=by_signal[box],
             free=free[box],
             source=source - corner(box),
             depth_mm=depth_mm,
             spacing_mm=grid.spacing_mm,
         )
-        weights, most_mm3 = POUR, np.inf
-        if network_agrees:
-            weights = WITH_NETWORK
-        elif not adds:
-            weights, most_mm3 = DRAIN, coarse_scan.scale.most_drained * shares.sum() * grid.spacing_mm.prod()
+        most_mm3 = np.inf
+        if not adds and not network_agrees:  # the whole mask would win, as it has no shore at all
+            most_mm3 = coarse_scan.scale.most_drained * shares.sum() * grid.spacing_mm.prod()
+        weights = weights_for(depth_mm, adds=adds, network_agrees=network_agrees)
         self.natural_amount = self._pools.best_amount(weights, most_mm3)
 
     def wet(self, amount: int) -> tuple[Box, Mask]:
@@ -135,7 +109,7 @@ class Flood:
         wet |= near & (self._blurred(closed, 1.3 * tension_mm) > 0.65)
         depth = self._blurred(np.maximum(wet, done), tension_mm) * near
         voxels, depth = self._grid.up(depth, within(self._box, box))
-        under_water = depth > (POURED_SHARE if self._adds else 0.5)
+        under_water = depth > self._least_share
         return voxels, under_water if self._bounds is None else under_water & self._bounds[voxels]
 
     def _blurred(self, cells: Array, sigma_mm: float) -> Array:
@@ -148,38 +122,6 @@ class Flood:
         """Narrow channels silt up, so that water does not leak through them."""
         sigma_mm = 1.15 * self._step_mm
         return np.asarray(self._blurred(heights * free, sigma_mm) / self._blurred(free, sigma_mm).clip(1e-3))
-
-
-def _unlikeness(signal: Array, free: Mask, source: Array, sample_mm: float, coarse_scan: CoarseScan) -> Array:
-    """How far each cell's signal is from that of the tissue around the click."""
-    spacing_mm = coarse_scan.grid.spacing_mm
-    patch = around(source, np.rint(sample_mm / spacing_mm), signal.shape)
-    sample = signal[patch][free[patch]]
-    distances = np.abs(sample - signal[tuple(source)])
-    centre = np.median(sample[distances <= np.quantile(distances, 0.75)])
-    spread = np.hypot(
-        1.48 * np.median(np.abs(sample - centre)), LEAST_SPREAD * (centre + coarse_scan.level) / 2
-    )
-    return np.asarray(np.minimum(np.abs(signal - centre) / (spread or 1), PLATEAU), np.float32)
-
-
-def _with_network(unlikeness: Array, support: Array, source: Array, *, adds: bool) -> tuple[Array, bool]:
-    """`support` is the network's log odds that a cell is what the click would make it."""
-    at_click = float(support[tuple(source)])
-    by_network = np.clip(SHORE - 0.7 * support, 0, PLATEAU)
-    if at_click > 0:
-        return by_network, True
-    heights = np.minimum(unlikeness + 0.6 * np.clip(at_click - support, 0, 4), PLATEAU)
-    return (np.minimum(heights, by_network) if adds else heights), False
-
-
-def _rising_inwards(heights: Array, inside: Mask, depth_mm: float, spacing_mm: Array) -> Array:
-    """What lies between the click and the outline is surely wrong. What lies deeper may well be liver."""
-    box = bounding_box(inside, margin=1)
-    depths = ndimage.distance_transform_edt(inside[box], spacing_mm) / depth_mm
-    risen = heights.copy()
-    risen[box] += INWARD_RISE * np.clip(depths - 1, 0, None)
-    return np.asarray(np.minimum(risen, PLATEAU))
 
 
 def _arrival(terrain: Array, free: Mask, source: Array) -> tuple[Array, int]:

@@ -10,8 +10,7 @@ from scipy import ndimage
 
 from liverflow.imaging.grid import Box, bounding_box
 from liverflow.imaging.volume import Array, Mask
-from liverflow.review.tools.amounts import PLATEAU
-from liverflow.review.tools.water import CoarseScan
+from liverflow.review.tools.terrain import PLATEAU, CoarseScan
 
 STEP_SHARE = 0.005  # of the mask's volume, for each amount
 # How far the network's log odds and an unlike signal shift the shore, against the blurred mask's 0 to 1.
