@@ -44,7 +44,7 @@ def opened_app(browser, work):
     folder = Path(tempfile.mkdtemp(dir=work))
     command = [sys.executable, "-m", "liverflow", "app", folder / "workspace", "--no-browser"]
     environment = os.environ | {"XDG_STATE_HOME": str(folder / "state")}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, start_new_session=True) as app:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as app:
         try:
             page = browser.new_page(viewport={"width": 1366, "height": 768})
             page.set_default_timeout(1_800_000)

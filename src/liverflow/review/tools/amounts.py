@@ -6,7 +6,7 @@ whole error: it is large and of one tissue, it has nearly stopped growing, and i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -18,6 +18,7 @@ DEEP_POUR_MM, DEEP_DRAIN_MM = 30, 21  # from the click to the outline
 # Added before a logarithm is taken, so that the ratios of tiny pools do not count.
 _LEAST_MM3, _LEAST_MM2 = 500, 300
 _GROWTH_STEPS = 2
+_SPILL_REACH_DEPTHS = 2.5
 _TRICKLE_SHARE = 0.03  # of a pool, which may lie beyond a click's reach
 
 
@@ -101,12 +102,15 @@ DEEP_DRAIN = Weights(
 WITH_NETWORK = Weights(reach_depths=3.5, volume=8.2, height=-10.5)
 
 
-def weights_for(depth_mm: float, *, adds: bool, network_agrees: bool) -> Weights:
+def weights_for(depth_mm: float, *, adds: bool, network_agrees: bool, was_edited: bool) -> Weights:
+    """`was_edited` says whether the reviewer has already changed the clicked place."""
     if network_agrees:
         return WITH_NETWORK
     if adds:
         return DEEP_POUR if depth_mm > DEEP_POUR_MM else POUR
-    return DEEP_DRAIN if depth_mm > DEEP_DRAIN_MM else DRAIN
+    weights = DEEP_DRAIN if depth_mm > DEEP_DRAIN_MM else DRAIN
+    # A pour that spilled saw no edge there. Nor would a drain, which would take back what was right too.
+    return replace(weights, reach_depths=_SPILL_REACH_DEPTHS) if was_edited else weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,10 +61,9 @@ class Flood:
         heights = by_signal = unlikeness(
             coarse_scan.signal[window], free, source, sample_mm, coarse_scan, organ
         )
-        network_agrees = False
+        change = shares - coarse_scan.first_shares[window]
+        is_edited, network_agrees = np.abs(change) > 0.5, False
         if coarse_scan.logits is not None:
-            change = shares - coarse_scan.first_shares[window]
-            is_edited = np.abs(change) > 0.5
             logits = np.where(is_edited, np.sign(change) * EDITED_LOGIT, coarse_scan.logits[window])
             heights, network_agrees = with_network(heights, logits if adds else -logits, source, adds=adds)
         terrain = heights
@@ -89,7 +88,9 @@ class Flood:
         most_mm3 = np.inf
         if not adds and not network_agrees:  # the whole mask would win, as it has no shore at all
             most_mm3 = coarse_scan.scale.most_drained * shares.sum() * grid.spacing_mm.prod()
-        weights = weights_for(depth_mm, adds=adds, network_agrees=network_agrees)
+        weights = weights_for(
+            depth_mm, adds=adds, network_agrees=network_agrees, was_edited=is_edited[tuple(source)]
+        )
         self.natural_amount = self._pools.best_amount(weights, most_mm3)
 
     def wet(self, amount: int) -> tuple[Box, Mask]:
