@@ -81,6 +81,17 @@ def test_a_drop_keeps_to_its_folder_and_its_size_and_arrives_whole_or_not_at_all
     assert not list(tmp_path.rglob("x"))
 
 
+def test_one_request_carries_several_files(app, workspace):
+    files = {"a/1": b"x" * 300_000, "a/2": b"", "a/3": b"yz"}
+    drop = app.ask("begin_drop", files=3, bytes=300_002)
+    path = f"/file?drop={drop}" + "".join(f"&name={name}&size={len(each)}" for name, each in files.items())
+    for wrong in (f"{path}&name=b", f"{path}0", f"{path}x"):
+        assert app.raw("PUT", wrong, b"xyz").status == 400
+    assert app.raw("PUT", path, b"".join(files.values())).status == 204
+    app.ask("finish_drop", drop=drop)
+    assert {name: (workspace / "scans" / name).read_bytes() for name in files} == files
+
+
 def test_every_route_needs_the_token_and_this_host(app):
     for method, path in (("PUT", "file"), *(("POST", path) for path in (*PATHS.split(), "ticket"))):
         assert app.raw(method, f"/{path}", headers={}).status == 403

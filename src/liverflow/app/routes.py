@@ -5,19 +5,19 @@ from __future__ import annotations
 import gzip
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from liverflow.app import choices, downloads
 from liverflow.app.background_batch import BackgroundBatch
 from liverflow.app.drops import MOST_BYTES, Drops
+from liverflow.app.uploads import receive_files
 from liverflow.cohort.inputs import Input
 from liverflow.errors import InputError
 from liverflow.imaging.phantom import synthetic_abdomen
@@ -49,7 +49,7 @@ class Requests:
         return application(
             self._reviewed,
             [
-                Route(UPLOAD_PATH, self.file, methods=["PUT"]),
+                Route(UPLOAD_PATH, partial(receive_files, self._drops), methods=["PUT"]),
                 *(posted(answer.__name__, answer) for answer in answers),
             ],
             _TEMPLATES / "app.html",
@@ -74,16 +74,6 @@ class Requests:
         if not (isinstance(files, int) and isinstance(size_bytes, int) and size_bytes < 2**63):
             raise InputError("The request lacks its files or its bytes.")
         return self._drops.begin(files, size_bytes)
-
-    async def file(self, request: Request) -> Response:
-        query, size_bytes = request.query_params, int(request.headers.get("content-length", 0))
-        try:
-            with self._drops.file(text_in(query, "drop"), text_in(query, "name"), size_bytes) as file:
-                async for chunk in request.stream():
-                    await run_in_threadpool(file.write, chunk)
-        except ClientDisconnect:  # the user has cancelled, or closed the tab
-            await run_in_threadpool(self._drops.cancel, query["drop"])
-        return Response(status_code=204)
 
     def finish_drop(self, sent: Sent) -> str:
         name = self._drops.finish(text_in(sent, "drop"))

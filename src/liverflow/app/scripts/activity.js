@@ -37,7 +37,7 @@ export function showActivity(status, copying) {
   if (byId("doing").textContent !== words) byId("doing").textContent = words; // a screen reader repeats it
   const bar = one("#activity progress", HTMLProgressElement);
   bar.hidden = isStopped;
-  if (progress?.done && progress.total) bar.value = progress.done / progress.total;
-  else bar.removeAttribute("value");
+  // Never without a value: without a graphics card, the bar's animation takes time from the scan.
+  bar.value = (progress?.done ?? 0) / (progress?.total || 1);
   byId("left-out").textContent = leftOutWords(status?.leftOut ?? []);
 }

@@ -4,8 +4,11 @@
 /** @import { DroppedFile, Progress } from "liverflow/app/scripts/types.js" */
 import { AUTHORIZATION, ask, messageOf } from "liverflow/review/scripts/requests.js";
 import { all, byId, inputById } from "liverflow/writers/report/scripts/dom.js";
+import { sum } from "liverflow/writers/report/scripts/numbers.js";
 
 const UPLOADS_AT_ONCE = 4; // of a browser's six connections, so that the page keeps two
+// Small files share a request, as each request costs more than copying a DICOM image does.
+const BUNDLE = { mostBytes: 4_000_000, mostFiles: 64, mostNameCharacters: 4000 };
 
 /**
  * @param {FileSystemEntry} entry
@@ -29,15 +32,42 @@ async function filesIn(entry, signal) {
   }
 }
 
+/** @param {DroppedFile[]} files */
+function inBundles(files) {
+  /** @type {DroppedFile[][]} */
+  const bundles = [];
+  for (const dropped of files) {
+    const last = bundles.at(-1);
+    if (last && fitsOneRequest([...last, dropped])) last.push(dropped);
+    else bundles.push([dropped]);
+  }
+  return bundles;
+}
+
+/** @param {DroppedFile[]} files */
+function fitsOneRequest(files) {
+  return (
+    files.length <= BUNDLE.mostFiles &&
+    sum(files.map(({ file }) => file.size)) <= BUNDLE.mostBytes &&
+    sum(files.map(({ name }) => name.length)) <= BUNDLE.mostNameCharacters
+  );
+}
+
 /**
  * Unlike fetch, this tells how much has been sent.
  * @param {string} drop
- * @param {DroppedFile} dropped
+ * @param {DroppedFile[]} bundle
  * @param {AbortSignal} signal
  * @param {(moreBytes: number) => void} onProgress
  * @returns {Promise<void>}
  */
-function upload(drop, { name, file }, signal, onProgress) {
+function upload(drop, bundle, signal, onProgress) {
+  const query = new URLSearchParams({ drop });
+  for (const { name, file } of bundle) {
+    query.append("name", name);
+    query.append("size", String(file.size));
+  }
+  const named = bundle.length > 1 ? `${bundle[0].name}, or a file beside it,` : bundle[0].name;
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     const abort = () => request.abort();
@@ -49,14 +79,14 @@ function upload(drop, { name, file }, signal, onProgress) {
     };
     request.onloadend = () => {
       signal.removeEventListener("abort", abort);
-      const unexplained = `${name} could not be copied. Check that it can be read, and that liverflow still runs.`;
+      const unexplained = `${named} could not be copied. Check that it can be read, and that liverflow still runs.`;
       if (request.status === 204) resolve();
       else reject(new Error(request.response?.error ?? unexplained));
     };
-    request.open("PUT", `file?${new URLSearchParams({ drop, name })}`);
+    request.open("PUT", `file?${query}`);
     request.responseType = "json";
     request.setRequestHeader("Authorization", AUTHORIZATION);
-    request.send(file);
+    request.send(new Blob(bundle.map(({ file }) => file)));
   });
 }
 
@@ -150,16 +180,16 @@ export class Dropping {
    * @param {AbortSignal} cancelled
    */
   async copy(files, cancelled) {
-    const total = files.reduce((bytes, { file }) => bytes + file.size, 0);
+    const total = sum(files.map(({ file }) => file.size));
     const drop = await ask("begin_drop", { files: files.length, bytes: total });
     const failed = new AbortController();
     const signal = AbortSignal.any([cancelled, failed.signal]);
-    const waiting = files.values(); // shared, so that each file is taken once
+    const waiting = inBundles(files).values(); // shared, so that each is taken once
     let done = 0;
     const copyMore = async () => {
-      for (const file of waiting) {
+      for (const bundle of waiting) {
         signal.throwIfAborted();
-        await upload(drop, file, signal, (moreBytes) => {
+        await upload(drop, bundle, signal, (moreBytes) => {
           done += moreBytes;
           if (!signal.aborted) this.report({ words: "Copying", done, total });
         });
