@@ -92,7 +92,7 @@ def picture_a_pour(page, scan, folder, output):
         before = photograph(page, "#axial")
         for key in ("p", "1", "Enter", "Enter"):
             page.keyboard.press(key)
-        page.locator("#undo:enabled").wait_for()
+        page.locator("#volume", has_text="unsaved").wait_for()
         save(output / "pour.jpg", before, photograph(page, "#axial"))
 
 
