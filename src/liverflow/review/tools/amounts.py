@@ -86,7 +86,7 @@ DRAIN = Weights(
 )
 # An included organ is round, and hangs on the liver by a short, open shore.
 DEEP_DRAIN = Weights(
-    reach_depths=5,
+    reach_depths=3,
     volume=-0.2,
     spread=-15.2,
     fullness=14.3,
