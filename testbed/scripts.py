@@ -1,8 +1,11 @@
-"""The arguments, tables and clocks of the scripts in `benchmarks` and `recipes`."""
+"""The arguments, tables, clocks and servers of the scripts in `benchmarks` and `recipes`."""
 
 import argparse
 import os
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -27,3 +30,14 @@ def timed(work, *arguments, **options):
     before = clocks()
     work(*arguments, **options)
     return tuple(now - then for now, then in zip(clocks(), before, strict=True))
+
+
+@contextmanager
+def served(command, folder):
+    """The address of `liverflow review` or `liverflow app`, while it runs."""
+    words = [sys.executable, "-m", "liverflow", command, folder, "--no-browser", "--reviewer", "A. Reader"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()

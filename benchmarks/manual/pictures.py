@@ -6,10 +6,7 @@ picture carries that credit.
 
 import io
 import shutil
-import subprocess
-import sys
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +15,7 @@ from playwright.sync_api import sync_playwright
 
 import liverflow
 from benchmarks.manual.transcripts import ROOT
-from testbed.scripts import data_parser
+from testbed.scripts import data_parser, served
 
 CREDIT = "Scan: TCGA-LIHC, case TCGA-DD-A4NJ, CC BY 3.0"
 WINDOW = {"width": 1280, "height": 720}
@@ -26,16 +23,6 @@ CREDIT_PIXELS = 20
 MISSING_RADIUS_MM = 110
 SETTLING_MS = 1000
 EMPTY_SURFACE_COLOURS = 500  # at most, from its letters
-
-
-@contextmanager
-def served(command, folder):
-    words = [sys.executable, "-m", "liverflow", command, folder, "--no-browser", "--reviewer", "A. Reader"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.terminate()
 
 
 def seen(part):

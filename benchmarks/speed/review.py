@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -15,7 +14,7 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 
 from liverflow.store.collection import Collection
-from testbed.scripts import data_parser, print_head
+from testbed.scripts import data_parser, print_head, served
 
 QUEUE_LENGTH = 5000
 COPIES = 4
@@ -47,17 +46,6 @@ SCROLL = """async () => {
   }
   return 120000 / (performance.now() - started);
 }"""
-
-
-@contextmanager
-def served(directory):
-    with subprocess.Popen(
-        [*COMMAND, "review", directory, "--no-browser"], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.terminate()
 
 
 def time_editing(page):
@@ -107,11 +95,11 @@ def main():
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.set_default_timeout(120_000)
         print_head("Action", "Median")
-        with served(output) as address:
+        with served("review", output) as address:
             page.goto(address)
             time_editing(page)
         lengthen(output)
-        with served(output) as address:
+        with served("review", output) as address:
             page.request.get(address)  # the server has started
             page.goto(address)
             page.wait_for_selector("#queue button")
