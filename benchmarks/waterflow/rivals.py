@@ -12,9 +12,11 @@ from scipy import ndimage
 from skimage.measure import label
 from skimage.segmentation import watershed
 
-from liverflow.methods.waterflow.candidates import disk, number_regions
+from liverflow.methods.waterflow.atlas import WHITE
+from liverflow.methods.waterflow.candidates import candidate_segments, disk, number_regions
 from liverflow.methods.waterflow.features import FEATURES, segment_features
 from liverflow.methods.waterflow.rainfall import REACH
+from liverflow.methods.waterflow.settings import SHIPPED
 
 MAP_THRESHOLD = 0.1
 WINDOW = 3
@@ -22,6 +24,11 @@ WINDOW = 3
 
 def lakes(trace):
     return trace.segments, trace.features
+
+
+def low_ground(trace):
+    """The terrain's valleys, opened as the lakes are. It shows what the water adds to them."""
+    return _described(candidate_segments(trace.terrain < WHITE / 2, SHIPPED), trace, trace.liver_map)
 
 
 def pixels(trace):

@@ -16,15 +16,14 @@ from liverflow.evaluation import dice
 from liverflow.imaging.grid import to_ras
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.boundary import smooth_boundary
-from liverflow.methods.waterflow.classifier import Classifier
 from liverflow.methods.waterflow.features import segment_means
 from liverflow.methods.waterflow.linking import largest_component, paint, select_liver
-from liverflow.methods.waterflow.model import Contrast, Model
+from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.resampling import to_scan_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED
 from liverflow.methods.waterflow.summary import trace_liver
 from liverflow.training.pairs import Pair, read_pairs
-from liverflow.training.waterflow import fit_classifier, fit_contrast
+from liverflow.training.waterflow import fit_classifier, fit_contrast, with_curves
 from liverflow.training.waterflow_atlas import learn_atlas, reference_on
 from testbed.folds import folds
 from testbed.scripts import data_parser, print_head
@@ -37,6 +36,7 @@ LEVELS = (0.3, 0.42, 0.54)
 TABLE = {
     SHIPPED: {
         "Water flow, shipped settings": [rivals.lakes],
+        "The same terrain, cut at half height, with no water": [rivals.low_ground],
         "Whale clustering": [partial(rivals.whale_clusters, count=count) for count in (2, 3, 4)],
         "Watershed": [partial(rivals.watershed_basins, flat_gradient=flat) for flat in (1.5, 2.5, 3.5)],
         "Pixels classified, not segments": [rivals.pixels],
@@ -50,13 +50,11 @@ READINGS = [
     {"adapt_to_scan": False},
     {"gamma": 0.3},
     {"otsu_per_slice": True},
-    {"own_spreads": 0},
     {"rain": "map_grey"},
     {"rain": "map_likeness"},
     {"transfer": "global"},
-    {"vessels": "max"},
+    {"transfer": "local"},
     {"vessels": "median"},
-    {"vessels": "min"},
     {"vessels": "none"},
 ]
 
@@ -132,10 +130,10 @@ def fitted(found, training, settings, *, tiles):
 def table_rows(pairs, settings, rows):
     scored, classified = defaultdict(list), defaultdict(list)
     for protocol, mapped, training, test in splits(pairs):
-        model = Model(settings, (Contrast("", learn_atlas(mapped, settings), Classifier.untrained()),))
+        model = with_curves({"": learn_atlas(mapped, settings)}, mapped, settings)
         traces = {pair: trace_liver(pair.scan, model) for pair in pairs}
         for name, sources in rows.items():
-            tiles, tried = sources[0] is not rivals.lakes, []
+            tiles, tried = sources[0] not in (rivals.lakes, rivals.low_ground), []
             for source in sources:
                 found = {pair: candidates(pair, traces[pair], settings, source) for pair in training}
                 tried.append((*fitted(found, training, settings, tiles=tiles), source, found))

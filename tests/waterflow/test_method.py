@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import liverflow
+from benchmarks.waterflow.alterations import dark_liver_in_thick_fat
 from liverflow.cli import main
 from liverflow.errors import InputError
 from liverflow.evaluation import dice
@@ -13,10 +14,13 @@ from liverflow.imaging.grid import crop, resample
 from liverflow.imaging.phantom import synthetic_abdomen
 from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow import WaterFlow
+from liverflow.methods.waterflow.classifier import Classifier
+from liverflow.methods.waterflow.model import model_with
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED, changed
 from liverflow.modelfile import ModelFile, shipped_model_path
-from liverflow.readers import read
+from liverflow.readers import read, read_image
 from liverflow.writers.nifti import render_nifti
+from testbed.painter.abdomen import Abdomen
 
 MODEL = ModelFile.load(shipped_model_path("waterflow"))
 
@@ -171,17 +175,48 @@ def test_the_contrast_is_chosen_from_the_scan(method, data, folder, contrast):
 
 
 def test_a_mask_that_the_network_does_not_bear_out_is_doubtful(data):
-    assert status(read(data / "other/mr-slab.nii.gz")) == "doubtful"
+    assert status(read(data / "other/mr-coronal-kidneys.nii.gz")) == "doubtful"
 
 
-def test_a_model_of_the_first_release_runs_as_it_did(phantom):
-    settings = {**MODEL.settings["method"], "outline_level": 0.4}
-    del settings["own_spreads"]
-    arrays = {name: array[0] for name, array in MODEL.arrays.items()}
-    old = WaterFlow(replace(MODEL, settings={"method": settings, "limits": {}}, arrays=arrays))
-    trace = old.trace(phantom[0])
-    assert (old.model.settings.own_spreads, trace.outline_level) == (0, 0.4)
+def test_a_contrast_enhanced_scan_from_another_scanner_is_ok(data):
+    assert status(read(data / "dicom/siemens-vibe")) == "ok"
+
+
+def test_a_dark_liver_in_thick_fat_of_its_own_grey_level_is_found(method, data):
+    scan, labels = (read_image(data / "chaos-t2" / part / "13.nii.gz") for part in ("images", "labels"))
+    altered = dark_liver_in_thick_fat(Abdomen(scan, labels.array, "t2"), np.random.default_rng(0))
+    assert dice(method.predict(altered.scan).mask, altered.liver) > 0.83
+
+
+def as_before_the_curves(release):
+    """The shipped model's first contrast, in the form that an earlier release gave a user's own."""
+    method = {**MODEL.settings["method"], "transfer": "local", "opening_mm": 5.0}
+    arrays = {name: array[:1].astype(np.float32) for name, array in MODEL.arrays.items() if name != "curves"}
+    arrays |= {name: array[None] for name, array in vars(Classifier.untrained()).items()}
+    arrays["output_bias"] += 1
+    settings = {"method": method, "contrasts": [{"name": "", "outline_level": 0.4}], "limits": {}}
+    if release == "0.1.0":
+        del method["own_spreads"], settings["contrasts"]
+        method["outline_level"] = 0.4
+        arrays = {name: array[0] for name, array in arrays.items()}
+    return ModelFile.create("waterflow", settings, arrays, training_data="", licence="")
+
+
+@pytest.mark.parametrize(("release", "own_spreads"), [("0.1.0", 0), ("0.2.0", 4)])
+def test_a_model_of_an_earlier_release_still_runs(phantom, release, own_spreads):
+    old = WaterFlow(as_before_the_curves(release))
+    assert (old.model.settings.own_spreads, old.trace(phantom[0]).outline_level) == (own_spreads, 0.4)
     assert dice(old.predict(phantom[0]).mask, phantom[1]) > 0.93
+
+
+def test_the_shipped_settings_on_a_model_without_curves_use_its_own_transfer_function(tmp_path):
+    as_before_the_curves("0.2.0").save(tmp_path / "old.npz")
+    assert model_with("shipped", tmp_path / "old.npz").settings["method"]["transfer"] == "local"
+
+
+def test_the_papers_settings_give_the_voxels_that_they_always_gave(data):
+    mask = WaterFlow(model_with("paper", None)).predict(read(data / "chaos-t2/images/02.nii.gz")).mask
+    assert np.count_nonzero(mask) == pytest.approx(67176, rel=0.002)  # processors round differently
 
 
 def test_settings_apply_in_turn():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -8,7 +6,7 @@ from skimage.feature import graycomatrix, graycoprops
 from liverflow.errors import InputError
 from liverflow.imaging.volume import Volume
 from liverflow.methods.waterflow.alignment import matching_affine, moments
-from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM, points_at
+from liverflow.methods.waterflow.atlas import BIN_WIDTH, BINS, LIVER_GREY, MAP_POINTS_MM, POINT_NUMBERS
 from liverflow.methods.waterflow.boundary import smooth_boundary
 from liverflow.methods.waterflow.candidates import candidate_segments, flooded, number_regions
 from liverflow.methods.waterflow.features import FEATURES, segment_features
@@ -17,7 +15,7 @@ from liverflow.methods.waterflow.model import Model
 from liverflow.methods.waterflow.rainfall import stopping_of_rainfall
 from liverflow.methods.waterflow.resampling import to_scan_grid, to_working_grid
 from liverflow.methods.waterflow.settings import PAPER, SHIPPED
-from liverflow.methods.waterflow.shading import refit_level
+from liverflow.methods.waterflow.shading import even_shading, level_at, refit_shading
 from liverflow.methods.waterflow.transfer import transfer
 from liverflow.methods.waterflow.vessels import remove_vessels
 from liverflow.modelfile import ModelFile, shipped_model_path
@@ -116,7 +114,7 @@ def test_the_boundary_fills_holes_and_notches_and_keeps_a_liver_at_the_edge():
     whole = circle(16, (10, 20))
     liver = whole & ~circle(5, (10, 20))
     liver[20:, 20] = False
-    outline = smooth_boundary(liver, replace(SHIPPED, outline_level=0.5)) > 0.5
+    outline = smooth_boundary(liver, SHIPPED) > 0.5
     assert outline[0, 20] and outline[10, 20] and outline[22, 20]
     assert (outline ^ whole).sum() < 0.03 * whole.sum()
 
@@ -125,10 +123,10 @@ def test_shading_is_recovered_despite_bright_vessels():
     liver = (np.linalg.norm(MAP_POINTS_MM, axis=1) < 80).astype(float)
     truth = 300 * np.exp(MAP_POINTS_MM @ (0.002, -0.001, 0.001))
     samples = truth * np.where(np.random.default_rng(0).random(len(truth)) < 0.15, 2.5, 1)
-    level = np.full(len(truth), 330.0)
+    shading, points = even_shading(330), POINT_NUMBERS.ravel()
     for _ in range(4):
-        level = refit_level(samples, liver, level, points_at())
-    assert np.abs(level / truth - 1)[liver > 0].max() < 0.02
+        shading = refit_shading(samples, liver, shading, points)
+    assert np.abs(level_at(shading, points) / truth - 1)[liver > 0].max() < 0.02
 
 
 def test_matching_moments_recovers_a_stretch():

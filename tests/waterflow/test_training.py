@@ -76,7 +76,9 @@ def test_real_patients_left_out_of_training(data):
     assert min(overlaps) > 0.7
 
 
-@pytest.mark.parametrize("source", [rivals.pixels, rivals.watershed_basins, rivals.whale_clusters])
+@pytest.mark.parametrize(
+    "source", [rivals.low_ground, rivals.pixels, rivals.watershed_basins, rivals.whale_clusters]
+)
 def test_each_rival_offers_candidates_that_can_make_up_the_liver(pairs, source):
     trace = WaterFlow(ModelFile.load(shipped_model_path("waterflow"))).trace(pairs[0].scan)
     segments, features = source(trace)

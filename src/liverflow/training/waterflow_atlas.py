@@ -15,16 +15,16 @@ from liverflow.methods.waterflow.atlas import (
     CELL_OF_POINT,
     CELLS_SHAPE,
     MAP_SHAPE,
+    POINT_NUMBERS,
     Atlas,
     grey_bins,
     muted,
     onto_map,
-    points_at,
 )
 from liverflow.methods.waterflow.resampling import resample, to_working_grid
 from liverflow.methods.waterflow.settings import Settings
-from liverflow.methods.waterflow.shading import refit_level, to_grey
-from liverflow.methods.waterflow.summary import working_images
+from liverflow.methods.waterflow.shading import even_shading, level_at, refit_shading, to_grey
+from liverflow.methods.waterflow.standardising import working_images
 from liverflow.training.pairs import Pair
 
 MAP_BLUR_VOXELS = 0.7
@@ -32,6 +32,7 @@ CELL_BLUR = 0.6
 BIN_BLUR = 1.5
 # Each cell's counts start from this many points of the overall distribution, for cells that see few.
 BORROWED_POINTS = 10
+LEAST_SHARE = 1e-6  # a model file's half precision would round much less to zero
 
 
 def reference_on(grid: Volume, pair: Pair, settings: Settings) -> Array:
@@ -82,10 +83,10 @@ def _on_map(pair: Pair, mean_spread: Array, settings: Settings) -> tuple[Array, 
     samples = onto_map(image, placement)
     if fixed:
         return mask, to_grey(samples, fixed.level)
-    level = np.full(len(samples), np.median(samples[(mask >= mask.max() / 2) & (samples > 0)]))
-    for _ in range(3):
-        level = refit_level(samples, mask, level, points_at())
-    return mask, to_grey(samples, level).astype(np.float32)
+    shading = even_shading(float(np.median(samples[(mask >= mask.max() / 2) & (samples > 0)])))
+    for _ in range(4):
+        shading = refit_shading(samples, mask, shading, POINT_NUMBERS.ravel())
+    return mask, to_grey(samples, level_at(shading, POINT_NUMBERS.ravel())).astype(np.float32)
 
 
 def _overall(counts: Array) -> Array:
@@ -96,4 +97,4 @@ def _overall(counts: Array) -> Array:
 def _local(counts: Array) -> Array:
     blurred = ndimage.gaussian_filter(counts, (CELL_BLUR,) * 3 + (BIN_BLUR,))
     blurred += BORROWED_POINTS * _overall(counts)
-    return np.asarray(blurred / blurred.sum(axis=-1, keepdims=True), np.float32)
+    return np.asarray(np.maximum(blurred / blurred.sum(axis=-1, keepdims=True), LEAST_SHARE), np.float32)

@@ -11,21 +11,31 @@ from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.atlas import (
     BINS,
     CELL_OF_POINT,
+    LIVER_GREY,
     MAP_AFFINE,
     MAP_POINTS_MM,
     MAP_SHAPE,
+    POINT_NUMBERS,
     Atlas,
     grey_bins,
     onto_map,
-    points_at,
 )
 from liverflow.methods.waterflow.search import Start, resemblance, search
-from liverflow.methods.waterflow.shading import brightest, refit_level, to_grey
+from liverflow.methods.waterflow.shading import (
+    brightest,
+    even_shading,
+    evenness,
+    level_at,
+    refit_shading,
+    to_grey,
+)
 
-TRIAL_ROUNDS = 2  # after which the best start is chosen
-ROUNDS = 6
+TRIAL_ROUNDS = 3  # after which the best start is chosen
+ROUNDS = 8
 OVERSHOOT = 1.5  # the map holds each round back, so stepping further converges sooner
 RETURN_TO_MEAN_SHAPE = 0.1
+RIGHT_OF_MIDLINE_MM = (65, 35)  # where the liver's centroid lies, and how far off it costs one point
+CORE, RIM = 0.6, (0.02, 0.3)  # the liver map's values well within its outline, and just beyond it
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,47 +45,102 @@ class Alignment:
     level: Array  # on the map: the signal that liver has there
 
 
-def align(image: Volume, atlases: Sequence[Atlas]) -> Alignment:
-    """Search for the liver with each atlas, and go on with the one that explains the scan best."""
-    fits = [_Fit(image, atlases[start.contrast], start) for start in search(image, atlases)]
-    trial_rounds = TRIAL_ROUNDS if image.shape[2] > 1 else ROUNDS  # a slice's rounds cost next to nothing
-    best = max(fits, key=lambda fit: fit.refine(trial_rounds))
-    best.refine(ROUNDS - trial_rounds)
-    level = np.broadcast_to(best.level.reshape(*MAP_SHAPE[:2], -1), MAP_SHAPE).ravel()
-    return Alignment(best.start.contrast, best.placement, level)
+def align(image: Volume, inside: Array, atlases: Sequence[Atlas]) -> Alignment:
+    """Refine several starts, and go on with the one whose outline fits best.
+
+    `inside` is 0 in the body wall and 1 within it.
+    """
+    fits = [_Fit(image, inside, atlases, start) for start in search(image, inside, atlases)]
+    for fit in fits:
+        fit.refine(TRIAL_ROUNDS)
+    across = inside.sum(axis=(1, 2)) + 1e-6
+    middle = [np.average(np.arange(len(across)), weights=across), image.shape[1] / 2, image.shape[2] / 2]
+    best = max(fits, key=lambda fit: fit.score(midline_mm=image.position_mm(middle)[0]))
+    best.refine(ROUNDS - TRIAL_ROUNDS)
+    return Alignment(best.contrast, best.placement, level_at(best.shading, POINT_NUMBERS.ravel()))
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """What an image shows at those points of a placed map that lie in its field of view."""
+
+    seen: Array  # which points those are
+    points: Array
+    signal: Array
+    inside: Array
+    liver_map: Array
+
+    def grey(self, shading: Array) -> Array:
+        return to_grey(self.signal, level_at(shading, self.points))
+
+    def chances(self, atlas: Atlas, bins: Array) -> tuple[Array, Array]:
+        """For each point, the chance of its grey level with liver there, and with other tissue."""
+        prior = self.liver_map * self.inside
+        other_greys = atlas.local_other_greys.take(np.take(CELL_OF_POINT, self.points) * BINS + bins)
+        return prior * atlas.liver_greys[bins], (1 - prior) * other_greys
+
+    def log_likelihood(self, atlas: Atlas, bins: Array) -> float:
+        return float(np.log(np.add(*self.chances(atlas, bins))).sum())
 
 
 class _Fit:
-    """Refines in turn which points are liver, their signal, and the placement."""
+    """Refines in turn the contrast, which points are liver, their signal, and the placement."""
 
-    def __init__(self, image: Volume, atlas: Atlas, start: Start) -> None:
-        self.image, self.atlas, self.start = image, atlas, start
-        self.points = points_at(start.heights)
-        self.placement, self.level = start.placement, np.full(len(self.points), start.level)
+    def __init__(self, image: Volume, inside: Array, atlases: Sequence[Atlas], start: Start) -> None:
+        self.image, self.inside, self.atlases = image, inside, atlases
+        self.points, self.points_mm = start.points, MAP_POINTS_MM[start.points]
+        self.liver_map = 0.98 * np.mean([atlas.liver_map.take(self.points) for atlas in atlases], axis=0)
+        self.shape = moments(self.liver_map, self.points_mm)
+        self.contrast, self.placement, self.shading = 0, start.placement, even_shading(start.level)
 
-    def refine(self, rounds: int) -> float:
-        """Returns how much better the atlas predicts the grey levels than their own histogram does."""
-        prior, points_mm = 0.98 * self.atlas.liver_map.ravel()[self.points], MAP_POINTS_MM[self.points]
-        shape, cells = moments(prior, points_mm), np.take(CELL_OF_POINT, self.points)
-        gain = 0.0
-        for _ in range(rounds):
-            samples = onto_map(self.image, self.placement, self.start.heights)
-            seen = ~np.isnan(samples)
+    def refine(self, rounds: int) -> None:
+        for turn in range(rounds):
+            view = self._view()
+            if turn % 2 == 0:  # the contrast seldom changes, and trying them all is slow
+                bins = grey_bins(view.grey(self.shading))
+                self.contrast = int(np.argmax([view.log_likelihood(atlas, bins) for atlas in self.atlases]))
+            # Outside the field of view the map stands as it is, so a cut liver does not shrink it.
+            liver = self.liver_map.copy()
             for _ in range(2):
-                bins = grey_bins(to_grey(np.nan_to_num(samples), self.level))
-                as_liver = prior * self.atlas.liver_greys[bins]
-                as_either = (
-                    as_liver + (1 - prior) * self.atlas.local_other_greys.reshape(-1, BINS)[cells, bins]
+                as_liver, as_other = view.chances(
+                    self.atlases[self.contrast], grey_bins(view.grey(self.shading))
                 )
-                # Outside the field of view the map stands as it is, so a cut liver does not shrink it.
-                liver = np.where(seen, as_liver / as_either, prior)
-                self.level = refit_level(samples, liver, self.level, self.points)
-            histogram = np.bincount(bins[seen], minlength=BINS) / max(seen.sum(), 1)
-            gain = float(np.log(as_either[seen] / histogram[bins[seen]]).sum())
-            step = matching_affine(shape, moments(liver, points_mm))
+                liver[view.seen] = as_liver / (as_liver + as_other)
+                self.shading = refit_shading(view.signal, liver[view.seen], self.shading, view.points)
+            step = matching_affine(self.shape, moments(liver + 1e-9, self.points_mm))
             self.placement = self.placement @ (np.eye(4) + OVERSHOOT * (step - np.eye(4)))
             self.placement[:3, :3] += RETURN_TO_MEAN_SHAPE * (np.eye(3) - self.placement[:3, :3])
-        return gain
+
+    def score(self, midline_mm: float) -> float:
+        """Mostly whether tissue of one grey level fills the map's outline and ends there.
+
+        The other signs rule out a lung, the heart, or fat, which can do that too.
+        """
+        view = self._view()
+        grey = view.grey(self.shading)
+        bins = grey_bins(grey)
+        is_even = view.inside * evenness(grey / LIVER_GREY)
+        core, rim = view.liver_map > CORE, (view.liver_map > RIM[0]) & (view.liver_map < RIM[1])
+        filled, spilled = (is_even[part].sum() / (part.sum() + 1) for part in (core, rim))
+        by_histogram = np.log(np.bincount(bins)[bins] / len(bins)).sum()
+        explained = (view.log_likelihood(self.atlases[self.contrast], bins) - by_histogram) / len(self.points)
+        in_sight = (view.liver_map * view.inside).sum() / self.liver_map.sum()
+        strain = np.sum((self.placement[:3, :3] - np.eye(3)) ** 2)
+        right_mm = self.placement[0] @ [*self.shape[0], 1] - midline_mm
+        astray = ((right_mm - RIGHT_OF_MIDLINE_MM[0]) / RIGHT_OF_MIDLINE_MM[1]) ** 2
+        return float(15 * filled - 8 * spilled + 12 * explained + 6 * in_sight - 6 * strain - astray)
+
+    def _view(self) -> _View:
+        """From the nearest voxels. A single slice stands for every height."""
+        to_image = np.linalg.solve(self.image.affine, self.placement)
+        voxels = np.rint(to_image[:3, :3] @ self.points_mm.T + to_image[:3, 3:]).astype(np.intp)
+        if self.image.shape[2] == 1:
+            voxels[2] = 0
+        seen = ((voxels >= 0) & (voxels < np.array(self.image.shape)[:, None])).all(axis=0)
+        where = tuple(voxels[:, seen])
+        return _View(
+            seen, self.points[seen], self.image.array[where], self.inside[where], self.liver_map[seen]
+        )
 
 
 def fix_in_field(image: Volume, atlases: Sequence[Atlas] = ()) -> Alignment:
@@ -85,8 +150,9 @@ def fix_in_field(image: Volume, atlases: Sequence[Atlas] = ()) -> Alignment:
     placement[:3, 3] = middle_mm[:3] + np.array([50, 10, -placement[2, 2] * MAP_POINTS_MM[:, 2].mean()])
     level = np.full(len(MAP_POINTS_MM), 0.4 * brightest(image.array))
     grey = to_grey(onto_map(image, placement), level)
-    scores = [resemblance(grey, atlas.appearance.ravel()) for atlas in atlases]
-    return Alignment(int(np.argmax(scores or 0)), placement, level)
+    appearances = np.array([atlas.appearance for atlas in atlases])
+    contrast = resemblance(grey, appearances).argmax() if atlases else 0
+    return Alignment(int(contrast), placement, level)
 
 
 def moments(weights: Array, points_mm: Array) -> tuple[Array, Array]:

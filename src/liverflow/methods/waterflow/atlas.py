@@ -10,14 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liverflow.imaging.grid import crop
 from liverflow.imaging.volume import Array, Volume
 from liverflow.methods.waterflow.resampling import resample
 
 MAP_SHAPE = (48, 40, 48)
 MAP_AFFINE = np.array([[6.0, 0, 0, -162], [0, 6, 0, -117], [0, 0, 6, -156], [0, 0, 0, 1]])
 MAP_POINTS_MM = np.indices(MAP_SHAPE).reshape(3, -1).T @ MAP_AFFINE[:3, :3] + MAP_AFFINE[:3, 3]
-ALL_HEIGHTS = slice(0, None)
+POINT_NUMBERS = np.arange(len(MAP_POINTS_MM)).reshape(MAP_SHAPE)
 CELL = 4  # map voxels along the edge of a cell; each cell has its own grey-level distributions
 CELLS_SHAPE = tuple(size // CELL for size in MAP_SHAPE)
 CELL_OF_POINT = np.ravel_multi_index(tuple(np.indices(MAP_SHAPE).reshape(3, -1) // CELL), CELLS_SHAPE)
@@ -46,18 +45,12 @@ def muted(grey: Array) -> Array:
     return np.asarray(np.minimum(grey, 2 * LIVER_GREY))
 
 
-def points_at(heights: slice = ALL_HEIGHTS) -> Array:
-    """The numbers of the map's points in some of its axial sections."""
-    return np.arange(len(MAP_POINTS_MM)).reshape(MAP_SHAPE)[..., heights].ravel()
-
-
-def onto_map(volume: Volume, placement: Array, heights: slice = ALL_HEIGHTS) -> Array:
-    """A volume's values at `points_at(heights)`; NaN outside it. A single slice stands for every height."""
+def onto_map(volume: Volume, placement: Array) -> Array:
+    """A volume's values at the map's points; NaN outside it. A single slice stands for every height."""
     if volume.shape[2] == 1:
         stretch = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 2e4, -1e4], [0, 0, 0, 1]])
         volume = Volume(volume.array.repeat(2, axis=2), volume.affine @ stretch)
-    part = crop(Volume(np.empty(MAP_SHAPE, bool), placement @ MAP_AFFINE), np.s_[0:, 0:, heights])
-    return resample(volume, part.shape, part.affine, outside=np.nan).ravel()
+    return resample(volume, MAP_SHAPE, placement @ MAP_AFFINE, outside=np.nan).ravel()
 
 
 def from_map(values: Array, placement: Array, grid: Volume, *, outside: float | None = None) -> Array:

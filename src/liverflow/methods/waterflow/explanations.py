@@ -15,6 +15,9 @@ _VESSELS = {
     "vessels.",
 }
 _TRANSFER = {
+    "curves": "What is likely to be liver becomes low ground, and all else high ground. That is judged from "
+    "the grey level and the place, the depth below the body wall, and the edges on the way from the liver's "
+    "middle.",
     "local": "Grey levels that are likelier in the liver than in its neighbours at that place become low "
     "ground, and all others high ground.",
     "global": "Grey levels that are common in the training livers become low ground, and all others high "
@@ -47,7 +50,7 @@ def explanations(settings: Settings, *, is_slice: bool) -> dict[str, Explanation
         "Statistical liver map": Explanation(
             "Where the training livers lay, "
             + (
-                "fitted to this image."
+                "fitted to this image and kept out of its body wall."
                 if settings.adapt_to_scan
                 else "at a fixed place in the field of view."
             )
@@ -85,7 +88,8 @@ def _vessels(settings: Settings, is_slice: bool) -> Explanation:
 def _transfer(settings: Settings) -> Explanation:
     if settings.transfer == "none":
         return Explanation("The grey levels were not changed, as the setting transfer is none.", ran=False)
-    narrowed = " Those far from this liver's own are raised too." if settings.own_spreads else ""
+    is_narrowed = settings.own_spreads and settings.transfer != "curves"
+    narrowed = " Those far from this liver's own are raised too." if is_narrowed else ""
     return Explanation(_TRANSFER[settings.transfer] + narrowed)
 
 

@@ -8,6 +8,7 @@ Showers sweep the pixels backwards and forwards in turn, so that the water leans
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,7 +22,7 @@ WINDOW = ((0, 0), (-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), 
 LARGE_DROPS = (16, 6, 2)
 SHOWER_PERCENT = 60  # of the rain that a pixel is still owed
 WALL = 1 << 26  # above any water, and still within 31 bits after a shift by 4
-Kernel = Callable[[Array, Array, int, bool, Array, Array], None]
+Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
 
 def water_amount(terrain: Array, rain: Array, rule: FlowRule, *, threads: int | None = None) -> Array:
@@ -57,14 +58,15 @@ def showers(rain: Array, rule: FlowRule) -> Iterator[tuple[Array, int]]:
     yield rain, 1
 
 
-def _compiled(kernel: Kernel) -> Kernel:
+def compiled(kernel: Kernel) -> Kernel:
+    """By numba, on first use."""
     try:
-        return numba.njit(nogil=True, cache=True)(kernel)
+        return cast("Kernel", numba.njit(nogil=True, cache=True)(kernel))
     except RuntimeError:  # no folder can hold numba's cache
-        return numba.njit(nogil=True)(kernel)
+        return cast("Kernel", numba.njit(nogil=True)(kernel))
 
 
-@_compiled
+@compiled
 def pour(height: Array, drops: Array, size: int, backwards: bool, steps: Array, path: Array) -> None:
     """Raise the flattened `height` in place by one shower. Unsigned indices spare numba a test of the sign.
 

@@ -48,11 +48,11 @@ def to_scan_grid(field: Volume, level: float, scan: Volume) -> Mask:
         imaged = imaged_box(ras.array)
         box = box_around(crop(field, bounding_box(above, margin=1)), crop(ras, imaged))
         part = crop(crop(ras, imaged), box)
-        Orientation.of(scan.affine).apply(mask)[imaged][box] = _enlarged(field, part) > level
+        Orientation.of(scan.affine).apply(mask)[imaged][box] = enlarged(field, part) > level
     return mask
 
 
-def _enlarged(field: Volume, grid: Volume) -> Array:
+def enlarged(field: Volume, grid: Volume) -> Array:
     """As `resample`. Where the two grids share their axes, three matrices do it in a tenth of the time."""
     to_field = np.linalg.solve(field.affine, grid.affine)
     steps = to_field.diagonal()[:3]

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from liverflow.errors import InputError
 
 VesselRule = Literal["cap", "median", "min", "max", "none"]
-TransferRule = Literal["local", "global", "none"]
+TransferRule = Literal["curves", "local", "global", "none"]
 RainRule = Literal["map", "map_likeness", "map_grey", "uniform"]
 FlowRule = Literal["graded", "drops"]
 
@@ -18,19 +18,19 @@ class Settings:
     vessels: VesselRule = "cap"
     # False: one 2D liver map fixed in the field of view, and grey levels scaled by a percentile.
     adapt_to_scan: bool = True
-    transfer: TransferRule = "local"
-    # Narrows the transfer function to a bell around this liver's grey level, so many spreads wide; or 0.
+    transfer: TransferRule = "curves"
+    # Narrows "local" and "global" to a bell around this liver's grey level, so many spreads wide; or 0.
     own_spreads: float = 4.0
     blur_mm: float = 1.25
     rain: RainRule = "map"
     gamma: float = 1.0
     flow: FlowRule = "graded"
     otsu_per_slice: bool = False
-    opening_mm: float = 5.0
+    opening_mm: float = 2.5
     link_slices: bool = True
-    closing_mm: float = 7.5
-    averaging_mm: float = 12.5
-    outline_level: float | None = None  # None: learnt for each contrast
+    closing_mm: float = 5.0
+    averaging_mm: float = 7.5
+    outline_level: float | None = None  # None: learnt
 
 
 SHIPPED = Settings()
@@ -46,6 +46,8 @@ PAPER = Settings(
     otsu_per_slice=True,
     opening_mm=0.0,
     link_slices=False,
+    closing_mm=7.5,
+    averaging_mm=12.5,
     outline_level=0.5,
 )
 PRESETS = {"shipped": SHIPPED, "paper": PAPER}

@@ -12,22 +12,36 @@ PARENCHYMA_SPREAD = 0.15  # in log grey level; vessels and neighbours lie furthe
 MAX_LOG_DRIFT = 1.0
 
 
-def refit_level(samples: Array, liver: Array, level: Array, points: Array) -> Array:
-    """One step of a robust quadratic fit to the log of the liver's signal, at these points of the map."""
+def even_shading(level: float) -> Array:
+    """The shading of a liver that has one level everywhere. A shading is a quadratic's ten coefficients."""
+    return np.pad([np.log(level)], (0, _TERMS.shape[1] - 1))
+
+
+def level_at(shading: Array, points: Array) -> Array:
+    """The liver's signal at these points of the map."""
+    drift = np.take(_TERMS, points, axis=0) @ shading - shading[0]
+    return np.asarray(np.exp(shading[0] + np.clip(drift, -MAX_LOG_DRIFT, MAX_LOG_DRIFT)))
+
+
+def refit_shading(samples: Array, liver: Array, shading: Array, points: Array) -> Array:
+    """One step of a robust fit to the log of the liver's signal, at these points of the map."""
     used = np.flatnonzero((liver > 0.02) & (samples > 0))
-    log_ratio = np.log(samples[used] / level[used])
-    weights = liver[used] * np.exp(-0.5 * (log_ratio / PARENCHYMA_SPREAD) ** 2)
+    terms, logs = _TERMS[points[used]], np.log(samples[used])
+    weights = liver[used] * np.exp(-0.5 * ((logs - terms @ shading) / PARENCHYMA_SPREAD) ** 2)
     if weights.sum() < 1:
-        return level
-    terms = _TERMS[points[used]]
+        return shading
     weighted = terms.T * (weights / weights.sum())
-    fit = np.linalg.solve(weighted @ terms + _STIFFNESS, weighted @ np.log(samples[used]))
-    return np.asarray(np.exp(np.clip((_TERMS @ fit)[points], fit[0] - MAX_LOG_DRIFT, fit[0] + MAX_LOG_DRIFT)))
+    return np.linalg.solve(weighted @ terms + _STIFFNESS, weighted @ logs)
 
 
 def to_grey(signal: Array, level: Array | float) -> Array:
     """Grey levels from 0 to 255, with the liver at `LIVER_GREY`."""
     return np.asarray(np.clip(signal / level * LIVER_GREY, 0, WHITE))
+
+
+def evenness(ratio: Array) -> Array:
+    """From 1 where the ratio of a signal to the liver's level is 1, to 0 where it is another tissue's."""
+    return np.asarray(np.exp(-0.5 * ((ratio - 1) / PARENCHYMA_SPREAD) ** 2))
 
 
 def brightest(signal: Array) -> float:

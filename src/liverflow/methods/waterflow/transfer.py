@@ -24,6 +24,7 @@ def transfer(grey: Volume, atlas: Atlas, placement: Array, rule: TransferRule) -
 
     "global" is 255 (1 - p / max p). "local" is 255 (1 - p / (p + q)), with the distributions p of the liver
     and q of all else at that part of the map: a dim dome is liver against lung, and not against muscle.
+    "curves" gives the same here, as that is the first of the cues that it reads.
     """
     if rule == "none":
         return grey.array
@@ -37,13 +38,18 @@ def transfer(grey: Volume, atlas: Atlas, placement: Array, rule: TransferRule) -
     return np.asarray(WHITE * ndimage.map_coordinates(table, where, order=1, mode="nearest"))
 
 
+def own_greys(grey: Array, liver_map: Array) -> tuple[float, float]:
+    """The middle and the standard deviation of this liver's grey levels, where the map is surest of it."""
+    core = grey[liver_map >= CORE * liver_map.max()]
+    middle = np.median(core)
+    return float(middle), max(1.48 * float(np.median(np.abs(core - middle))), LEAST_SPREAD)
+
+
 def narrowed(enhanced: Array, grey: Array, liver_map: Array, settings: Settings) -> Array:
     """One liver's grey levels spread less than all training livers' do. Raise what lies outside its own."""
     if not settings.own_spreads or settings.transfer == "none":
         return enhanced
-    core = grey[liver_map >= CORE * liver_map.max()]
-    middle = np.median(core)
-    spread = max(1.48 * np.median(np.abs(core - middle)), LEAST_SPREAD)
+    middle, spread = own_greys(grey, liver_map)
     bell = np.exp(-0.5 * ((grey - middle) / (settings.own_spreads * spread)) ** 2)
     return np.asarray(WHITE - (WHITE - enhanced) * bell, np.float32)
 
