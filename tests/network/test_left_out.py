@@ -142,8 +142,8 @@ def test_a_finding_points_at_the_largest_part_and_not_at_a_strong_one_in_the_las
 @pytest.mark.parametrize(
     ("is_mass", "at_surface", "logit", "is_doubted"),
     [
-        (True, True, 2.5, True),
-        (True, True, 3.5, False),
+        (True, True, 2.0, True),
+        (True, True, 3.0, False),
         (False, True, 3.5, True),
         (False, True, 5.0, False),
         (False, False, 3.5, False),

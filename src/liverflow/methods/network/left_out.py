@@ -23,9 +23,9 @@ _SURELY_IN_LOGIT = 3.0
 _SURELY_OUT_LOGIT = -5.5
 _LEAST_DECIDING_SHARE = 0.05  # of the mask; a smaller mass cannot make the volume wrong
 _LEAST_EMBRACED_SHARE = 0.6  # of a mass; one within the liver lies 65 % or more in the hull of the rest
-_MOST_FREE_SURFACE = (
-    0.38  # of a mass or a patch; one with more of its surface at the mask's may be a neighbour
-)
+# A mass or a patch with more of its surface on the mask's own may be a neighbour.
+_MOST_FREE_SURFACE = 0.38
+_MASS_SURELY_IN_LOGIT = 2.5  # the network calls a mass that only presses on the liver its own at up to 91 %
 _PATCH_SURELY_IN_LOGIT = 4.0  # the network calls a collection under the body wall liver at up to 98 %
 _FAINT_SHARE = 0.3  # of a sign's strongest value
 
@@ -64,7 +64,7 @@ def solid_doubts(fine: Pass, affine: Array) -> dict[str, Volume]:
     solid = {name: opened(sign, size) for name, sign in signs.items()}
     is_mass = liver.array & (mass > 0.5)
     patches = _unsure_at_surface(is_other, liver.array, logits < _PATCH_SURELY_IN_LOGIT, size)
-    masses = _unsure_at_surface(is_mass, liver.array, logits < _SURELY_IN_LOGIT, size)
+    masses = _unsure_at_surface(is_mass, liver.array, logits < _MASS_SURELY_IN_LOGIT, size)
     solid["tissue_taken_in"] = np.maximum(solid["tissue_taken_in"], patches)
     solid["mass_outside"] = (masses | _masses_outside(liver.array, is_mass, size)).astype(np.float32)
     return {name: liver.with_array(sign) for name, sign in solid.items()}
