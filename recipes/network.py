@@ -33,9 +33,11 @@ VALIDATION_CYCLES = (
     Schedule(20_000, FULL_TRAINING_RATE, 0, FULL_NORMALISING),
     Schedule(24_000, 1e-3, seed=2),
 )
-# The first fold goes on from the validation model. The others go on from the open network, to save hours.
-FOLD_CYCLES = (Schedule(3_000, 6e-4, seed=3), *(Schedule(2_100, 7e-4, seed=seed) for seed in (11, 12, 13)))
-FINAL = Schedule(2_500, 3e-4, seed=1)
+# The first fold goes on from the validation model. To save hours, the others share a start: the open network,
+# trained further on the first fold's patients, whom none of them is scored on.
+SHARED_START = Schedule(3_600, 8e-4, seed=10)
+FOLD_CYCLES = (Schedule(3_000, 6e-4, seed=3), *(Schedule(2_800, 7e-4, seed=seed) for seed in (11, 12, 13)))
+FINAL_CYCLES = (Schedule(2_500, 3e-4, seed=1), Schedule(3_000, 5e-4, seed=2))
 HELD_BACK_CT = range(3, 30, 8)  # by their place in the order of names
 
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial, share-alike), from CHAOS"
@@ -114,14 +116,17 @@ def main():
     is_validated = (folder / "validation.npz").exists()
     first = None if is_validated else train("first.npz", VALIDATION_CYCLES[0], None, HELD_BACK)
     validation = train("validation.npz", VALIDATION_CYCLES[1], first, HELD_BACK)
+    shared = train("shared-start.npz", SHARED_START, open_model, sum(FOLDS[1:], ()))
     folds = [
-        train(f"fold-{number}.npz", FOLD_CYCLES[number], open_model if number else validation, fold)
+        train(f"fold-{number}.npz", FOLD_CYCLES[number], shared if number else validation, fold)
         for number, fold in enumerate(FOLDS)
     ]
     table = folder / "folds.csv"
     if not table.exists():
         write_runs(table, list(out_of_fold_runs(data, folds)))
-    final = train("network.npz", FINAL, folds[0], left_out=())
+    final = folds[0]
+    for name, schedule in zip(("network-first.npz", "network.npz"), FINAL_CYCLES, strict=True):
+        final = train(name, schedule, final, left_out=())
     final.with_settings(**calibrate(read_runs(table))).save(folder / "network.npz")
 
 

@@ -14,11 +14,11 @@ from scipy import ndimage
 from benchmarks.network.out_of_fold import TABLE, print_outcomes
 from liverflow.modelfile import ModelFile
 from recipes.calibration import calibrate
+from testbed.blind_painter import KINDS, RESECTIONS, Patient
 from testbed.cases import Case, abdomens
 from testbed.folds import FOLDS, is_wrong, segmenter_of
 from testbed.runs import read_runs
 from testbed.scripts import data_parser
-from testbed.second_painter import KINDS, RESECTIONS, Patient
 
 _KINDS_FOR_A_SCAN = 5
 _NEAR_MM = 15

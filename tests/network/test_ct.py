@@ -18,11 +18,11 @@ def segmenter():
 
 @pytest.fixture(scope="module")
 def ct(data):
-    """The file holds -150 to 250 HU in 8 bits. What lay below that window becomes air."""
+    """The file holds -160 to 240 HU in 8 bits. What lay below that window becomes air."""
     levels, labels = (
-        to_ras(read_image(data / f"lits-ct/{part}/lits_056.nii.gz")) for part in ("images", "labels")
+        to_ras(read_image(data / f"lits-ct/{part}/lits_011.nii.gz")) for part in ("images", "labels")
     )
-    hounsfield = np.where(levels.array > 0, levels.array * (400 / 255) - 150, -1000).astype(np.int16)
+    hounsfield = np.where(levels.array > 0, levels.array * (400 / 255) - 160, -1000).astype(np.int16)
     return liverflow.Volume(hounsfield, levels.affine, is_ct=True), labels.array > 0
 
 
@@ -31,7 +31,7 @@ def test_the_liver_is_found_whatever_lies_outside_the_window(segmenter, ct):
     result = segmenter.segment(scan)
     assert result.status == "ok"
     assert dice(result.mask, liver) > 0.93
-    with_bone = replace(scan, array=np.where(scan.array >= 249, 1800, scan.array))
+    with_bone = replace(scan, array=np.where(scan.array >= 239, 1800, scan.array))
     assert dice(segmenter.segment(with_bone).mask, result.mask) > 0.999
 
 

@@ -2,7 +2,7 @@
 
 # They differ by less than this share of their mean, 19 times in 20.
 # See `benchmarks.measurements.repeatability`.
-LIVER_REPEATABILITY_PERCENT = 21.2
+LIVER_REPEATABILITY_PERCENT = 20.6
 
 
 def differ_beyond_repeatability(first_ml: float, second_ml: float) -> bool:

@@ -1,0 +1,18 @@
+"""Each tissue has a signal on fat-suppressed T2 and on T1, as a multiple of healthy liver."""
+
+FLUID = (3.8, 0.42)
+BILE = (3.5, 0.55)
+PUS = (2.9, 0.55)
+HAEMANGIOMA = (2.9, 0.6)
+TUMOUR = (1.75, 0.68)
+HEPATOMA = (1.4, 0.85)
+NECROSIS = (2.9, 0.48)
+OEDEMA = (1.6, 0.78)
+SCAR = (1.35, 0.66)
+CAPSULE = (0.75, 0.62)
+COAGULUM = (0.65, 1.35)
+CLOT = (1.1, 1.3)
+OLD_BLOOD = (2.7, 1.6)
+STOOL = (0.7, 0.6)
+BOWEL_WALL = (1.2, 0.72)
+GAS = (0.08, 0.07)
