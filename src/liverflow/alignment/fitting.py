@@ -28,7 +28,7 @@ _NEGLIGIBLE_MM = 2.0  # a liver that moved less, on average, was scanned in the 
 _BY_CHANCE = {"vessels": (0.011, 0.010), "back": (0.010, 0.019), "shape": (0.0, 0.025)}
 _BENDING_BY_CHANCE_MM, _SHAPE_PER_MM = 3.2, 0.06
 _LEAST_SHARED, _LEAST_HEIGHT_MM = 0.7, 90.0  # of the liver, for its shape to tell patients apart
-LEAST_EVIDENCE = 2.7
+LEAST_EVIDENCE = 3.5  # two patients reach 3.3, and two series of one patient 4.9 or more
 _PLAIN_LIKENESS = 0.8  # two patients reach 0.6, and 0.76 where each image is only a mask
 
 
