@@ -6,32 +6,17 @@ It takes about three minutes. Run it on an idle machine, with Python's bytecode 
 The peer needs `pip install --no-deps dynamic-network-architectures`.
 """
 
-import resource
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import liverflow
 from benchmarks.speed import inputs
-from benchmarks.speed.clocks import LIVERFLOW, command_cost, in_new_process, median_cost, median_seconds
+from benchmarks.speed.clocks import LIVERFLOW, command_cost, in_new_process, median_cost
 from benchmarks.speed.commands import EVERY_STRUCTURE, segment_cost
+from benchmarks.speed.loaded import loaded_cost, map_seconds
 from benchmarks.speed.peer import peer_seconds
 from testbed.scripts import data_parser, print_head
 
 BATCH_SCANS = 320
-
-
-def loaded_cost(path, repeats):
-    segmenter, scan = liverflow.Segmenter(), liverflow.read(path)
-    seconds = median_seconds(partial(segmenter.segment, scan), repeats)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-
-
-def map_seconds(data, folder, repeats):
-    """What a map from another breath-hold adds to a loaded run."""
-    scan, fat_map = inputs.scan_and_fat_map(data, folder)
-    segment = partial(liverflow.Segmenter().segment, scan)
-    return median_seconds(partial(segment, maps={"fat": fat_map}), repeats) - median_seconds(segment, repeats)
 
 
 def batch_scans_an_hour(data, folder, repeats):
