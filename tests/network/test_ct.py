@@ -31,8 +31,10 @@ def test_the_liver_is_found_whatever_lies_outside_the_window(segmenter, ct):
     result = segmenter.segment(scan)
     assert result.status == "ok"
     assert dice(result.mask, liver) > 0.93
-    with_bone = replace(scan, array=np.where(scan.array >= 239, 1800, scan.array))
-    assert dice(segmenter.segment(with_bone).mask, result.mask) > 0.999
+    at_top, with_bone = (
+        replace(scan, array=np.where(scan.array >= 239, hu, scan.array)) for hu in (250, 1800)
+    )
+    assert dice(segmenter.segment(with_bone).mask, segmenter.segment(at_top).mask) > 0.999
 
 
 def test_a_cut_liver_is_partial(segmenter, ct):
