@@ -7,6 +7,7 @@ whole error: it is large and of one tissue, it has nearly stopped growing, and i
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -129,7 +130,7 @@ class Pools:
     def best_amount(self, weights: Weights, most_mm3: float) -> int:
         scores = np.sum([getattr(weights, name) * values for name, values in self.measures().items()], axis=0)
         volume_mm3 = self._summed(1)
-        far_mm3 = self._summed(self._distances_mm() > weights.reach_depths * self.depth_mm)
+        far_mm3 = self._summed(self._distances_mm > weights.reach_depths * self.depth_mm)
         scores[(far_mm3 > _TRICKLE_SHARE * volume_mm3) | (volume_mm3 > most_mm3)] = -np.inf
         return int(scores.argmax())
 
@@ -142,7 +143,7 @@ class Pools:
         shore_mm2, open_shore_mm2 = self._shores_mm2()
         return {
             "volume": volume,
-            "spread": np.sqrt(self._summed(self._distances_mm() ** 2) / volume_mm3) / self.depth_mm,
+            "spread": np.sqrt(self._summed(self._distances_mm**2) / volume_mm3) / self.depth_mm,
             "fullness": np.log(volume_mm3 / (volume_mm3 + 4 * self.depth_mm**3)),
             "height": self._summed(self.heights) / volume_mm3,
             "like_share": np.log(like_mm3 + _LEAST_MM3) - volume,
@@ -159,6 +160,7 @@ class Pools:
         sums = np.bincount(self.arrival.ravel(), each, self.count)[: self.count]
         return np.asarray(sums.cumsum() * self.spacing_mm.prod())
 
+    @cached_property
     def _distances_mm(self) -> Array:
         cells = np.indices(self.arrival.shape, np.float32, sparse=True)
         offsets_mm = [(cells[axis] - self.source[axis]) * self.spacing_mm[axis] for axis in range(3)]
